@@ -1,0 +1,3 @@
+from headcount.cli.app import main
+
+main()

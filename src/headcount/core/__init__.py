@@ -1,0 +1,1 @@
+"""What every method shares: readings, labels, models, splits and scores."""

@@ -1,0 +1,134 @@
+"""The labels file: one CSV that says what is true of each file, or of a span of it."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+
+from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.files import PathLike
+from headcount.core.tables import Row, read_table
+
+MOST_PEOPLE = 1_000_000
+END_TOLERANCE_S = 1.0
+"""People round a recording's length up."""
+
+ALIASES = {"start": "start_s", "end": "end_s", "filename": "file", "file_name": "file"}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Label:
+    """One row. `end_s` is None for "to the end", and `table` is the labels file it came from."""
+
+    path: Path
+    count: int | None = None
+    activity: str = ""
+    start_s: float = 0.0
+    end_s: float | None = None
+    group: str = ""
+    table: str = ""
+    place: str = ""
+
+    @property
+    def state(self) -> tuple[int, str]:
+        """The class that a counter learns: how many people, doing what."""
+        if self.count is None:
+            raise self.error("it has no count. Write how many people were there, under `count`.")
+        return self.count, self.activity
+
+    def error(self, cause: str) -> HeadcountError:
+        return HeadcountError(f"{self.place}: {cause}")
+
+    def within(self, duration_s: float) -> "Label":
+        """The same label with a known end, checked against its file's length."""
+        end_s = duration_s if self.end_s is None else self.end_s
+        if self.start_s >= duration_s or end_s > duration_s + END_TOLERANCE_S:
+            span = f"{self.start_s:g} s to " + ("the end" if self.end_s is None else f"{end_s:g} s")
+            raise self.error(
+                f"the span from {span} runs past the end of {self.path.name}, "
+                f"which lasts {duration_s:.1f} s. Correct start_s or end_s."
+            )
+        return replace(self, end_s=min(end_s, duration_s))
+
+
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(p) for p in given]
+
+
+def read_labels(tables: PathLike | Iterable[PathLike]) -> list[Label]:
+    paths = as_paths(tables)
+    if not paths:
+        raise UsageError("Give at least one labels file.")
+    return [label for table in dict.fromkeys(paths) for label in _read_one(table)]
+
+
+def by_file(labels: Sequence[Label]) -> dict[Path, list[Label]]:
+    files: dict[Path, list[Label]] = {}
+    for label in labels:
+        files.setdefault(label.path, []).append(label)
+    return files
+
+
+def _read_one(table: Path) -> list[Label]:
+    found: dict[str, Path] = {}
+    labels = []
+    for row in read_table(table, key="file", aliases=ALIASES):
+        if (name := row.text("file")) not in found:
+            found[name] = _locate(row, table.parent)
+        labels.append(_label(row, found[name], table))
+    if not labels:
+        raise HeadcountError(f"{table} has a header but no rows. Add a row for each file.")
+    return labels
+
+
+def _label(row: Row, path: Path, table: Path) -> Label:
+    count = row.number("count", whole=True)
+    if count is not None and not 0 <= count <= MOST_PEOPLE:
+        raise row.error(f"count is {count:.0f}. Write a number from 0 to {MOST_PEOPLE:,}.")
+    start_s, end_s = row.number("start_s") or 0.0, row.number("end_s")
+    if start_s < 0:
+        raise row.error(f"start_s is {start_s:g}. Times count from 0, at the file's start.")
+    if end_s is not None and end_s <= start_s:
+        raise row.error(f"end_s ({end_s:g}) is not after start_s ({start_s:g}).")
+    return Label(
+        path=path,
+        count=None if count is None else int(count),
+        activity=_folded(row.text("activity")),
+        start_s=start_s,
+        end_s=end_s,
+        group=_folded(row.text("group")) or str(path),
+        table=str(table),
+        place=row.place,
+    )
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.lower().split()))
+
+
+def _locate(row: Row, folder: Path) -> Path:
+    """Finds a file named as on any system: with either slash, and in any letter case."""
+    if not (name := row.text("file")):
+        raise row.error("it names no file.")
+    if os.path.isfile(folder / name):  # noqa: PTH113  (unlike Path's, it takes any text)
+        return (folder / name).resolve()
+    typed = PureWindowsPath(name)
+    # A path from another computer's drive counts if it ends with a path beside the labels.
+    firsts = range(1, len(typed.parts)) if typed.drive else [0]
+    for first in firsts:
+        if (path := _follow(folder, typed.parts[first:])) and path.is_file():
+            return path.resolve()
+    raise row.error(f"there is no file {name!r}. Paths start from the labels' folder, {folder}.")
+
+
+def _follow(path: Path, parts: Sequence[str]) -> Path | None:
+    for part in parts:
+        if not path.is_dir():
+            return None
+        names = [".."] + [entry.name for entry in path.iterdir()]
+        alike = [part] if part in names else [n for n in names if _folded(n) == _folded(part)]
+        if len(alike) != 1:
+            return None
+        path /= alike[0]
+    return path

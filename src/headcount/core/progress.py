@@ -1,0 +1,17 @@
+"""Long loops report here. Nothing is shown unless the command line installs a display."""
+
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Display = Callable[[Iterable[Any], str, float | None], Iterator[Any]]
+
+display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+def track(items: Iterable[Item], doing: str, *, total: float | None = None) -> Iterator[Item]:
+    show = display.get()
+    if total is None and isinstance(items, Sized):
+        total = len(items)
+    return show(items, doing, total) if show else iter(items)

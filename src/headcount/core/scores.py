@@ -1,0 +1,89 @@
+"""How readings compare with the truth."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from headcount.core.labels import Label
+from headcount.core.readings import Reading
+
+
+class Outcome(NamedTuple):
+    """`silent` marks a window with no packets at all, which no method could have counted."""
+
+    label: Label
+    reading: Reading
+    silent: bool = False
+
+    @property
+    def truth(self) -> int:
+        return self.label.state[0]
+
+    @property
+    def covered(self) -> bool:
+        low, high = self.reading.low, self.reading.high
+        return low is not None and high is not None and low <= self.truth <= high
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """A method's figures on labelled data. A figure that does not apply is None.
+
+    An unknown count is a miss in `exact`, `coverage` and `accuracy`, unless its window had no
+    packets. `mae`, `rmse` and `mean_width` are over the known counts. `accuracy` is the share
+    with both count and activity right.
+    """
+
+    method: str
+    split: str | None
+    samples: int
+    unknown: int
+    mae: float | None = None
+    rmse: float | None = None
+    exact: float | None = None
+    coverage: float | None = None
+    mean_width: float | None = None
+    accuracy: float | None = None
+
+
+def evaluation(outcomes: Sequence[Outcome], *, method: str, split: str | None) -> Evaluation:
+    scored = [outcome for outcome in outcomes if not outcome.silent]
+    errors = [o.reading.count - o.truth for o in scored if o.reading.count is not None]
+    ranges = [(o.reading.low, o.reading.high) for o in scored]
+    squared = _mean(error**2 for error in errors)
+    with_activity = any(o.label.activity for o in scored) and any(
+        o.reading.activity for o in scored
+    )
+    return Evaluation(
+        method=method,
+        split=split,
+        samples=len(outcomes),
+        unknown=len(outcomes) - len(errors),
+        mae=_mean(map(abs, errors)),
+        rmse=None if squared is None else math.sqrt(squared),
+        exact=_mean(o.reading.count == o.truth for o in scored),
+        coverage=_mean(o.covered for o in scored),
+        mean_width=_mean(hi - lo for lo, hi in ranges if lo is not None and hi is not None),
+        accuracy=_mean(map(_state_is_right, scored)) if with_activity else None,
+    )
+
+
+def figures(result: Evaluation) -> dict[str, Any]:
+    """The fields that apply, rounded for display and storage."""
+    return {
+        name: round(value, 4) if isinstance(value, float) else value
+        for name, value in asdict(result).items()
+        if value is not None or name == "split"
+    }
+
+
+def _state_is_right(outcome: Outcome) -> bool:
+    activity_right = outcome.label.activity in ("", outcome.reading.activity)
+    return outcome.reading.count == outcome.truth and activity_right
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return fmean(listed) if listed else None

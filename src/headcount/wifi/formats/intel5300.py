@@ -1,0 +1,194 @@
+"""Logs of the Linux 802.11n CSI Tool, for the Intel 5300.
+
+A record is a big-endian length, a code, and a body. In a CSI record's payload, each subcarrier
+has three spare bits and then a signed byte each for the real and imaginary part of every link.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from headcount.core.arrays import Bytes, Complexes, Floats, Integers
+from headcount.core.compiled import compiled
+from headcount.wifi.capture import Block, Capture
+from headcount.wifi.formats.clock import PERIOD_US, WrappingClock
+
+SUBCARRIERS = 30
+CSI_CODE, FRAME_CODE = 0xBB, 0xC1
+CHUNK_BYTES = 2**20
+LOOKAHEAD_BYTES = 2**16 + 1024
+"""The longest record and a little of the next: enough to tell whether a record is whole."""
+
+SIMULATED_MARK = 0x4D53
+"""What simulated packets hold in two bytes that the card leaves unused."""
+
+HEADER = np.dtype(
+    [
+        ("length", ">u2"),
+        ("code", "u1"),
+        ("ticks_us", "<u4"),
+        ("sequence", "<u2"),
+        ("unused", "<u2"),
+        ("rx", "u1"),
+        ("tx", "u1"),
+        ("rssi", "u1", 3),
+        ("noise_dbm", "i1"),
+        ("agc", "u1"),
+        ("antennas", "u1"),
+        ("payload_bytes", "<u2"),
+        ("rate", "<u2"),
+    ]
+)
+HEADER_BYTES = HEADER.itemsize
+_RX, _TX, _ANTENNAS, _PAYLOAD = 11, 12, 18, 19  # the same offsets, for compiled code
+
+
+def payload_bytes(links: int) -> int:
+    return (SUBCARRIERS * (16 * links + 3) + 7) // 8
+
+
+def _signature(rx: int, tx: int) -> bytes:
+    size = payload_bytes(rx * tx)
+    start = (size + HEADER_BYTES - 2).to_bytes(2, "big") + bytes([CSI_CODE])
+    parts = start, bytes([rx, tx]), size.to_bytes(2, "little")
+    return b"%b.{8}%b.{6}%b|^%b.{0,18}\\Z" % tuple(map(re.escape, (*parts, start)))
+
+
+_ANY_RECORD = re.compile(
+    b"|".join(_signature(rx, tx) for rx in (1, 2, 3) for tx in (1, 2, 3)), re.DOTALL
+)
+
+
+def recognises(head: bytes) -> bool:
+    return bytes([CSI_CODE]) in head and _ANY_RECORD.search(head) is not None
+
+
+def blocks(file: BinaryIO) -> Iterator[Block]:
+    clock, rest, lost, final = WrappingClock(), b"", False, False
+    while not final:
+        chunk = file.read(CHUNK_BYTES)
+        final = len(chunk) < CHUNK_BYTES
+        data = np.frombuffer(rest + chunk, np.uint8)
+        stop = len(data) if final else len(data) - LOOKAHEAD_BYTES
+        starts, used, skipped, lost = _find_records(data, stop, lost)
+        rest = data[used:].tobytes()
+        if len(starts) == 0:
+            yield Block([], skipped)
+            continue
+        headers = data[starts[:, None] + np.arange(HEADER_BYTES)].view(HEADER)[:, 0]
+        time_s, resets = clock.advance(headers["ticks_us"])
+        shapes = headers["rx"] * 4 + headers["tx"]
+        captures = []
+        for shape in np.unique(shapes).tolist():
+            alike = shapes == shape
+            parts = _unpack(data, starts[alike], *divmod(shape, 4))
+            captures.append(Capture(time_s[alike], parts.view(np.complex64)))
+        simulated = bool((headers["unused"] == SIMULATED_MARK).all())
+        yield Block(captures, skipped, resets, simulated)
+
+
+def encode_simulated(time_s: Floats, csi: Complexes, *, first: int) -> bytes:
+    """Records for `csi[packet, 3, tx, 30]`, whose parts are whole numbers from -128 to 127.
+
+    Like the card, it stores the strongest antenna first. `first` numbers the first packet.
+    """
+    packets, rx, tx, _ = csi.shape
+    power = (np.abs(csi) ** 2).mean(axis=(2, 3))
+    order = np.argsort(-power, axis=1, kind="stable")
+    stored = np.take_along_axis(csi, order[:, :, None, None], axis=1).transpose(0, 3, 1, 2)
+    values = np.stack([stored.real, stored.imag], axis=-1).astype(np.int8, order="C")
+    bits = np.unpackbits(values.view(np.uint8).reshape(packets, SUBCARRIERS, -1), 2, None, "little")
+    bits = np.pad(bits, ((0, 0), (0, 0), (3, 0))).reshape(packets, -1)
+
+    headers = np.zeros(packets, HEADER)
+    headers["payload_bytes"] = payload_bytes(rx * tx)
+    headers["length"] = payload_bytes(rx * tx) + HEADER_BYTES - 2
+    headers["code"], headers["unused"] = CSI_CODE, SIMULATED_MARK
+    headers["ticks_us"] = np.rint(time_s * 1e6).astype(np.int64) % PERIOD_US
+    headers["sequence"] = (first + np.arange(packets)) % 2**16
+    headers["rx"], headers["tx"], headers["antennas"] = rx, tx, order @ [1, 4, 16]
+    headers["rssi"] = np.rint(10 * np.log10(power + 1) + 8)
+    headers["noise_dbm"], headers["agc"], headers["rate"] = -92, 35, 0x101
+    payloads = np.packbits(bits, axis=1, bitorder="little")
+    return np.hstack([headers.view(np.uint8).reshape(packets, -1), payloads]).tobytes()
+
+
+@compiled
+def _csi_record_bytes(data: Bytes, at: int) -> int:
+    """The size of the CSI record whose header is at `at`, or 0 if none is."""
+    if at + HEADER_BYTES > len(data) or data[at + 2] != CSI_CODE:
+        return 0
+    rx, tx = int(data[at + _RX]), int(data[at + _TX])
+    payload = int(data[at + _PAYLOAD]) + 256 * int(data[at + _PAYLOAD + 1])
+    size = 2 + 256 * int(data[at]) + int(data[at + 1])
+    fits = payload == (SUBCARRIERS * (16 * rx * tx + 3) + 7) // 8 and size == HEADER_BYTES + payload
+    return size if 1 <= rx <= 3 and 1 <= tx <= 3 and fits else 0
+
+
+@compiled
+def _next_csi_record(data: Bytes, at: int, stop: int) -> int:
+    while at < stop and _csi_record_bytes(data, at) == 0:
+        at += 1
+    return at
+
+
+@compiled
+def _is_whole(data: Bytes, at: int, end: int) -> bool:
+    """A record was cut if the data ends, another record begins, or zero padding begins in it."""
+    if end > len(data):
+        return False
+    if _csi_record_bytes(data, end):
+        return True
+    padded = data[at + 2] == CSI_CODE and end < len(data) and not data[end - 4 : end + 3].any()
+    return not padded and _next_csi_record(data, at + 1, end) == end
+
+
+@compiled
+def _find_records(data: Bytes, stop: int, lost: bool) -> tuple[Integers, int, int, bool]:
+    """Whole CSI records that start before `stop`; bytes used; damaged stretches; whether in one."""
+    starts = np.empty(len(data) // (HEADER_BYTES + 72) + 1, np.int64)
+    found = skipped = at = 0
+    while at < stop:
+        size = _csi_record_bytes(data, at)
+        is_csi = size > 0
+        if not is_csi and not lost and at + 3 <= len(data) and data[at + 2] != CSI_CODE:
+            other = 2 + 256 * int(data[at]) + int(data[at + 1])
+            if data[at + 2] == FRAME_CODE or _csi_record_bytes(data, at + other):
+                size = other
+        if size > 2 and _is_whole(data, at, at + size):
+            if is_csi:
+                starts[found] = at
+                found += 1
+            at, lost = at + size, False
+        else:
+            skipped += is_csi or not lost
+            at, lost = _next_csi_record(data, at + 1, stop), True
+    return starts[:found], at, skipped, lost
+
+
+@compiled
+def _unpack(data: Bytes, starts: Integers, rx: int, tx: int) -> Floats:
+    """(packets, rx, tx, 60): real and imaginary parts in turn, with rows in order of antenna."""
+    parts = np.empty((len(starts), rx, tx, 2 * SUBCARRIERS), np.float32)
+    for packet, start in enumerate(starts):
+        antennas = int(data[start + _ANTENNAS])
+        for stored in range(rx):
+            # A row's place is its antenna's rank, since two rows can be antennas 0 and 2.
+            antenna, row = (antennas >> 2 * stored) & 3, 0
+            for other in range(rx):
+                row += ((antennas >> 2 * other) & 3) * 4 + other < antenna * 4 + stored
+            for stream in range(tx):
+                out = parts[packet, row, stream]
+                bit = 8 * (start + HEADER_BYTES) + 3 + 16 * (stored * tx + stream)
+                for subcarrier in range(SUBCARRIERS):
+                    at = np.uint64(bit >> 3)
+                    word = int(data[at]) | int(data[at + np.uint64(1)]) << 8
+                    if bit & 7:
+                        word |= int(data[at + np.uint64(2)]) << 16
+                    word >>= bit & 7
+                    out[2 * subcarrier] = np.int8(word)
+                    out[2 * subcarrier + 1] = np.int8(word >> 8)
+                    bit += 3 + 16 * rx * tx
+    return parts
