@@ -23,6 +23,10 @@ def fit_discriminant(
     # Shrinkage pulls towards a sphere, so measure each feature in its spread within a class.
     centre, spread = means.mean(axis=0), (features - means[index]).std(axis=0)
     spread = np.maximum(spread, 1e-3 * features.std(axis=0) + 1e-9)
+    weights, biases = np.zeros((class_count, len(centre))), np.full(class_count, NEVER)
+    if len(present) in (1, len(classes)):  # nothing to tell apart, or no spread to measure
+        biases[present] = 0
+        return {"weights": weights, "biases": biases}
     analysis = LinearDiscriminantAnalysis(
         solver="lsqr", shrinkage=shrinkage, priors=np.full(len(present), 1 / len(present))
     )
@@ -31,7 +35,6 @@ def fit_discriminant(
         analysis.fit((features - centre) / spread, classes)
 
     slopes = np.linalg.lstsq(analysis.covariance_, analysis.means_.T)[0].T
-    weights, biases = np.zeros((class_count, len(centre))), np.full(class_count, NEVER)
     weights[present] = slopes / spread
     biases[present] = -0.5 * (slopes * analysis.means_).sum(axis=1) - weights[present] @ centre
     return {"weights": weights, "biases": biases}

@@ -52,6 +52,10 @@ def arrays_of(model: Model) -> Arrays:
     return model._arrays
 
 
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
 def check_shapes(arrays: Arrays, shapes: Mapping[str, str], **lengths: int) -> None:
     """Raises ValueError unless each array has its named axes, such as "states features"."""
     for name, axes in shapes.items():

@@ -10,7 +10,7 @@ WIDEST_TAIL = (1 - COVERAGE) / 2
 
 def quantile(belief: Floats, counts: Integers, share: float) -> int:
     """`belief` sums to 1 over `counts`, which rise and may repeat."""
-    return int(counts[min(np.searchsorted(np.cumsum(belief), share), len(counts) - 1)])
+    return int(counts[min(int(np.searchsorted(np.cumsum(belief), share)), len(counts) - 1)])
 
 
 def central_range(belief: Floats, counts: Integers, *, tail: float) -> tuple[int, int]:

@@ -36,9 +36,9 @@ class Survey:
         return (self.packets - 1) / self.last_s if self.last_s else None
 
 
-def survey(path: Path) -> Survey:
+def survey(path: Path, *, warn: bool = True) -> Survey:
     found = Survey(format_of(path).name)
-    for block in stream(path):
+    for block in stream(path, warn=warn):
         found.skipped += block.skipped
         found.clock_resets += block.clock_resets
         found.simulated |= block.simulated

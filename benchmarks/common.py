@@ -1,0 +1,48 @@
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+DATA = Path(__file__).parents[2] / "shared/data"
+
+_MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    def line(cells: Iterable[object]) -> str:
+        return (
+            "| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |"
+        )
+
+    print(f"\n{title}\n\n{line(header)}\n|{'---|' * len(header)}")
+    for row in rows:
+        print(line(row), flush=True)
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
+def best_seconds(*works: Callable[[], object], rounds: int = 7) -> list[float]:
+    """Each one's quickest run. They take turns, so a busy machine slows all of them alike."""
+
+    def seconds(work: Callable[[], object]) -> float:
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+
+    runs = [[seconds(work) for work in works] for _ in range(rounds + 1)]
+    return [min(each) for each in zip(*runs[1:], strict=True)]
+
+
+def command_cost(*arguments: object) -> tuple[float, float]:
+    """CPU seconds and peak MB of a `headcount` command. A small parent keeps its own size out."""
+    command = [sys.executable, "-c", _MEASURED, sys.executable, "-m", "headcount"]
+    seconds, peak_mb = subprocess.check_output([*command, *map(str, arguments)]).split()
+    return float(seconds), float(peak_mb)

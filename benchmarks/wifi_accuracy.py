@@ -1,0 +1,96 @@
+"""Both WiFi counters on real captures."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import permutations, product
+from statistics import fmean
+
+import numpy as np
+
+import headcount
+from benchmarks.common import DATA, percent, print_table
+from headcount.core.labels import read_labels
+from headcount.core.scores import Outcome, evaluation
+from headcount.methods import find_method
+from headcount.wifi.learning import examples
+from headcount.wifi.learning.counter import Counter as WindowCounter
+from headcount.wifi.room import METHOD
+
+METHODS = ("wifi", "wifi-texture")
+ROOMS = {name: DATA / f"wifi/walking/room-{name.lower()}" for name in "AB"}
+ONE_PERSON = DATA / "wifi/one-person/labels.csv"
+
+
+def trained(method: str, rooms: str) -> headcount.Model:
+    return headcount.train(method, [ROOMS[room] / "train.csv" for room in rooms])
+
+
+def summary(outcomes: list[Outcome]) -> list[object]:
+    result = evaluation(outcomes, method="", split=None)
+    known = [outcome for outcome in outcomes if outcome.reading.count is not None]
+    return [
+        *(result.samples, percent(result.exact), result.mae),
+        percent(fmean(bool(o.truth) == bool(o.reading.count) for o in known)),
+        *(percent(result.coverage), result.mean_width),
+        percent(fmean("drifted" in o.reading.flags for o in known)),
+    ]
+
+
+def room_rows() -> Iterator[list[object]]:
+    pairs = [("A", "A"), ("B", "B"), ("A", "B"), ("B", "A"), ("AB", "A"), ("AB", "B")]
+    for method, (known, used) in product(METHODS, pairs):
+        labels = read_labels(ROOMS[used] / "test.csv")
+        outcomes = list(find_method(method).score(labels, trained(method, known)))
+        yield [f"`{method}`", " and ".join(known), used, *summary(outcomes)]
+
+
+def other_radio_rows() -> Iterator[list[object]]:
+    labels = read_labels(ONE_PERSON)
+    for room, activity in product(ROOMS, ("walking", "sitting")):
+        rows = [label for label in labels if label.activity == activity]
+        yield [room, activity, *summary(list(METHOD.score(rows, trained("wifi", room))))]
+
+
+def random_split_rows() -> Iterator[list[object]]:
+    for room, folder in ROOMS.items():
+        tables = [folder / "train.csv", folder / "test.csv"]
+        result = headcount.evaluate(tables, method="wifi-texture", split="random")
+        yield [room, result.samples, percent(result.exact), result.mae]
+
+
+def activity_rows() -> Iterator[list[object]]:
+    activities = Counter(sample.activity for sample in METHOD.samples(read_labels(ONE_PERSON)))
+    for method in METHODS:
+        result = headcount.evaluate(ONE_PERSON, method=method, split="group")
+        yield [f"`{method}`", percent(result.accuracy)]
+    yield ["always the commonest activity", percent(max(activities.values()) / activities.total())]
+    yield ["chance", percent(1 / len(activities))]
+
+
+def change_rows() -> Iterator[list[object]]:
+    """Every ordered pair of test recordings is joined, after 20 s of the first."""
+    for known, used in product(ROOMS, ROOMS):
+        model, recordings = trained("wifi", known), {}
+        spans = examples.checked(read_labels(ROOMS[used] / "test.csv"))[0]
+        for label, window in examples.labelled_windows(spans):
+            if window.usable:
+                recordings.setdefault(label.count, []).append(window)
+        waits_s = []
+        for before, after in permutations(recordings, 2):
+            counter = WindowCounter(METHOD.learner, model, "")
+            windows = recordings[before][:5] + recordings[after]
+            counts = [counter.reading(window).count for window in windows][5:]
+            shown = [abs(count - after) < abs(count - before) for count in counts]
+            waits_s.append(4 * (shown.index(True) + 1) if any(shown) else np.inf)
+        within = [percent(np.mean(np.array(waits_s) <= limit_s)) for limit_s in (4, 8, 20)]
+        yield [known, used, len(waits_s), *within]
+
+
+if __name__ == "__main__":
+    figures = ["windows", "exact", "MAE", "empty or not", "coverage", "width", "`drifted`"]
+    print_table("Counts", ["method", "trained in", "used in", *figures], room_rows())
+    print_table("One person, 3 × 1 links", ["trained in", "person", *figures], other_radio_rows())
+    print_table("Random split", ["room", "windows", "exact", "MAE"], random_split_rows())
+    print_table("Activity, split by person", ["method", "right"], activity_rows())
+    header = ["trained in", "used in", "changes", "shown in 4 s", "in 8 s", "in 20 s"]
+    print_table("Time for a change to show", header, change_rows())

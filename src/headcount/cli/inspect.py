@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from headcount.cli.output import JsonOption, print_fields
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A capture or a model.")],
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw a capture's two images and its packet rate.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what a capture holds, or a model's card."""
+    from headcount.jobs import inspecting
+
+    print_fields(inspecting.inspect(file, plot=plot), as_json=as_json)

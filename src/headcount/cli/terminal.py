@@ -1,0 +1,75 @@
+"""Progress bars, warnings and errors, all on standard error."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from headcount.core import progress
+
+
+def complain(error: Exception) -> None:
+    print(f"Error: {printable(str(error))}", file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Users' text cannot steer the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class _Warnings(logging.Handler):
+    """Says each thing once, though training may read a file many times."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            print(f"Warning: {printable(message)}", file=sys.stderr)
+
+
+class _Bars:
+    """One bar for each running loop. The display is live only while there is one."""
+
+    def __init__(self) -> None:
+        self.shown = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TimeRemainingColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+
+    def __call__(self, items: Iterable[Any], doing: str, total: float | None) -> Iterator[Any]:
+        task = self.shown.add_task(doing, total=total)
+        self.shown.start()
+        try:
+            for item in items:
+                yield item
+                self.shown.advance(task)
+        finally:
+            self.shown.remove_task(task)
+            if not self.shown.tasks:
+                self.shown.stop()
+
+
+@contextmanager
+def terminal() -> Iterator[None]:
+    log, handler = logging.getLogger("headcount"), _Warnings()
+    bars = _Bars() if sys.stderr.isatty() else None
+    log.addHandler(handler)
+    token = progress.display.set(bars)
+    try:
+        yield
+    finally:
+        progress.display.reset(token)
+        log.removeHandler(handler)
+        if bars:
+            bars.shown.stop()

@@ -1,0 +1,1 @@
+"""Texture statistics of grey images: arrays in, arrays out."""

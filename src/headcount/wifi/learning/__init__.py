@@ -1,0 +1,1 @@
+"""What the methods that learn a room from labelled windows have in common."""

@@ -1,0 +1,132 @@
+"""From a source's windows to its readings."""
+
+from collections import deque
+from dataclasses import astuple, dataclass, replace
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from headcount.core.arrays import Booleans, Floats, Integers
+from headcount.core.errors import HeadcountError
+from headcount.core.model import Model, arrays_of
+from headcount.core.ranges import WIDEST_TAIL, central_range, quantile
+from headcount.core.readings import Flag, Reading, flags_where
+from headcount.wifi.learning.examples import Clues
+from headcount.wifi.learning.learner import Learner
+from headcount.wifi.learning.patterns import nearest_pattern, profile
+from headcount.wifi.windows import Window
+
+DRIFT_WINDOWS = 3
+LOW_RATE_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    count: int
+    low: int
+    high: int
+    activity: str | None
+
+
+class Classes(NamedTuple):
+    """Each class's state, in order of count."""
+
+    counts: Integers
+    activities: list[str]
+
+    def estimate(self, belief: Floats, *, tail: float, count: int | None = None) -> Estimate:
+        if count is None:
+            count = self.likeliest(belief, np.ones(len(belief), bool))[0]
+        low, high = central_range(belief, self.counts, tail=tail)
+        activity = self.likeliest(belief, self.counts == count)[1]
+        return Estimate(count, min(low, count), max(high, count), activity or None)
+
+    def likeliest(self, belief: Floats, among: Booleans) -> tuple[int, str]:
+        # Several labels files can each have a class for one state.
+        states: dict[tuple[int, str], float] = {}
+        for kind in np.flatnonzero(among):
+            state = int(self.counts[kind]), self.activities[kind]
+            states[state] = states.get(state, 0.0) + belief[kind]
+        return max(states, key=states.__getitem__)
+
+
+def clues_of(learner: Learner, window: Window, rate_hz: float) -> Clues:
+    return Clues(learner.features(window, rate_hz), profile(window.amplitude))
+
+
+class Counter:
+    """A model's running state for one source. It sees only the past."""
+
+    def __init__(self, learner: Learner, model: Model, source: str) -> None:
+        self._learner, self._card, self._source = learner, model.card, source
+        self._arrays = arrays_of(model)
+        self._classes = Classes(self._arrays["counts"], [a for _, a in model.card["classes"]])
+        self._forget()
+
+    def reading(self, window: Window) -> Reading:
+        slow = window.rate_hz < LOW_RATE_SHARE * self._card["rate_hz"]
+        estimate, drifted = None, False
+        if window.usable:
+            self._check_shape(window)
+            clues = clues_of(self._learner, window, self._card["rate_hz"])
+            estimate, drifted = self._estimate(clues, slow=slow)
+        else:
+            self._forget()
+        flags = {
+            Flag.NO_SIGNAL: window.filled_share <= 0.5,
+            Flag.LOW_RATE: window.filled_share > 0.5 and (slow or not window.usable),
+            Flag.DRIFTED: drifted,
+            Flag.AT_LIMIT: estimate is not None and self._is_limit(estimate.count),
+            Flag.SIMULATED: window.simulated or self._card["simulated"],
+        }
+        count, low, high, activity = astuple(estimate) if estimate else (None,) * 4
+        return Reading(
+            source=self._source,
+            time_s=round(window.end_s, 6),
+            method=self._card["method"],
+            count=count,
+            low=low,
+            high=high,
+            flags=flags_where(flags),
+            activity=activity,
+        )
+
+    def _forget(self) -> None:
+        self._follower = self._learner.follower(self._arrays)
+        self._distances: deque[float] = deque(maxlen=DRIFT_WINDOWS)
+
+    def _is_limit(self, count: int) -> bool:
+        return count >= self._classes.counts[-1]
+
+    def _check_shape(self, window: Window) -> None:
+        seen, expected = window.amplitude.shape[2], self._card["packet_shapes"][0]["subcarriers"]
+        if seen != expected:
+            raise HeadcountError(
+                f"{self._source} has {seen} subcarriers, and the model expects {expected}. "
+                "Train a model on captures from this radio."
+            )
+
+    def _estimate(self, clues: Clues, *, slow: bool) -> tuple[Estimate, bool]:
+        match = nearest_pattern(self._arrays, clues.profile)
+        self._distances.append(match.distance)
+        drifted = max(median(self._distances), match.distance / 2) > self._arrays["drift_distance"]
+        clues = clues.in_order(match.order)
+        belief, elsewhere = self._follower.belief(clues), self._follower.belief_elsewhere(clues)
+        here = self._classes.estimate(belief, tail=float(self._arrays["tail"]))
+        if not drifted and not slow:
+            return here, False
+
+        # The held-out errors say nothing about another room or another rate.
+        counts = self._classes.counts
+        if elsewhere is None:
+            wide = replace(here, low=0, high=int(counts[-1]))
+        else:
+            count = quantile(elsewhere, counts, 0.5) if drifted else here.count
+            wide = self._classes.estimate(elsewhere, tail=WIDEST_TAIL, count=count)
+            wide = replace(
+                wide, activity=self._classes.likeliest(belief, counts == count)[1] or None
+            )
+        # Someone may be keeping still, and there may be more people than it ever saw.
+        high = max(wide.count + 1, wide.high + int(self._is_limit(wide.high)))
+        return replace(wide, high=high), bool(drifted)

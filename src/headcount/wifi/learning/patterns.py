@@ -1,0 +1,83 @@
+"""A room's static pattern: each link's mean amplitude over the subcarriers.
+
+It is how a model knows whether it is still in the room that it was trained in.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.fft import dct
+from scipy.optimize import linear_sum_assignment
+
+from headcount.core.arrays import Arrays, Floats, Integers
+from headcount.core.model import check_shapes
+from headcount.wifi.learning.examples import Example
+
+TERMS = 10
+SHRINKAGE = 0.01
+LEAST_SPREAD = 0.003
+"""A share of the mean amplitude. Very clean recordings would otherwise make any change a drift."""
+
+
+class Match(NamedTuple):
+    """`distance` is about 1 for a training window. `order` puts links as in training."""
+
+    distance: float
+    order: Integers
+
+
+def profile(amplitude: Floats) -> Floats:
+    """(links, TERMS): the smooth part of each link's mean amplitude."""
+    mean = amplitude.mean(axis=1, dtype=np.float64)
+    return dct(mean, norm="ortho")[:, :TERMS] / math.sqrt(mean.shape[1])
+
+
+def by_links(examples: Sequence[Example]) -> dict[int, list[Example]]:
+    grouped: dict[int, list[Example]] = {}
+    for example in examples:
+        grouped.setdefault(len(example.clues.profile), []).append(example)
+    return grouped
+
+
+def fit_patterns(examples: Sequence[Example]) -> Arrays:
+    """For each number of links: each class's mean profile, and a metric for distances from it."""
+    arrays = {}
+    for links, alike in by_links(examples).items():
+        profiles = np.stack([example.clues.profile for example in alike])
+        kinds, index = np.unique([example.kind for example in alike], return_inverse=True)
+        means = np.stack([profiles[index == each].mean(axis=0) for each in range(len(kinds))])
+        departures = (profiles - means[index]).reshape(-1, TERMS)
+        covariance = departures.T @ departures / len(departures)
+        covariance += (SHRINKAGE * covariance.trace() / TERMS + LEAST_SPREAD**2) * np.eye(TERMS)
+        arrays[f"links{links}/patterns"] = means
+        arrays[f"links{links}/whitening"] = np.linalg.cholesky(np.linalg.inv(covariance))
+    return arrays
+
+
+def check_patterns(arrays: Arrays) -> None:
+    for links in trained_links(arrays):
+        shapes = {"patterns": "patterns links terms", "whitening": "terms terms"}
+        named = {f"links{links}/{name}": axes for name, axes in shapes.items()}
+        check_shapes(arrays, named, links=links, terms=TERMS)
+
+
+def trained_links(arrays: Arrays) -> list[int]:
+    folders = [name.removesuffix("/patterns") for name in arrays if name.endswith("/patterns")]
+    return [int(folder.removeprefix("links")) for folder in folders]
+
+
+def nearest_pattern(arrays: Arrays, seen: Floats) -> Match:
+    """The closest class's distance, with the links paired in whichever order fits best."""
+    if (patterns := arrays.get(f"links{len(seen)}/patterns")) is None:
+        return Match(math.inf, np.arange(len(seen)))
+    departures = (seen[None, None] - patterns[:, :, None]) @ arrays[f"links{len(seen)}/whitening"]
+    costs = (departures**2).mean(axis=3)
+    pairings = [linear_sum_assignment(cost) for cost in costs]
+    squares = [cost[pairing].mean() for cost, pairing in zip(costs, pairings, strict=True)]
+    best = int(np.argmin(squares))
+    # Links that look alike swap by chance, so keep the given order unless another is far better.
+    as_given = np.diagonal(costs, axis1=1, axis2=2).mean(axis=1).min()
+    order = pairings[best][1] if squares[best] < as_given / 2 else np.arange(len(seen))
+    return Match(math.sqrt(squares[best]), order)

@@ -1,0 +1,90 @@
+"""Features of how much, how fast and in how many ways a window's channel moves.
+
+Each is pooled over the links, so that their number and order do not matter.
+"""
+
+import numpy as np
+
+from headcount.core.arrays import Floats, Integers
+from headcount.wifi.windows import Window
+
+MOST_PACKETS = 256
+LAGS_S = 0.05 * 2.0 ** np.arange(6)
+LEVEL_LAG = 2
+LEVEL_FLOOR = 5e-4
+LINK_BANDS = [0, 1, 2, 3, 5, 10]
+JOINT_BANDS = [0, 1, 3, 6, 10, 15]
+FEATURES = 2 + 2 * (1 + len(LAGS_S)) + len(LINK_BANDS) + len(JOINT_BANDS)
+LEVELS = slice(0, 2)
+"""The overall level of movement, with gain set over all links together and for each alone."""
+
+TINY = 1e-7
+
+
+def movement_features(window: Window) -> Floats:
+    # Bodies move too slowly for more packets to add anything but cost.
+    kept = np.unique(np.linspace(0, len(window.time_s) - 1, MOST_PACKETS).round().astype(int))
+    amplitude = window.amplitude[:, kept]
+    link_gains = np.sqrt((amplitude**2).mean(axis=2, keepdims=True) + TINY)
+    together, alone = _changes(amplitude), _changes(amplitude / link_gains)
+    lags = _lag_bins(window.time_s[kept])
+    return np.concatenate(
+        [
+            [_level(together, lags), _level(alone, lags)],
+            _decay(together, lags),
+            _decay(alone, lags),
+            _link_eigenvalues(alone),
+            _joint_eigenvalues(together),
+        ]
+    )
+
+
+def _changes(amplitude: Floats) -> Floats:
+    return amplitude - amplitude.mean(axis=1, keepdims=True)
+
+
+def _lag_bins(time_s: Floats) -> Integers:
+    """For each pair of packets, the octave of its lag, or len(LAGS_S) if it is in none."""
+    with np.errstate(divide="ignore"):
+        octaves = np.rint(np.log2(np.abs(time_s[:, None] - time_s) / LAGS_S[0]))
+    return np.where((octaves >= 0) & (octaves < len(LAGS_S)), octaves, len(LAGS_S)).astype(int)
+
+
+def _variogram(first: Floats, second: Floats, lags: Integers) -> Floats:
+    """Half the mean product of two signals' changes over each lag, from the real packet times.
+
+    For one signal this is its variance less its autocovariance: an octave spectrum that needs no
+    even sampling.
+    """
+    first, second = (x.transpose(1, 0, 2).reshape(len(lags), -1) for x in (first, second))
+    products = first @ second.T / first.shape[1]
+    halves = products.diagonal()[:, None] - products
+    pairs = np.bincount(lags.ravel(), minlength=len(LAGS_S) + 1)[:-1]
+    sums = np.bincount(lags.ravel(), halves.ravel(), len(LAGS_S) + 1)[:-1]
+    seen = np.flatnonzero(pairs)
+    return np.interp(np.arange(len(LAGS_S)), seen, sums[seen] / pairs[seen])
+
+
+def _level(changes: Floats, lags: Integers) -> float:
+    # Neighbouring subcarriers share movement but not noise, and radios differ in their noise.
+    shared = _variogram(changes[..., 1:], changes[..., :-1], lags)[LEVEL_LAG]
+    return np.log(max(shared, 0) + LEVEL_FLOOR)
+
+
+def _decay(changes: Floats, lags: Integers) -> Floats:
+    spreads = np.append(changes.var(), _variogram(changes, changes, lags))
+    return np.log(np.maximum(spreads, TINY))
+
+
+def _link_eigenvalues(changes: Floats) -> Floats:
+    """More people move the subcarriers in more independent ways."""
+    covariances = changes.transpose(0, 2, 1) @ changes / changes.shape[1]
+    eigenvalues = np.linalg.eigvalsh(covariances)[:, ::-1]
+    return np.log(np.maximum(np.add.reduceat(eigenvalues, LINK_BANDS, axis=1), TINY)).mean(axis=0)
+
+
+def _joint_eigenvalues(changes: Floats) -> Floats:
+    rows = changes[..., ::3].transpose(1, 0, 2).reshape(changes.shape[1], -1)
+    eigenvalues = np.pad(np.linalg.eigvalsh(rows.T @ rows)[::-1], (0, JOINT_BANDS[-1]))
+    shares = np.add.reduceat(eigenvalues, JOINT_BANDS) / (eigenvalues.sum() + TINY)
+    return np.log(np.maximum(shares, 1e-4))

@@ -1,0 +1,1 @@
+"""Made-up captures, for the demo, for tests, and for experiments that no public data allows."""

@@ -1,0 +1,66 @@
+"""The sum of every path from the transmitter to each receiving antenna."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from headcount.core.arrays import Complexes, Floats
+from headcount.wifi.simulation.people import PART_ECHOES, Person
+from headcount.wifi.simulation.room import CARRIER_HZ, LIGHT_M_PER_S, SUBCARRIER_OFFSETS_HZ, Room
+
+SHADOW_DEPTH, SHADOW_WIDTH_M = 0.45, 0.25
+NEAREST_M = 2.0
+"""Within about 2D²/λ of an antenna a body is no longer a point, and its echo stops growing."""
+
+
+def channel(room: Room, people: Sequence[Person], time_s: Floats) -> Complexes:
+    """(times, antennas, subcarriers), with a free path of 1 m as 1."""
+    sources, kept = room.mirrored(room.transmitter[None])
+    direct_m = _distances(sources, room.receivers)
+    clear = np.ones((len(time_s), len(sources)))
+    total = _echoes(room, room.furniture[None], room.furniture_echoes)
+    for person in people:
+        parts = person(time_s)
+        total = total + _echoes(room, parts, PART_ECHOES)
+        # Only the last leg of a path off a wall is shadowed.
+        gap_m = _gaps(parts[:, 0], sources[:, 0], room.receivers[1])
+        clear *= 1 - SHADOW_DEPTH * np.exp(-((gap_m / SHADOW_WIDTH_M) ** 2))
+    return total + _sum_paths(direct_m[None], clear * kept / direct_m[:, 1])
+
+
+def _echoes(room: Room, points: Floats, strengths: Floats | Complexes) -> Complexes:
+    """Paths by way of `points` (times, points, 3). Each leg is straight, or comes off a wall."""
+    out = _leg(points, *room.mirrored(room.transmitter[None]))
+    back = _leg(points, *room.mirrored(room.receivers))
+    return (strengths[:, None, None].astype(np.complex64) * out * back).sum(axis=1)
+
+
+def _leg(points: Floats, ends: Floats, kept: Floats) -> Complexes:
+    lengths_m = _distances(points[:, :, None, None], ends)
+    return _sum_paths(lengths_m, kept / np.maximum(lengths_m[..., 0], NEAREST_M))
+
+
+def _sum_paths(lengths_m: Floats, amplitudes: Floats) -> Complexes:
+    """`lengths_m` is (..., paths, antennas). Over 20 MHz, the antennas share one delay."""
+    delays_s = lengths_m / LIGHT_M_PER_S
+    carriers = amplitudes[..., None].astype(np.float32) * _turn(delays_s * CARRIER_HZ)
+    return carriers.swapaxes(-1, -2) @ _turn(delays_s[..., :1] * SUBCARRIER_OFFSETS_HZ)
+
+
+def _turn(cycles: Floats) -> Complexes:
+    radians = (-2 * np.pi * cycles).astype(np.float32)
+    turned = np.empty(radians.shape, np.complex64)
+    turned.real, turned.imag = np.cos(radians), np.sin(radians)
+    return turned
+
+
+def _distances(first: Floats, second: Floats) -> Floats:
+    apart = first - second
+    return np.sqrt(np.einsum("...i,...i", apart, apart))
+
+
+def _gaps(points: Floats, starts: Floats, end: Floats) -> Floats:
+    """(points, starts): from each point to each straight path."""
+    paths = end - starts
+    along = ((points[:, None] - starts) * paths).sum(axis=2) / (paths**2).sum(axis=1)
+    return _distances(points[:, None], starts + np.clip(along, 0, 1)[..., None] * paths)

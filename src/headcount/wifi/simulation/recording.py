@@ -1,0 +1,95 @@
+"""A simulated room, as an Intel 5300 would log it."""
+
+import math
+from collections.abc import Sequence
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from headcount.core.arrays import Complexes
+from headcount.core.errors import UsageError
+from headcount.core.files import replacing
+from headcount.core.progress import track
+from headcount.wifi.formats.intel5300 import encode_simulated
+from headcount.wifi.simulation.channel import channel
+from headcount.wifi.simulation.people import place_people
+from headcount.wifi.simulation.room import SUBCARRIER_OFFSETS_HZ, build_room
+
+ACTIVITIES = ("walking", "sitting", "raising-hand")
+MOST_PEOPLE, MOST_SECONDS, MOST_RATE_HZ, MOST_PACKETS = 50, 86_400, 1000, 10_000_000
+CHUNK_PACKETS = 1000
+TYPICAL_VALUE = 30.0
+NOISE_SHARE = 0.02
+GAIN_STEP_DB, GAIN_JUMPS_PER_S = 1.0, 0.5
+
+
+class Scene(NamedTuple):
+    """`activities` are dealt to the people in turn."""
+
+    people: int
+    seconds: float
+    activities: Sequence[str] = ("walking",)
+
+
+def simulate(path: Path, scenes: Sequence[Scene], *, rate_hz: float, room: int, seed: int) -> int:
+    """Writes the scenes one after another, and returns how many packets that took."""
+    casts = [_cast(scene) for scene in scenes]
+    _check_size(sum(scene.seconds for scene in scenes), rate_hz, min(room, seed))
+    place, rng = build_room(room), np.random.default_rng([seed, 1])
+    strength = float(np.sqrt((np.abs(channel(place, [], np.zeros(1))) ** 2).mean()))
+    # The last packet is at the very end, so that the last window is whole.
+    ends = [math.ceil(s * rate_hz) + 1 for s in np.cumsum([scene.seconds for scene in scenes])]
+    with replacing(path) as file:
+        for cast, first, end in zip(casts, [0, *ends], ends, strict=False):
+            people = place_people(place, cast, rng)
+            for start in track(range(first, end, CHUNK_PACKETS), "Simulating"):
+                numbers = np.arange(start, min(start + CHUNK_PACKETS, end))
+                late = rng.uniform(0, 0.1, len(numbers)) * (numbers > 0)
+                time_s = (numbers + late) / rate_hz
+                csi = _as_measured(
+                    channel(place, people, time_s) / strength, len(numbers), rate_hz, rng
+                )
+                file.write(encode_simulated(time_s, csi[:, :, None], first=start))
+    return ends[-1]
+
+
+def _as_measured(
+    csi: Complexes, packets: int, rate_hz: float, rng: np.random.Generator
+) -> Complexes:
+    """With noise, steps of automatic gain, each packet's own phase and delay, and 8-bit values."""
+    noise = rng.standard_normal((packets, *csi.shape[1:], 2), np.float32).view(np.complex64)
+    held = np.cumsum(rng.random(packets) < GAIN_JUMPS_PER_S / rate_hz)
+    gain_db = GAIN_STEP_DB * rng.integers(-1, 2, held[-1] + 1)[held] + rng.normal(0, 0.1, packets)
+    cycles = rng.random((packets, 1)) + rng.normal(0, 20e-9, (packets, 1)) * SUBCARRIER_OFFSETS_HZ
+    card = TYPICAL_VALUE * 10 ** (gain_db[:, None] / 20) * np.exp(2j * np.pi * cycles)
+    measured = (csi + NOISE_SHARE / math.sqrt(2) * noise[..., 0]) * card[:, None]
+    return np.clip(np.rint(measured.view(float)), -128, 127).view(complex)
+
+
+def _cast(scene: Scene) -> list[str]:
+    if not 0 <= scene.people <= MOST_PEOPLE:
+        raise UsageError(f"People must be from 0 to {MOST_PEOPLE}, not {scene.people}.")
+    names = ["-".join(name.lower().replace("_", " ").split()) for name in scene.activities]
+    for name in names:
+        if name not in ACTIVITIES:
+            raise UsageError(
+                f"There is no activity {name!r}. Choose from: {', '.join(ACTIVITIES)}."
+            )
+    if len(names) > max(scene.people, 1):
+        raise UsageError(f"{len(names)} activities need as many people, not {scene.people}.")
+    return list(islice(cycle(names), scene.people))
+
+
+def _check_size(seconds: float, rate_hz: float, least_number: int) -> None:
+    if not 0 < seconds <= MOST_SECONDS:
+        raise UsageError(f"Seconds must be above 0 and at most {MOST_SECONDS:,}, not {seconds:g}.")
+    if not 1 <= rate_hz <= MOST_RATE_HZ:
+        raise UsageError(f"The rate must be from 1 to {MOST_RATE_HZ} packets/s, not {rate_hz:g}.")
+    if seconds * rate_hz > MOST_PACKETS:
+        raise UsageError(
+            f"That is {seconds * rate_hz:,.0f} packets, past the limit of {MOST_PACKETS:,}."
+        )
+    if least_number < 0:
+        raise UsageError(f"Rooms and seeds are numbered from 0, not {least_number}.")

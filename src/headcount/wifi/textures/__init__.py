@@ -1,0 +1,62 @@
+"""`wifi-texture`: TF-LPMCC, texture features of one link's images, classified by LDA."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from headcount.core.arrays import Arrays, Floats
+from headcount.core.discriminant import SHAPES, fit_discriminant, log_likelihoods, softmax
+from headcount.core.model import check_shapes
+from headcount.wifi.learning.examples import Clues, Example
+from headcount.wifi.learning.method import WindowMethod
+from headcount.wifi.textures.features import NAMES, even_amplitude, window_features
+from headcount.wifi.windows import Window
+
+MOST_LINKS = 9
+SHRINKAGE = 1e-4
+"""Only enough to invert: a mean and a deviation over two offsets are often collinear."""
+
+
+@dataclass(frozen=True)
+class TextureFollower:
+    """As in the paper, each window is judged alone."""
+
+    arrays: Arrays
+
+    def belief(self, clues: Clues) -> Floats:
+        link = int(self.arrays["link"]) % len(self.arrays["biases"])
+        fitted = {name: self.arrays[name][link] for name in SHAPES}
+        return softmax(log_likelihoods(fitted, clues.features[link % len(clues.features)]))
+
+    def belief_elsewhere(self, clues: Clues) -> None:
+        return None
+
+
+class TextureLearner:
+    # The method uses one link. Links differ greatly, so held-out windows choose it.
+    settings = tuple({"link": float(link)} for link in range(MOST_LINKS))
+
+    def features(self, window: Window, rate_hz: float) -> Floats:
+        links = even_amplitude(window, rate_hz)
+        return np.stack([window_features(link, rate_hz=rate_hz) for link in links])
+
+    def fit(self, examples: Sequence[Example], kinds: int) -> Arrays:
+        links = min(len(example.clues.features) for example in examples)
+        features = np.stack([example.clues.features[:links] for example in examples], axis=1)
+        classes = np.array([example.kind for example in examples])
+        fits = [
+            fit_discriminant(link, classes, class_count=kinds, shrinkage=SHRINKAGE)
+            for link in features
+        ]
+        return {name: np.stack([fitted[name] for fitted in fits]) for name in SHAPES}
+
+    def check(self, arrays: Arrays, kinds: int) -> None:
+        shapes = {name: f"links {axes}" for name, axes in SHAPES.items()}
+        check_shapes(arrays, shapes, classes=kinds, features=len(NAMES))
+
+    def follower(self, arrays: Arrays) -> TextureFollower:
+        return TextureFollower(arrays)
+
+
+METHOD = WindowMethod("wifi-texture", TextureLearner())

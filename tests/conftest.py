@@ -1,0 +1,68 @@
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+import headcount
+from headcount.cli.app import main
+from headcount.wifi.simulation.recording import Scene, simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Skips a test for want of something, except in CI, which must have everything."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def shared(missing):
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        missing("needs the shared data in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def room(tmp_path_factory):
+    """A simulated room with 0 to 2 walkers. `later-N.dat` has other people, for testing."""
+    folder = tmp_path_factory.mktemp("room")
+    for people in range(3):
+        simulate(folder / f"{people}.dat", [Scene(people, 60)], rate_hz=50, room=0, seed=people)
+        later = folder / f"later-{people}.dat"
+        simulate(later, [Scene(people, 24)], rate_hz=50, room=0, seed=10 + people)
+    for name, prefix in (("labels", ""), ("later", "later-")):
+        rows = "".join(f"{prefix}{people}.dat,{people}\n" for people in range(3))
+        (folder / f"{name}.csv").write_text(f"file,count\n{rows}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def room_model(room):
+    headcount.train("wifi", room / "labels.csv").save(room / "room.model")
+    return room / "room.model"
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments):
+        with pytest.raises(SystemExit) as exited:
+            main([str(argument) for argument in arguments])
+        return Run(exited.value.code, *capsys.readouterr())
+
+    return call
