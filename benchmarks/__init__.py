@@ -4,5 +4,6 @@ import logging
 import os
 
 # Set before NumPy loads: every figure is for one thread.
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    os.environ[name] = "1"
 logging.getLogger("headcount").setLevel(logging.ERROR)

@@ -41,8 +41,12 @@ def best_seconds(*works: Callable[[], object], rounds: int = 7) -> list[float]:
     return [min(each) for each in zip(*runs[1:], strict=True)]
 
 
-def command_cost(*arguments: object) -> tuple[float, float]:
-    """CPU seconds and peak MB of a `headcount` command. A small parent keeps its own size out."""
-    command = [sys.executable, "-c", _MEASURED, sys.executable, "-m", "headcount"]
-    seconds, peak_mb = subprocess.check_output([*command, *map(str, arguments)]).split()
+def python_cost(*arguments: object) -> tuple[float, float]:
+    """CPU seconds and peak MB of a Python process. A small parent keeps its own size out."""
+    command = [sys.executable, "-c", _MEASURED, sys.executable, *map(str, arguments)]
+    seconds, peak_mb = subprocess.check_output(command).split()
     return float(seconds), float(peak_mb)
+
+
+def command_cost(*arguments: object) -> tuple[float, float]:
+    return python_cost("-m", "headcount", *arguments)

@@ -26,8 +26,9 @@ def composed(raw: Floats, method: str) -> list[float]:
     variance = ndimage.uniform_filter1d(raw**2, 51) - mean**2
     clean = ndimage.uniform_filter1d(np.where((raw - mean) ** 2 > 9 * variance, mean, raw), 5)
     changes = clean - clean.mean(axis=1, keepdims=True)
-    signal = np.linalg.eigh(changes @ changes.T).eigenvectors[:, -1] @ changes
-    decades = np.log10(abs(pywt.cwt(signal, SCALES, WAVELET, method=method)[0]) / clean.mean())
+    signals = np.linalg.eigh(changes @ changes.T).eigenvectors[:, -2:].T @ changes
+    coefficients = pywt.cwt(signals, SCALES, WAVELET, method=method)[0]
+    decades = np.log10(np.linalg.norm(coefficients, axis=1) / clean.mean())
     shares = clean / clean.mean() / 2, (decades + 2) / 4
     images = [np.clip(32 * share, 0, 31).astype(np.uint8) for share in shares]
     features = []

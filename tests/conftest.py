@@ -3,8 +3,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from skimage import data
 
 import headcount
 from headcount.cli.app import main
@@ -66,3 +68,14 @@ def run(capsys):
         return Run(exited.value.code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def portrait():
+    """NASA's public-domain portrait of one person, whose face is at about (225, 120)."""
+    return data.astronaut()
+
+
+@pytest.fixture(scope="session")
+def trio(portrait):
+    return np.hstack([portrait[:300, 80:380]] * 3)

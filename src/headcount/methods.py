@@ -10,13 +10,23 @@ if TYPE_CHECKING:
 
 
 class Entry(NamedTuple):
-    package: str
-    reads: str
+    """`command` is the one that runs its models."""
 
+    package: str
+    command: str
+    reads: tuple[str, ...]
+
+
+PICTURES, VIDEOS, CAPTURES = ("photo", "video"), ("video",), ("capture",)
 
 METHODS = {
-    "wifi": Entry("headcount.wifi.room", reads="capture"),
-    "wifi-texture": Entry("headcount.wifi.textures", reads="capture"),
+    "heads": Entry("headcount.camera.heads", "count", PICTURES),
+    "faces": Entry("headcount.camera.faces", "count", PICTURES),
+    "crowd": Entry("headcount.camera.crowd", "describe", PICTURES),
+    "novelty": Entry("headcount.camera.novelty", "watch", VIDEOS),
+    "behaviour": Entry("headcount.camera.behaviour", "watch", VIDEOS),
+    "wifi": Entry("headcount.wifi.room", "count", CAPTURES),
+    "wifi-texture": Entry("headcount.wifi.textures", "count", CAPTURES),
 }
 
 
@@ -24,3 +34,8 @@ def find_method(name: str) -> "Method":
     if name not in METHODS:
         raise UsageError(f"There is no method {name!r}. Choose one of: {', '.join(METHODS)}.")
     return import_module(METHODS[name].package).METHOD
+
+
+def check_command(name: str, command: str) -> None:
+    if name in METHODS and (own := METHODS[name].command) != command:
+        raise UsageError(f"The method {name} is not for {command}. Use it with: headcount {own}")

@@ -37,7 +37,7 @@ def test_train_then_count(run, room, tmp_path):
         "flags": ["simulated"],
     }
     table = run("count", room / "later-0.dat", "--model", tmp_path / "m").out
-    assert table.splitlines()[2].split() == ["4.0", "0", "0", "to", "0", "simulated"]
+    assert table.splitlines()[2].split() == ["8.00", "0", "0", "to", "0", "simulated"]
 
 
 def test_a_folder_gives_its_captures_in_order(run, room, room_model):

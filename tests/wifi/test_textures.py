@@ -33,7 +33,8 @@ def plain_features(raw, rate_hz):
         deviation = 6 * rate_hz / (2 * np.pi * hz)
         along = np.arange(-np.ceil(4 * deviation), np.ceil(4 * deviation) + 1) / deviation
         wavelet = np.exp(6j * along - along**2 / 2) / np.sqrt(deviation)
-        rows.append(abs(signal.convolve(sizes[0] * parts[0], wavelet, "same")))
+        pair = [signal.convolve(sizes[k] * parts[k], wavelet, "same") for k in (0, 1)]
+        rows.append(np.linalg.norm(pair, axis=0))
     decades = np.log10(np.array(rows) / clean.mean() + 1e-6)
     shares = clean / clean.mean() / 2, (decades + 2) / 4
     images = [np.clip(32 * share, 0, 31).astype(np.uint8) for share in shares]
@@ -59,7 +60,7 @@ def test_scalogram_agrees_with_pywavelets():
     wavelet = f"cmor2.0-{6 / (2 * np.pi):.6f}"
     scales = pywt.frequency2scale(wavelet, band / 1000)
     theirs = abs(pywt.cwt(sound, scales, wavelet, method="fft", precision=16)[0])
-    ours = scalogram(sound, rate_hz=1000, frequencies=60)[4:30]
+    ours = np.sqrt(scalogram(sound[None], rate_hz=1000, frequencies=60)[4:30])
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.99
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from headcount.cli import count, demo, evaluate, inspect, simulate, train
+from headcount.cli import count, demo, describe, evaluate, inspect, search, simulate, train, watch
 from headcount.cli.terminal import complain, terminal
 from headcount.core.errors import HeadcountError, UsageError
 
@@ -14,6 +14,9 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
     demo.demo,
     count.count,
+    describe.describe,
+    watch.watch,
+    search.search,
     train.train,
     evaluate.evaluate,
     inspect.inspect,
@@ -36,7 +39,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Count people from WiFi signals, with an honest range. Start with: headcount demo"""
+    """Count people from photos, video or WiFi, with an honest range. Start with: headcount demo"""
 
 
 def main(arguments: list[str] | None = None) -> None:

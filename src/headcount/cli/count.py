@@ -1,66 +1,53 @@
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
-from headcount.cli.output import JsonOption, ReadingTable, print_json, reading_csv
-from headcount.cli.terminal import complain
-from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import check_writable
-from headcount.core.progress import track
-from headcount.core.readings import json_fields
-from headcount.methods import METHODS
+from headcount.cli.batch import (
+    Batch,
+    EveryOption,
+    JobsOption,
+    OutOption,
+    ResumeOption,
+    SchedulerOption,
+)
+from headcount.cli.output import JsonOption, ReadingTable, TransmitterOption, print_record
+from headcount.core.addresses import as_inputs
 
-Result = TypeVar("Result")
+COLUMNS = ("source", "time_s", "taken_at", "method", "count", "low", "high", "flags", "activity")
 
 
 def count(
-    inputs: Annotated[list[Path], typer.Argument(help="Captures, or folders of them.")],
+    inputs: Annotated[
+        list[str],
+        typer.Argument(help="Photos, videos, WiFi captures, folders of them, or a live radio."),
+    ],
     model: Annotated[Path | None, typer.Option(help="A model from `headcount train`.")] = None,
-    method: Annotated[str | None, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Also write the readings as CSV.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="A shipped model: heads (the default), faces or wifi-seated.")
+    ] = None,
+    every_s: EveryOption = 1,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each picture with what was found.")
+    ] = None,
+    transmitter: TransmitterOption = None,
+    divergence: Annotated[
+        str | None,
+        typer.Option(help="For wifi-seated: kl, jensen-shannon, total-variation or bhattacharyya."),
+    ] = None,
+    out: OutOption = None,
+    resume: ResumeOption = False,
+    jobs: JobsOption = 1,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Count the people in every 4 s of a capture."""
-    from headcount.jobs import counting
-    from headcount.jobs.inputs import files_in
-    from headcount.jobs.models import chosen_model
+    """Count the people in a photo, a video, or every 4 s of a WiFi signal."""
+    from headcount.jobs.counting import Counting, counting_model
+    from headcount.jobs.models import with_settings
 
-    chosen = chosen_model(model, method)
-    failed: list[Path] = []
-    kind = METHODS[chosen.method].reads
-    files = list(_despite_failures(inputs, lambda source: files_in(source, kind), failed))
-    if out:
-        check_writable(out, inputs=[*files, *filter(None, [model])])
-    readings = _despite_failures(
-        track(files, "Counting"), lambda path: counting.count(path, model=chosen), failed
-    )
-    table, replaces_a_file, any_read = ReadingTable(), out and out.exists(), False
-    with reading_csv(out) if out else nullcontext() as sheet:
-        for reading in readings:
-            any_read = True
-            if as_json:
-                print_json(json_fields(reading))
-            else:
-                table.show(reading)
-            if sheet:
-                sheet.add(reading)
-        if out and failed and (replaces_a_file or not any_read):
-            raise HeadcountError(f"{out} was left as it was, because an input failed.")
-    if failed:
-        raise typer.Exit(1)
-
-
-def _despite_failures(
-    paths: Iterable[Path], work: Callable[[Path], Iterable[Result]], failed: list[Path]
-) -> Iterator[Result]:
-    for path in paths:
-        try:
-            yield from work(path)
-        except UsageError:
-            raise
-        except HeadcountError as error:
-            complain(error)
-            failed.append(path)
+    given = as_inputs(inputs)
+    chosen = counting_model(given, model, method)
+    chosen = with_settings(chosen, transmitter=transmitter, divergence=divergence)
+    job = Counting(given, chosen, every_s=every_s, draw=draw)
+    show = print_record if as_json else ReadingTable().show
+    Batch(out, resume, jobs, scheduler).run(job, given, model=model, columns=COLUMNS, show=show)

@@ -7,7 +7,9 @@ from headcount.cli.output import JsonOption, print_fields
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(help="A capture or a model.")],
+    file: Annotated[
+        Path, typer.Argument(help="A capture, a model, or the name of a method that ships one.")
+    ],
     plot: Annotated[
         Path | None, typer.Option(help="Draw a capture's two images and its packet rate.")
     ] = None,

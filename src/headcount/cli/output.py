@@ -1,32 +1,22 @@
-"""Results, on standard output or as CSV."""
+"""Results, on standard output."""
 
-import csv
-import io
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
 
 from headcount.cli.terminal import printable
-from headcount.core.files import replacing
-from headcount.core.readings import Reading, json_fields
+from headcount.core.readings import Reading, json_fields, range_text
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+TransmitterOption = Annotated[
+    str | None, typer.Option(metavar="MAC", help="Use only this transmitter's packets.")
+]
 
-CSV_COLUMNS = (
-    "source",
-    "time_s",
-    "taken_at",
-    "method",
-    "count",
-    "low",
-    "high",
-    "flags",
-    "activity",
-)
+
+def print_record(record: object) -> None:
+    print_json(json_fields(record))
 
 
 def print_json(fields: Mapping[str, Any]) -> None:
@@ -52,49 +42,26 @@ def _as_words(value: object, between: str = ", ") -> str:
     return "none" if value is None else str(value)
 
 
-def range_text(reading: Reading) -> str:
-    return "" if reading.count is None else f"{reading.low} to {reading.high}"
+class Table:
+    """Columns of fixed width, so that each row can be shown as soon as it is known."""
+
+    def __init__(self, layout: str, *header: str) -> None:
+        self._layout, self._unshown = layout, [header]
+
+    def add(self, *cells: object) -> None:
+        for row in (*self._unshown, cells):
+            print(printable(self._layout.format(*row).rstrip()), flush=True)
+        self._unshown = []
 
 
 class ReadingTable:
-    """Columns of fixed width, so that each row can be shown as soon as it is known."""
-
-    ROW = "{:>8}  {:>7}  {:<12}  {}"
-
     def __init__(self) -> None:
-        self._source: str | None = None
+        header = "time (s)", "people", "90% range", "source and notes"
+        self._table, self._source = Table("{:>8}  {:>7}  {:<12}  {}", *header), ""
 
     def show(self, reading: Reading) -> None:
-        if reading.source != self._source:
-            print(("" if self._source is None else "\n") + printable(reading.source))
-            print(self.ROW.format("time (s)", "people", "90% range", "notes"))
-            self._source = reading.source
         people = "unknown" if reading.count is None else reading.count
-        notes = ", ".join(filter(None, [reading.activity, *reading.flags]))
-        row = self.ROW.format(f"{reading.time_s:.1f}", people, range_text(reading), notes)
-        print(printable(row.rstrip()), flush=True)
-
-
-class ReadingCsv:
-    def __init__(self, file: io.TextIOBase) -> None:
-        self._writer = csv.DictWriter(file, CSV_COLUMNS, extrasaction="ignore")
-        self._writer.writeheader()
-
-    def add(self, reading: Reading) -> None:
-        fields = json_fields(reading) | {"flags": " ".join(reading.flags)}
-        self._writer.writerow({name: _never_a_formula(value) for name, value in fields.items()})
-
-
-def _never_a_formula(value: object) -> object:
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value
-
-
-@contextmanager
-def reading_csv(path: Path) -> Iterator[ReadingCsv]:
-    with replacing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="", write_through=True)
-        try:
-            yield ReadingCsv(text)
-        finally:
-            text.detach()
+        source = reading.source if reading.source != self._source else None
+        notes = "  ".join(filter(None, [source, reading.activity, *reading.flags]))
+        self._table.add(f"{reading.time_s:.2f}", people, range_text(reading), notes)
+        self._source = reading.source

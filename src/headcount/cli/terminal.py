@@ -4,16 +4,33 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from headcount.core import progress
+from headcount.core.errors import HeadcountError, UsageError
+
+Named = TypeVar("Named")
+Result = TypeVar("Result")
 
 
 def complain(error: Exception) -> None:
     print(f"Error: {printable(str(error))}", file=sys.stderr)
+
+
+def despite_failure(
+    source: Named, results: Iterable[Result], failed: list[Named]
+) -> Iterator[Result]:
+    """One bad input is reported and added to `failed`, and does not stop the others."""
+    try:
+        yield from results
+    except UsageError:
+        raise
+    except HeadcountError as error:
+        complain(error)
+        failed.append(source)
 
 
 def printable(text: str) -> str:

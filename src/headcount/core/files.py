@@ -11,6 +11,8 @@ from headcount.core.errors import HeadcountError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+HEAD_BYTES = 2**17
+
 
 @contextmanager
 def reading(path: Path, *, limit_mb: int | None = None) -> Iterator[BinaryIO]:
@@ -32,6 +34,12 @@ def reading(path: Path, *, limit_mb: int | None = None) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise HeadcountError(f"{path} cannot be read: {error.strerror or error}.") from error
+
+
+def head_of(path: Path) -> bytes:
+    """Enough of a file's start to tell what it is."""
+    with reading(path) as file:
+        return file.read(HEAD_BYTES)
 
 
 def check_writable(path: Path, *, inputs: Iterable[Path] = ()) -> None:

@@ -1,6 +1,8 @@
 """The labels file: one CSV that says what is true of each file, or of a span of it."""
 
+import math
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,11 +21,17 @@ ALIASES = {"start": "start_s", "end": "end_s", "filename": "file", "file_name": 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Label:
-    """One row. `end_s` is None for "to the end", and `table` is the labels file it came from."""
+    """One row. `end_s` is None for "to the end", and `table` is the labels file it came from.
+
+    Each of `marks` is a head's centre and size: x, y, width and height, the last two maybe NaN.
+    """
 
     path: Path
     count: int | None = None
     activity: str = ""
+    abnormal: bool | None = None
+    keywords: tuple[str, ...] = ()
+    marks: tuple[tuple[float, ...], ...] = ()
     start_s: float = 0.0
     end_s: float | None = None
     group: str = ""
@@ -36,6 +44,11 @@ class Label:
         if self.count is None:
             raise self.error("it has no count. Write how many people were there, under `count`.")
         return self.count, self.activity
+
+    @property
+    def stratum(self) -> tuple[int, str, bool]:
+        """What a split spreads evenly over its folds."""
+        return self.count or 0, self.activity, bool(self.abnormal)
 
     def error(self, cause: str) -> HeadcountError:
         return HeadcountError(f"{self.place}: {cause}")
@@ -95,12 +108,36 @@ def _label(row: Row, path: Path, table: Path) -> Label:
         path=path,
         count=None if count is None else int(count),
         activity=_folded(row.text("activity")),
+        abnormal=_abnormal(row),
+        keywords=words_in(row.text("keywords")),
+        marks=_marks(row),
         start_s=start_s,
         end_s=end_s,
         group=_folded(row.text("group")) or str(path),
         table=str(table),
         place=row.place,
     )
+
+
+def words_in(text: str) -> tuple[str, ...]:
+    return tuple(sorted(set(re.findall(r"[^\s,;]+", _folded(text)))))
+
+
+def _abnormal(row: Row) -> bool | None:
+    # Other tools write their own things under `label`, so only methods that need it complain.
+    return {"normal": False, "abnormal": True}.get(_folded(row.text("label")))
+
+
+def _marks(row: Row) -> tuple[tuple[float, ...], ...]:
+    x, y, width, height = (row.number(column) for column in "xywh")
+    if x is None and y is None and width is None and height is None:
+        return ()
+    if x is None or y is None:
+        raise row.error("a head needs both x and y.")
+    if min(width or 0, height or 0) < 0:
+        raise row.error("w and h cannot be negative.")
+    # Public sets have a few boxes of no size. They still mark a head.
+    return ((x, y, width, height),) if width and height else ((x, y, math.nan, math.nan),)
 
 
 def _folded(text: str) -> str:

@@ -6,8 +6,13 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from headcount.core.boxes import from_centres, matches
 from headcount.core.labels import Label
 from headcount.core.readings import Reading
+
+BOX_OVERLAP = 0.3
 
 
 class Outcome(NamedTuple):
@@ -33,7 +38,10 @@ class Evaluation:
 
     An unknown count is a miss in `exact`, `coverage` and `accuracy`, unless its window had no
     packets. `mae`, `rmse` and `mean_width` are over the known counts. `accuracy` is the share
-    with both count and activity right.
+    with both count and activity right. `f1` is of boxes, matched at an overlap (IoU) of 0.3.
+
+    For alarms, `accuracy`, `precision`, `recall` and `f1` are of the abnormal flag, and `auc`,
+    `eer` and `decidability` of the score. For density classes they are means over the classes.
     """
 
     method: str
@@ -46,6 +54,16 @@ class Evaluation:
     coverage: float | None = None
     mean_width: float | None = None
     accuracy: float | None = None
+    f1: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    keyword_f1: float | None = None
+    false_alarms: float | None = None
+    auc: float | None = None
+    eer: float | None = None
+    decidability: float | None = None
+    nmse: float | None = None
+    convergence_s: float | None = None
 
 
 def evaluation(outcomes: Sequence[Outcome], *, method: str, split: str | None) -> Evaluation:
@@ -67,6 +85,7 @@ def evaluation(outcomes: Sequence[Outcome], *, method: str, split: str | None) -
         coverage=_mean(o.covered for o in scored),
         mean_width=_mean(hi - lo for lo, hi in ranges if lo is not None and hi is not None),
         accuracy=_mean(map(_state_is_right, scored)) if with_activity else None,
+        f1=_box_f1(scored),
     )
 
 
@@ -77,6 +96,26 @@ def figures(result: Evaluation) -> dict[str, Any]:
         for name, value in asdict(result).items()
         if value is not None or name == "split"
     }
+
+
+def held_out_figures(outcomes: Sequence[Outcome], split: str) -> dict[str, Any]:
+    return card_figures(evaluation(outcomes, method="", split=split))
+
+
+def card_figures(result: Evaluation) -> dict[str, Any]:
+    return {k: v for k, v in figures(result).items() if k not in ("method", "unknown")}
+
+
+def _box_f1(outcomes: Sequence[Outcome]) -> float | None:
+    matched = boxes = 0
+    for label, reading, _ in outcomes:
+        truths = from_centres(label.marks)
+        if reading.boxes is None or len(truths) != label.count or np.isnan(truths).any():
+            return None
+        found = np.reshape(reading.boxes, (-1, 4))
+        matched += len(matches(truths, found, least_overlap=BOX_OVERLAP)[0])
+        boxes += len(truths) + len(found)
+    return 2 * matched / boxes if any(outcome.label.marks for outcome in outcomes) else None
 
 
 def _state_is_right(outcome: Outcome) -> bool:

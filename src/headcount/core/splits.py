@@ -36,7 +36,7 @@ def make_folds(samples: Sequence[Label], split: Split, folds: int | None) -> lis
 
 def strictest_split(samples: Sequence[Label]) -> Split:
     """By group if each class has several groups in each labels file, and otherwise by time."""
-    classes = _members([(sample.table, sample.state) for sample in samples])
+    classes = _members([(sample.table, sample.stratum) for sample in samples])
     several = all(len({samples[index].group for index in rows}) > 1 for rows in classes)
     return "group" if several else "time"
 
@@ -68,7 +68,7 @@ def _members(keys: Sequence[Hashable]) -> list[list[int]]:
 def _by_group(samples: Sequence[Label], folds: int) -> Integers:
     # Dealing the groups in order of class spreads every class over the folds.
     groups = _members([sample.group for sample in samples])
-    groups.sort(key=lambda rows: samples[rows[0]].state)
+    groups.sort(key=lambda rows: samples[rows[0]].stratum)
     fold_of = np.empty(len(samples), int)
     for turn, rows in enumerate(groups):
         fold_of[rows] = turn % folds
@@ -77,7 +77,7 @@ def _by_group(samples: Sequence[Label], folds: int) -> Integers:
 
 def _by_time(samples: Sequence[Label], folds: int) -> Integers:
     fold_of = np.empty(len(samples), int)
-    for rows in _members([(sample.path, sample.state) for sample in samples]):
+    for rows in _members([(sample.path, sample.stratum) for sample in samples]):
         rows.sort(key=lambda index: samples[index].start_s)
         fold_of[rows] = np.arange(len(rows)) * folds // len(rows)
     return fold_of
@@ -86,7 +86,7 @@ def _by_time(samples: Sequence[Label], folds: int) -> Integers:
 def _at_random(samples: Sequence[Label], folds: int) -> Integers:
     shuffled = np.random.default_rng(0).permutation(len(samples)).tolist()
     fold_of = np.empty(len(samples), int)
-    fold_of[sorted(shuffled, key=lambda i: samples[i].state)] = np.arange(len(samples)) % folds
+    fold_of[sorted(shuffled, key=lambda i: samples[i].stratum)] = np.arange(len(samples)) % folds
     return fold_of
 
 

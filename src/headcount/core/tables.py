@@ -66,16 +66,20 @@ class Row:
         return whole and self.separator == ";"
 
 
+def read_lines(path: Path) -> Iterator[str]:
+    with reading(path, limit_mb=LIMIT_MB) as file:
+        decoded = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS).best()
+    if decoded is None:
+        raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
+    return io.StringIO(str(decoded), newline=None)
+
+
 def read_table(path: Path, *, key: str, aliases: Mapping[str, str]) -> Iterator[Row]:
     """The rows below the first line that has a column called `key`.
 
     Column names are lowered and joined by underscores, so "Start (s)" is `start_s`.
     """
-    with reading(path, limit_mb=LIMIT_MB) as file:
-        decoded = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS).best()
-    if decoded is None:
-        raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
-    lines = io.StringIO(str(decoded), newline=None)
+    lines = read_lines(path)
     try:
         header_row, separator, header = _find_header(path, lines, key)
         columns = [aliases.get(name, name) for name in header]

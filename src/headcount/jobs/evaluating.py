@@ -10,7 +10,7 @@ from headcount.core.labels import Label, as_paths, read_labels
 from headcount.core.method import Method
 from headcount.core.model import Model
 from headcount.core.progress import track
-from headcount.core.scores import Evaluation, Outcome, evaluation
+from headcount.core.scores import Evaluation
 from headcount.core.splits import Split, joined, make_folds
 from headcount.jobs.models import chosen_model
 from headcount.methods import find_method
@@ -49,9 +49,9 @@ def evaluate(
         )
     if not outcomes:
         raise HeadcountError(f"{tables[0]} has no span long enough to score. Label longer spans.")
-    result = evaluation(outcomes, method=name, split=split)
+    result = scorer.evaluation(outcomes, method=name, split=split)
     if report is not None:
-        from headcount.reports.evaluation import write_report  # Matplotlib is slow to import
+        from headcount.reports.pages import write_report  # Matplotlib is slow to import
 
         write_report(Path(report), result, outcomes)
     return result
@@ -72,7 +72,7 @@ def _check_split(model: object, method: str | None, split: str | None, folds: ob
 
 def _across_folds(
     method: Method, labels: Sequence[Label], split: Split, folds: int | None
-) -> Iterator[Outcome]:
+) -> Iterator[object]:
     samples = method.samples(labels)
     made = make_folds(samples, split, folds) if samples else []
     for number, fold in enumerate(track(made, "Folds"), 1):

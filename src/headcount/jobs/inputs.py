@@ -1,35 +1,41 @@
 """From what the user named to the files to count."""
 
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from headcount.core.errors import HeadcountError
-from headcount.core.files import reading
+from headcount.camera.frames import picture_kind
+from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.files import head_of
 from headcount.core.model import looks_like_model
-from headcount.wifi.formats import HEAD_BYTES, is_capture
+from headcount.wifi.formats import is_capture
+
+
+def check_every_s(every_s: float) -> None:
+    if not 0 <= every_s < math.inf:
+        raise UsageError(f"The time between frames must be 0 s or more, not {every_s}.")
 
 
 def kind_of(path: Path) -> str | None:
     """From the file's content, never its name."""
-    with reading(path) as file:
-        head = file.read(HEAD_BYTES)
+    head = head_of(path)
     if looks_like_model(head):
         return "model"
-    return "capture" if is_capture(head) else None
+    return picture_kind(head) or ("capture" if is_capture(head) else None)
 
 
-def files_in(source: Path, kind: str) -> list[Path]:
-    """A file itself, or each file of `kind` in and below a folder, in order of name."""
+def files_in(source: Path, kinds: Sequence[str]) -> list[Path]:
+    """A file itself, or each file of those kinds in and below a folder, in order of name."""
     if not os.path.isdir(source):  # noqa: PTH112  (unlike Path's, it takes any text)
         return [source]
-    files = [path for path in _walk(source) if _may_be(path, kind)]
+    files = [path for path in walk(source) if _may_be(path, kinds)]
     if not files:
-        raise HeadcountError(f"{source} is a folder with no {kind} in it. Check the path.")
+        raise HeadcountError(f"{source} is a folder with no {' or '.join(kinds)} in it.")
     return files
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[Path]:
     def fail(error: OSError) -> None:
         raise HeadcountError(f"{error.filename} cannot be read: {error.strerror}.") from error
 
@@ -38,10 +44,10 @@ def _walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 
-def _may_be(path: Path, kind: str) -> bool:
+def _may_be(path: Path, kinds: Sequence[str]) -> bool:
     if not path.is_file() or path.stat().st_size == 0:
         return False
     try:
-        return kind_of(path) == kind
+        return kind_of(path) in kinds
     except HeadcountError:  # unreadable: keep it, so that the user hears of it
         return True

@@ -7,11 +7,14 @@ from typing import Any
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import check_writable
 from headcount.jobs.inputs import kind_of
-from headcount.jobs.models import load_model
+from headcount.jobs.models import chosen_model, load_model
+from headcount.methods import METHODS
 from headcount.wifi.survey import Survey, survey
 
 
 def inspect(path: Path, *, plot: Path | None = None) -> dict[str, Any]:
+    if str(path) in METHODS and not path.exists():
+        return dict(chosen_model(None, str(path)).card)
     kind = kind_of(path)
     if kind == "model":
         if plot:

@@ -1,14 +1,17 @@
 """One look for every plot. No figure touches pyplot, so none needs a display."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+MOST_NAMED_FILES = 24
 INK, BLUE, RED = "#1f2933", "#2166ac", "#c8442c"
 STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
@@ -31,6 +34,16 @@ def new_figure(width_in: float, height_in: float) -> Iterator[Figure]:
 def encoded(figure: Figure, file_format: str = "png") -> bytes:
     figure.savefig(buffer := BytesIO(), format=file_format)
     return buffer.getvalue()
+
+
+def name_files(panel: Axes, paths: Sequence[Path]) -> None:
+    """Marks where each file begins, on an axis that has one unit for each of `paths`."""
+    firsts = {path: index for index, path in reversed(list(enumerate(paths)))}
+    if 1 < len(firsts) <= MOST_NAMED_FILES:
+        names = [shortened(path.name, 18) for path in firsts]
+        panel.set_xticks(list(firsts.values()), names, rotation=-30, ha="left")
+        panel.grid(axis="x", alpha=0.3)
+    panel.set_xlim(0, len(paths))
 
 
 def shortened(text: str, most: int = 40) -> str:

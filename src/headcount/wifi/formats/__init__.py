@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from headcount.core.errors import HeadcountError
-from headcount.core.files import PathLike, reading
+from headcount.core.files import PathLike, head_of, reading
 from headcount.wifi.capture import Block, Capture, commonest
 from headcount.wifi.formats import intel5300
 
-HEAD_BYTES = 2**17
 WHOLE_FILE_LIMIT_MB = 1024
 
 log = logging.getLogger(__name__)
@@ -42,8 +41,7 @@ def is_capture(head: bytes) -> bool:
 
 
 def format_of(path: Path) -> Format:
-    with reading(path) as file:
-        head = file.read(HEAD_BYTES)
+    head = head_of(path)
     for candidate in FORMATS:
         if candidate.recognises(head):
             return candidate

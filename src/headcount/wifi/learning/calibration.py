@@ -11,7 +11,7 @@ from headcount.core.errors import HeadcountError
 from headcount.core.progress import track
 from headcount.core.ranges import calibrated_tail
 from headcount.core.readings import Reading
-from headcount.core.scores import Outcome, evaluation, figures
+from headcount.core.scores import Outcome, held_out_figures
 from headcount.core.splits import Split, follows, make_folds, strictest_split
 from headcount.wifi.learning.counter import Classes
 from headcount.wifi.learning.examples import Example
@@ -60,15 +60,13 @@ def calibrate(
             estimate = asdict(classes.estimate(beliefs[row], tail=tail))
             reading = Reading(source="", time_s=0, method="", **estimate)
             outcomes.append(Outcome(held.examples[row].label, reading))
-    held_out = figures(evaluation(outcomes, method="", split=split))
-    del held_out["method"], held_out["unknown"]
 
     usual = np.quantile(np.append(held.distances[np.isfinite(held.distances)], 0), DRIFT_QUANTILE)
     numbers = learner.settings[best] | {
         "tail": calibrated_tail(beliefs, classes.counts, truths),
         "drift_distance": max(DRIFT_MARGIN * usual, LEAST_DRIFT_DISTANCE),
     }
-    return _as_arrays(numbers), held_out
+    return _as_arrays(numbers), held_out_figures(outcomes, split)
 
 
 def _as_arrays(numbers: dict[str, float]) -> Arrays:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from headcount.core.errors import HeadcountError
+from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.labels import Label
+from headcount.core.method import Source
 from headcount.core.model import Model, arrays_of, check_shapes, new_model
 from headcount.core.readings import Reading
-from headcount.core.scores import Outcome
+from headcount.core.scores import Outcome, evaluation
 from headcount.wifi.formats import stream
 from headcount.wifi.learning import examples
 from headcount.wifi.learning.calibration import calibrate, fit
@@ -32,6 +33,11 @@ log = logging.getLogger(__name__)
 class WindowMethod:
     name: str
     learner: Learner
+
+    evaluation = staticmethod(evaluation)
+
+    def shipped(self) -> None:
+        return None
 
     def train(self, labels: Sequence[Label]) -> Model:
         spans, surveys = examples.checked(labels)
@@ -70,13 +76,15 @@ class WindowMethod:
         if min(facts) <= 0 or card["simulated"] not in (True, False):
             raise ValueError("its card is wrong")
 
-    def count(self, path: Path, model: Model) -> Iterator[Reading]:
-        counter, window = Counter(self.learner, model, str(path)), None
-        for _, window in cut_windows(stream(path), path):
+    def count(self, source: Source, model: Model, *, every_s: float) -> Iterator[Reading]:
+        if not isinstance(source, Path):
+            raise UsageError(f"An array is taken as a picture, and {self.name} counts captures.")
+        counter, window = Counter(self.learner, model, str(source)), None
+        for _, window in cut_windows(stream(source), source):
             yield counter.reading(window)
         if window is None:
             raise HeadcountError(
-                f"{path} is shorter than the {WINDOW_S:g} s that one count needs. "
+                f"{source} is shorter than the {WINDOW_S:g} s that one count needs. "
                 "Record for longer."
             )
 

@@ -9,11 +9,11 @@ from headcount.texture.cooccurrence import cooccurrence, haralick
 from headcount.texture.differences import difference_statistics
 from headcount.texture.grey import to_grey
 from headcount.wifi.textures.cleaning import moving_average, replace_outliers
-from headcount.wifi.textures.scalogram import principal_component, scalogram
+from headcount.wifi.textures.scalogram import principal_components, scalogram
 from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S, Window
 
 LEVELS = 32
-WAVELET_DECADES = 2
+WAVELET_BELS = 4
 FREQUENCIES = 60
 OFFSETS = ((1, 0), (1, 1))
 DIFFERENCE_OFFSET = (1, 1)
@@ -41,14 +41,14 @@ def even_amplitude(window: Window, rate_hz: float) -> Floats:
 def images(amplitude: Floats, *, rate_hz: float, frequencies: int) -> tuple[Bytes, Bytes]:
     """The amplitude image and the wavelet image, with time along each row."""
     clean = moving_average(replace_outliers(amplitude))
-    wavelet = scalogram(principal_component(clean), rate_hz=rate_hz, frequencies=frequencies)
     # Scales tied to the mean amplitude ignore the radio's gain, but keep the size of a movement.
     mean = clean.mean() or 1.0
-    decades = np.log10(wavelet + np.float32(1e-6 * mean), out=wavelet)
-    middle = np.log10(mean)
+    signals = principal_components(clean) / mean
+    power = scalogram(signals, rate_hz=rate_hz, frequencies=frequencies)
+    bels = np.log10(power + np.float32(1e-12), out=power)
     return (
         to_grey(clean, LEVELS, black=0, white=2 * mean),
-        to_grey(decades, LEVELS, black=middle - WAVELET_DECADES, white=middle + WAVELET_DECADES),
+        to_grey(bels, LEVELS, black=-WAVELET_BELS, white=WAVELET_BELS),
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from headcount.core.arrays import Complexes, Floats
+from headcount.core.compiled import compiled
 
 CYCLES = 6.0
 """Morlet's ω₀: the wavelet turns this many radians in one deviation of its envelope."""
@@ -20,20 +21,31 @@ def band_hz(rate_hz: float, frequencies: int) -> Floats:
     return np.linspace(min(LOWEST_HZ, highest_hz / 2), highest_hz, frequencies)
 
 
-def principal_component(amplitude: Floats) -> Floats:
-    """The one signal that holds most of the subcarriers' variation. Their mean would cancel."""
+def principal_components(amplitude: Floats) -> Floats:
+    """The two signals that hold most of the subcarriers' variation, which their mean would cancel.
+
+    One echo's phase turns across the subcarriers, so it needs two: a sine and a cosine.
+    """
     changes = amplitude - amplitude.mean(axis=1, keepdims=True)
-    return np.linalg.eigh(changes @ changes.T).eigenvectors[:, -1] @ changes
+    return np.linalg.eigh(changes @ changes.T).eigenvectors[:, -2:].T @ changes
 
 
-def scalogram(signal: Floats, *, rate_hz: float, frequencies: int) -> Floats:
-    """(frequencies, packets): magnitudes of the Morlet transform, with zeros beyond the ends."""
-    signal = signal.astype(np.float32)
-    image = np.empty((frequencies, len(signal)), np.float32)
-    for rows, wavelets in _wavelet_spectra(rate_hz, frequencies, len(signal)):
-        products = wavelets * fft.fft(signal, wavelets.shape[1])
-        np.abs(fft.ifft(products, overwrite_x=True)[:, : len(signal)], out=image[rows])
-    return image
+def scalogram(signals: Floats, *, rate_hz: float, frequencies: int) -> Floats:
+    """(frequencies, packets): the signals' summed Morlet power, with zeros beyond the ends."""
+    packets = signals.shape[1]
+    power = np.zeros((frequencies, packets), np.float32)
+    for rows, wavelets in _wavelet_spectra(rate_hz, frequencies, packets):
+        for spectrum in fft.fft(signals.astype(np.float32), wavelets.shape[1]):
+            _add_power(power[rows], fft.ifft(wavelets * spectrum, overwrite_x=True))
+    return power
+
+
+@compiled
+def _add_power(power: Floats, coefficients: Complexes) -> None:
+    for row in range(power.shape[0]):
+        for packet in range(power.shape[1]):
+            value = coefficients[row, packet]
+            power[row, packet] += value.real * value.real + value.imag * value.imag
 
 
 @lru_cache(maxsize=16)

@@ -1,0 +1,114 @@
+"""`novelty` on Ped2 and UMN, and `behaviour` on fights."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import QuantileTransformer
+
+import headcount
+from benchmarks.common import DATA, percent, print_table
+from headcount.camera import behaviour, novelty
+from headcount.camera.alarms import checked_spans
+from headcount.camera.behaviour.classifier import Classifier, fit_trees
+from headcount.camera.behaviour.features import IS_WAVELET
+from headcount.camera.footage.shots import shots_of
+from headcount.camera.frame import Frame
+from headcount.camera.videos import read_video
+from headcount.core.labels import by_file, read_labels
+from headcount.core.scores import Evaluation
+from headcount.core.splits import make_folds
+from headcount.core.verdicts import Verdict, alarm_evaluation
+
+VIDEO = DATA / "video"
+FIGURES = ["samples", "AUC", "EER", "decidability", "precision", "abnormal flagged"]
+FIGURES += ["normal flagged", "accuracy"]
+
+
+def summary(result: Evaluation) -> list[object]:
+    shares = result.precision, result.recall, result.false_alarms, result.accuracy
+    first = result.samples, f"{result.auc:.3f}", percent(result.eer), result.decidability
+    return [*first, *map(percent, shares)]
+
+
+def in_one_run(table: str, model: headcount.Model, only: str = "*") -> Iterator[Verdict]:
+    """Each clip watched without a break, so that an alarm can linger into the next span."""
+    for path, rows in by_file(read_labels(VIDEO / table)).items():
+        frames = read_video(path, start_s=rows[0].start_s) if path.match(only) else []
+        for shot, alarm in novelty.METHOD.alarms(shots_of(frames), model):
+            if alarm and (row := next((r for r in rows if shot.time_s < r.end_s), None)):
+                yield Verdict(row, shot.time_s, *alarm[:2])
+
+
+def novelty_rows() -> Iterator[list[object]]:
+    def row(name: str, verdicts: Iterable[Verdict]) -> list[object]:
+        return [name, *summary(alarm_evaluation(list(verdicts), method="", split=None))]
+
+    labels, afresh, unbroken = read_labels(VIDEO / "ped2/labels.csv"), [], []
+    for path, rows in by_file(labels).items():
+        model = novelty.METHOD.train([label for label in labels if label.path != path])
+        afresh += novelty.METHOD.score(rows, model)
+        unbroken += in_one_run("ped2/labels.csv", model, path.name)
+    yield row("Ped2", afresh)
+    yield row("Ped2, unbroken", unbroken)
+    for scene in ("lawn", "indoor"):
+        model = headcount.train("novelty", VIDEO / f"umn/{scene}-train.csv")
+        result = headcount.evaluate(VIDEO / f"umn/{scene}-test.csv", model=model)
+        yield [f"UMN {scene}", *summary(result)]
+        yield row(f"UMN {scene}, unbroken", in_one_run(f"umn/{scene}-test.csv", model))
+
+
+def shaken(frames: Iterable[Frame]) -> Iterator[Frame]:
+    rng = np.random.default_rng(0)
+    for frame in frames:
+        (x, y), (width, height) = rng.integers(0, 7, 2), frame.size
+        padded = np.pad(frame.rgb, ((3, 3), (3, 3), (0, 0)), mode="edge")
+        yield replace(frame, rgb=np.ascontiguousarray(padded[y : y + height, x : x + width]))
+
+
+def shake_rows() -> Iterator[list[object]]:
+    for scene in ("lawn", "indoor"):
+        model, flagged = headcount.train("novelty", VIDEO / f"umn/{scene}-train.csv"), []
+        for first, *_ in by_file(read_labels(VIDEO / f"umn/{scene}-test.csv")).values():
+            frames = shaken(read_video(first.path, start_s=first.start_s, end_s=first.end_s))
+            flagged += [a.abnormal for _, a in novelty.METHOD.alarms(shots_of(frames), model) if a]
+        yield [f"UMN {scene}", len(flagged), percent(fmean(flagged))]
+
+
+def behaviour_rows() -> Iterator[list[object]]:
+    clips, features = behaviour.examples(checked_spans(read_labels(VIDEO / "fights/labels.csv")))
+    abnormal = np.array([clip.abnormal for clip in clips])
+
+    def trees(chosen):
+        return lambda a, b: Classifier(fit_trees(features[a], abnormal[a], chosen)).chances(
+            features[b]
+        )
+
+    def network(training, test):
+        even = QuantileTransformer(n_quantiles=50, output_distribution="normal")
+        small = MLPClassifier((32,), alpha=10, solver="lbfgs", max_iter=2000, random_state=0)
+        fitted = make_pipeline(even, small).fit(features[training], abnormal[training])
+        return fitted.predict_proba(features[test])[:, 1]
+
+    for name, chances_of in {
+        "XGBoost, all features": trees(np.ones_like(IS_WAVELET)),
+        "XGBoost, wavelets only": trees(IS_WAVELET),
+        "XGBoost, particles only": trees(~IS_WAVELET),
+        "32 hidden units, all features": network,
+    }.items():
+        chances = np.zeros(len(clips))
+        for training, test in make_folds(clips, "group", 5):
+            chances[test] = chances_of(training, test)
+        yield [name, percent(fmean((chances > 0.5) == abnormal)), roc_auc_score(abnormal, chances)]
+
+
+if __name__ == "__main__":
+    print_table("`novelty`", ["data", *FIGURES], novelty_rows())
+    print_table("Normal footage, shaken by ±3 pixels", ["data", "frames", "flagged"], shake_rows())
+    whole = headcount.evaluate(VIDEO / "fights/labels.csv", method="behaviour", split="group")
+    print_table("`behaviour` on fights", FIGURES, [summary(whole)])
+    print_table("Without the search", ["classifier", "accuracy", "AUC"], behaviour_rows())

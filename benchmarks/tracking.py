@@ -1,0 +1,105 @@
+"""Tracks and lines on PETS09 and TUD, and the cost of `watch`."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import av
+import motmetrics
+import numpy as np
+
+from benchmarks.common import DATA, command_cost, print_table, python_cost
+from headcount.camera.frame import Frame
+from headcount.camera.tracking.mot import ORIGIN, read_detections
+from headcount.camera.tracking.people import Steps
+from headcount.camera.videos import read_video
+from headcount.camera.watcher import Line, Moment, moments
+from headcount.core.arrays import Floats
+from headcount.core.boxes import overlaps
+
+PETS = DATA / "video/pets09"
+VIDEO = PETS / "PETS09-S2L1.mp4"
+LINES = [(250.0, 0.0, 250.0, 576.0), (384.0, 0.0, 384.0, 576.0), (600.0, 0.0, 600.0, 576.0)]
+PEER = """
+import av, cv2, sys
+mixture = cv2.createBackgroundSubtractorMOG2()
+for frame in av.open(sys.argv[1]).decode(video=0):
+    mixture.apply(frame.to_ndarray(format="bgr24"))
+"""
+
+
+def followed(frames: Iterable[Frame], **options) -> list[Moment]:
+    return list(moments(frames, lambda shots: ((shot, None) for shot in shots), **options))
+
+
+def truth_in(folder: Path) -> Floats:
+    rows = np.loadtxt(folder / "gt.txt", delimiter=",")
+    return rows[rows[:, 6] > 0]
+
+
+def mota_and_idf1(seen: Iterable[Moment], truth: Floats) -> list[float]:
+    events = motmetrics.MOTAccumulator(auto_id=True)
+    for moment in seen:
+        rows = truth[truth[:, 0] == moment.frame + 1]
+        boxes = np.reshape([track.box for track in moment.tracks], (-1, 4))
+        overlap = overlaps(rows[:, 2:6] - ORIGIN, boxes)
+        costs = np.where(overlap >= 0.5, 1 - overlap, np.nan)
+        events.update(rows[:, 1], [track.id for track in moment.tracks], costs)
+    return motmetrics.metrics.create().compute(events, metrics=["mota", "idf1"]).iloc[0].tolist()
+
+
+def true_crossings(truth: Floats, line: Line) -> tuple[int, int]:
+    """Every change of side by a true track's feet, for an upright line."""
+    changes = []
+    for person in np.unique(truth[:, 1]):
+        rows = truth[truth[:, 1] == person]
+        changes += np.diff((rows[:, 2] - 1 + rows[:, 4] / 2 > line[0]).astype(int)).tolist()
+    return changes.count(1), changes.count(-1)
+
+
+def step_rows(whole: list[Moment]) -> Iterator[list[object]]:
+    yield ["all", *mota_and_idf1(whole, truth_in(PETS))]
+    yield ["all, on the last 395 frames", *mota_and_idf1(whole[400:], truth_in(PETS))]
+    for name, steps in {
+        "no shadow removal": Steps(remove_shadows=False),
+        "no human check": Steps(check_humans=False),
+        "no splitting": Steps(split=False),
+    }.items():
+        yield [name, *mota_and_idf1(followed(read_video(VIDEO), steps=steps), truth_in(PETS))]
+
+
+def detection_rows() -> Iterator[list[object]]:
+    for folder in (PETS, *sorted((DATA / "video/tud").iterdir())):
+        given, grey = read_detections(folder / "det_frcnn.txt"), np.full((480, 640, 3), 99, "u1")
+        blank = (Frame(grey, (640, 480), number / 25) for number in range(max(given) + 1))
+        seen = followed(read_video(VIDEO) if folder == PETS else blank, detections=given)
+        yield [folder.name, *mota_and_idf1(seen, truth_in(folder))]
+
+
+def cost_rows(folder: Path) -> Iterator[list[object]]:
+    ours, peer = command_cost("watch", VIDEO, "--json"), python_cost("-c", PEER, VIDEO)
+    yield ["`watch --json`", *ours]
+    yield ["decoding and MOG2", *peer]
+    yield ["ratio", f"{ours[0] / peer[0]:.2f}×", ""]
+    with av.open(VIDEO) as source, av.open(folder / "short.mkv", "w") as short:
+        stream = short.add_stream_from_template(source.streams.video[0])
+        for _, packet in zip(range(80), source.demux(video=0), strict=False):
+            packet.stream = stream
+            short.mux(packet)
+    yield [
+        "`watch --json` on a tenth of it",
+        *command_cost("watch", folder / "short.mkv", "--json"),
+    ]
+
+
+if __name__ == "__main__":
+    whole = followed(read_video(VIDEO), lines=LINES)
+    print_table("PETS09, from the pixels", ["steps", "MOTA", "IDF1"], step_rows(whole))
+    totals = zip(LINES, whole[-1].entered, whole[-1].exited, strict=True)
+    rows = (
+        [int(line[0]), *found, *true_crossings(truth_in(PETS), line)] for line, *found in totals
+    )
+    print_table("Lines", ["x", "entered", "exited", "truly entered", "truly exited"], rows)
+    print_table("On given detections", ["sequence", "MOTA", "IDF1"], detection_rows())
+    with TemporaryDirectory() as temporary:
+        print_table("Cost", ["work", "CPU seconds", "peak MB"], cost_rows(Path(temporary)))

@@ -1,0 +1,63 @@
+"""Rebuilds the shipped `crowd` model, in a few minutes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from headcount.camera.crowd import SHIPPED_PATH
+from headcount.camera.crowd.density import photo_class
+from headcount.camera.crowd.describer import study
+from headcount.camera.crowd.scores import Guess, crowd_evaluation
+from headcount.camera.crowd.training import fit_model, frame_of
+from headcount.camera.marked import MarkedPhoto
+from headcount.core.labels import Label
+from headcount.core.model import arrays_of, new_model
+from headcount.core.scores import card_figures
+from recipes.common import SAMPLES, data_card, parser
+from recipes.photo_sets import load_splits
+
+MOST_PHOTOS = {
+    "dense": 300,
+    "street": 400,
+    "classroom": 100,
+    "groups": 150,
+    "empty": 100,
+    "scenes": 200,
+}
+CLASS_WORDS = [("empty",), ("people",), ("people", "crowd"), ("people", "crowd", "packed")]
+SCENE_WORDS = {"street": ("street",), "classroom": ("classroom",)}
+
+
+def chosen(photos: list[MarkedPhoto]) -> list[MarkedPhoto]:
+    shuffled = [photos[index] for index in np.random.default_rng(0).permutation(len(photos))]
+    return [
+        photo
+        for scene, most in MOST_PHOTOS.items()
+        for photo in [photo for photo in shuffled if photo.scene == scene][:most]
+    ]
+
+
+def labelled(photo: MarkedPhoto) -> Label:
+    """Words come from the count, and from the set that the photo is in."""
+    words = CLASS_WORDS[photo_class(len(photo.marks))] + SCENE_WORDS.get(photo.scene, ())
+    # WIDER FACE marks no backs of heads, so it cannot say where the crowd is not.
+    marks = () if photo.scene == "groups" else photo.label().marks
+    return replace(photo.label(), keywords=words, marks=marks)
+
+
+def crowd_photos(sets: Path) -> tuple[list[MarkedPhoto], list[MarkedPhoto]]:
+    training, validation, _ = load_splits(sets, SAMPLES)
+    return chosen(training), chosen(validation)
+
+
+if __name__ == "__main__":
+    training, validation = crowd_photos(parser(__doc__).parse_args().sets)
+    model, guesses = fit_model([labelled(photo) for photo in training], None), []
+    for label in map(labelled, validation[::2]):
+        found = study(model, frame_of(label), texture=True)
+        guesses.append(Guess(label, found.layout.density, tuple(found.words)))
+    held_out = card_figures(crowd_evaluation(guesses, method="", split="group"))
+    card = {"data": data_card(training), "held_out": {"pipeline": "texture"} | held_out}
+    new_model(arrays=arrays_of(model), **{**model.card, **card}).save(SHIPPED_PATH)
+    print(held_out)

@@ -1,0 +1,53 @@
+"""Rebuilds the shipped `heads` model. Run it again to carry on from its checkpoint."""
+
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from huggingface_hub import hf_hub_download
+
+from headcount.camera.heads import METHOD, as_arrays
+from headcount.camera.heads.blending import best_blend
+from headcount.camera.heads.training.export import to_onnx
+from headcount.camera.heads.training.fitting import Schedule, fit
+from headcount.camera.heads.training.network import Network
+from recipes.common import SAMPLES, data_card, parser
+from recipes.photo_sets import load_splits
+
+TRUNK = "timm/resnet18.a1_in1k"
+SCHEDULE = Schedule(
+    steps=4000,
+    peak_rate=1.5e-3,
+    shares={
+        "dense": 0.21,
+        "street": 0.2,
+        "hall": 0.06,
+        "classroom": 0.15,
+        "groups": 0.26,
+        "empty": 0.06,
+        "scenes": 0.06,
+    },
+)
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--checkpoint", type=Path, default=Path("build/heads.safetensors"))
+    arguments = options.parse_args()
+    arguments.checkpoint.parent.mkdir(exist_ok=True)
+    training, validation, _ = load_splits(arguments.sets, SAMPLES)
+
+    torch.manual_seed(SCHEDULE.seed)
+    network = Network()
+    trunk = safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
+    network.load_state_dict(trunk, strict=False)
+    fit(network, training, SCHEDULE, arguments.checkpoint)
+
+    graph = to_onnx(network, training)
+    model = METHOD.calibrated(
+        as_arrays(graph, best_blend(graph, validation)),
+        validation,
+        data=data_card(training),
+        started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k)",
+    )
+    model.save(METHOD.shipped_path)
+    print(model.card["held_out"])

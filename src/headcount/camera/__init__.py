@@ -1,0 +1,1 @@
+"""Counting from photos and video."""

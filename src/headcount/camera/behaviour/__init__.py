@@ -1,0 +1,118 @@
+"""`behaviour`: wavelets and particles, a Grey Wolf search, and XGBoost."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from headcount.camera.alarms import Alarm, Judged, Span, checked_spans, from_the_start
+from headcount.camera.behaviour.classifier import Classifier, choose_features, fit_trees
+from headcount.camera.behaviour.features import FEATURES, WINDOW_S, movements
+from headcount.camera.footage.shots import Shot
+from headcount.core.arrays import Arrays, Floats
+from headcount.core.errors import HeadcountError
+from headcount.core.labels import Label
+from headcount.core.model import Model, arrays_of, check_shapes, new_model
+from headcount.core.progress import track
+from headcount.core.scores import card_figures
+from headcount.core.splits import make_folds
+from headcount.core.verdicts import Verdict, alarm_evaluation
+
+FOLDS, FEWEST_OF_EACH = 4, 2
+SHORTEST_S = 1.6
+
+
+class Behaviour:
+    evaluation = staticmethod(alarm_evaluation)
+
+    def shipped(self) -> None:
+        return None
+
+    def train(self, labels: Sequence[Label]) -> Model:
+        spans = checked_spans(labels)
+        if len({span.abnormal for span in spans}) < 2:
+            raise HeadcountError(
+                f"{labels[0].table} has only {'abnormal' if spans[0].abnormal else 'normal'} rows, "
+                "and behaviour needs both kinds. With normal footage alone, train novelty."
+            )
+        clips, features = examples(spans)
+        abnormal = np.array([clip.abnormal for clip in clips], bool)
+        if min(abnormal.sum(), (~abnormal).sum()) < FEWEST_OF_EACH:
+            raise HeadcountError(
+                f"{labels[0].table} is too small: behaviour needs {FEWEST_OF_EACH} clips of "
+                f"{WINDOW_S:g} s of each kind, and does better with a hundred."
+            )
+        verdicts = []
+        for training, test in track(make_folds(clips, "group", FOLDS), "Testing on held-out clips"):
+            if 0 < abnormal[training].sum() < len(training):
+                classifier = Classifier(fit([clips[i] for i in training], features[training]))
+                verdicts += _verdicts([clips[i] for i in test], classifier.chances(features[test]))
+        held_out = {"split": "group", "samples": 0}
+        if verdicts:
+            held_out = card_figures(alarm_evaluation(verdicts, method="", split="group"))
+        data = {"normal_clips": int((~abnormal).sum()), "abnormal_clips": int(abnormal.sum())}
+        return new_model("behaviour", fit(clips, features), data=data, held_out=held_out)
+
+    def check(self, model: Model) -> None:
+        check_shapes(arrays_of(model), {"chosen": "features", "trees": "bytes"}, features=FEATURES)
+        Classifier(arrays_of(model))
+
+    def alarms(self, shots: Iterable[Shot], model: Model) -> Judged:
+        return from_the_start(_judge(shots, Classifier(arrays_of(model))))
+
+    def samples(self, labels: Sequence[Label]) -> list[Label]:
+        return checked_spans(labels)
+
+    def score(self, labels: Sequence[Label], model: Model) -> Iterator[Verdict]:
+        clips, features = examples(checked_spans(labels))
+        if clips:
+            yield from _verdicts(clips, Classifier(arrays_of(model)).chances(features))
+
+
+def examples(spans: Sequence[Label]) -> tuple[list[Label], Floats]:
+    """Each 2 s of each span, with its features."""
+    clips, rows = [], []
+    for span in track(spans, "Measuring movement"):
+        for end_s, features in _clips(Span.of(span)):
+            clips.append(replace(span, start_s=max(end_s - WINDOW_S, span.start_s), end_s=end_s))
+            rows.append(features)
+    return clips, np.reshape(rows, (-1, FEATURES))
+
+
+def fit(clips: Sequence[Label], features: Floats) -> Arrays:
+    abnormal = np.array([clip.abnormal for clip in clips], bool)
+    chosen = choose_features(features, abnormal, make_folds(clips, "group", FOLDS))
+    return fit_trees(features, abnormal, chosen)
+
+
+@lru_cache(maxsize=10_000)
+def _clips(span: Span) -> list[tuple[float, Floats]]:
+    """The last measurement in each 2 s. A short remainder counts only if it is all there is."""
+    lasts = {
+        (shot.time_s - span.start_s) // WINDOW_S: (shot.time_s, movement.features)
+        for shot, movement in movements(span.shots())
+        if movement
+    }
+    starts_s = {number: span.start_s + number * WINDOW_S for number in lasts}
+    whole = [last for n, last in lasts.items() if last[0] - starts_s[n] >= SHORTEST_S]
+    return whole or list(lasts.values())[:1]
+
+
+def _verdicts(clips: Sequence[Label], chances: Floats) -> list[Verdict]:
+    pairs = zip(clips, chances.tolist(), strict=True)
+    return [Verdict(clip, clip.end_s or 0, chance, chance > 0.5) for clip, chance in pairs]
+
+
+def _judge(shots: Iterable[Shot], classifier: Classifier) -> Judged:
+    alarm = None
+    for shot, movement in movements(shots):
+        if movement:
+            # Trees know nothing of an empty scene unless they were shown one.
+            still = not movement.features.any()
+            chance = 0.0 if still else float(classifier.chances(movement.features[None])[0])
+            alarm = Alarm(chance, chance > 0.5, movement.where)
+        yield shot, None if shot.covered else alarm
+
+
+METHOD = Behaviour()

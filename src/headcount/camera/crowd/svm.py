@@ -1,0 +1,64 @@
+"""Support vector machines, fitted by scikit-learn and kept as arrays."""
+
+import numpy as np
+
+from headcount.core.arrays import Arrays, Floats, Integers
+
+KERNELS = ("linear", "polynomial", "gaussian")
+DEGREE = 3
+SHAPES = {
+    "centre": "features",
+    "spread": "features",
+    "support": "support features",
+    "weights": "support machines",
+    "biases": "machines",
+    "classes": "machines",
+    "kernel": "",
+}
+
+
+def fit_svm(features: Floats, classes: Integers, *, kernel: str, cost: float) -> Arrays:
+    """One machine for each class against the rest. Every class weighs the same."""
+    from sklearn.svm import SVC
+
+    centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
+    points = ((features - centre) / spread).astype(np.float16)  # as it will be stored
+    present, index, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    likeness = _likeness(*[points.astype(np.float32)] * 2, KERNELS.index(kernel))
+    weights, biases = np.zeros((len(points), len(present)), np.float32), np.zeros(len(present))
+    for column, each in enumerate(present if len(present) > 1 else ()):
+        machine = SVC(C=cost, kernel="precomputed")
+        machine.fit(likeness, classes == each, (sizes.mean() / sizes)[index])
+        weights[machine.support_, column] = machine.dual_coef_[0]
+        biases[column] = machine.intercept_[0]
+    used = weights.any(axis=1)
+    return {
+        "centre": centre,
+        "spread": spread,
+        "support": points[used],
+        "weights": weights[used],
+        "biases": biases,
+        "classes": present,
+        "kernel": np.array(KERNELS.index(kernel)),
+    }
+
+
+def margins(svm: Arrays, features: Floats) -> Floats:
+    """(samples, machines)."""
+    points = ((features - svm["centre"]) / svm["spread"]).astype(np.float32)
+    likeness = _likeness(points, svm["support"].astype(np.float32), int(svm["kernel"]))
+    return likeness @ svm["weights"] + svm["biases"]
+
+
+def classify(svm: Arrays, features: Floats) -> Integers:
+    return svm["classes"][margins(svm, features).argmax(axis=1)]
+
+
+def _likeness(points: Floats, support: Floats, kernel: int) -> Floats:
+    products = points @ (support.T / points.shape[1])
+    if KERNELS[kernel] == "gaussian":
+        products *= 2
+        products -= (points**2).mean(axis=1, keepdims=True)
+        products -= (support**2).mean(axis=1)
+        return np.exp(products, out=products)
+    return (products + 1) ** DEGREE if KERNELS[kernel] == "polynomial" else products

@@ -1,0 +1,55 @@
+"""`faces`: histograms of oriented gradients, and support vector machines."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from headcount.camera.faces import training, verifier
+from headcount.camera.faces.finder import FaceFinder
+from headcount.camera.faces.scanning import Templates
+from headcount.camera.faces.window import SQUARE
+from headcount.camera.marked import MarkedPhoto
+from headcount.camera.method import PictureMethod
+from headcount.core.arrays import Arrays
+from headcount.core.model import check_shapes
+
+SHAPES = {
+    "weights": "poses values",
+    "biases": "poses",
+    "centre": "verified",
+    "projection": "verified directions",
+    "basis": "basis directions",
+    "coefficients": "basis",
+    "threshold": "",
+}
+
+
+def as_arrays(finder: FaceFinder) -> Arrays:
+    assert finder.verifier is not None
+    _, weights, biases = finder.templates
+    arrays = finder.verifier._asdict() | {"weights": weights, "biases": biases}
+    halved = {name: arrays[name].astype(np.float16) for name in ("projection", "basis")}
+    return arrays | halved | {"threshold": np.array(finder.threshold)}
+
+
+class FaceDetector:
+    gives_boxes = True
+
+    def finder(self, arrays: Arrays) -> FaceFinder:
+        check_shapes(arrays, SHAPES, values=SQUARE.values, verified=verifier.WINDOW.values)
+        return FaceFinder(
+            Templates(SQUARE, arrays["weights"], arrays["biases"]),
+            verifier.Verifier(
+                *(arrays[name].astype(np.float32) for name in verifier.Verifier._fields)
+            ),
+            float(arrays["threshold"]),
+        )
+
+    def fit(self, photos: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto], /) -> Arrays:
+        templates = training.train_templates(photos, SQUARE)
+        finder = FaceFinder(templates, training.train_verifier(photos, templates))
+        return as_arrays(training.with_best_threshold(finder, held_out))
+
+
+METHOD = PictureMethod("faces", FaceDetector(), Path(__file__).with_name("faces.model"))

@@ -1,0 +1,45 @@
+"""Choosing, on held-out photos, how the network's maps become a count."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from headcount.camera.counter import ENOUGH_PIXELS
+from headcount.camera.frame import at_most
+from headcount.camera.heads.finder import Blend, Cells, HeadFinder
+from headcount.camera.marked import MarkedPhoto
+from headcount.camera.photos import read_photo
+from headcount.core.arrays import Floats
+from headcount.core.progress import track
+
+THRESHOLDS = np.arange(0.24, 0.51, 0.02)
+CROWDED = (0.004, 0.007, 0.01, 0.014, 0.02, 0.03, 0.05)
+GAINS = np.arange(0.85, 1.21, 0.025)
+
+
+def best_blend(network: bytes, photos: Sequence[MarkedPhoto]) -> Blend:
+    """The least error, as a share of each scene's typical count, with all scenes alike."""
+    finder, errors, counts = HeadFinder(network, Blend()), defaultdict(list), defaultdict(list)
+    for photo in track(photos, "Setting thresholds"):
+        rgb = at_most(read_photo(photo.path, enough_pixels=ENOUGH_PIXELS).rgb, ENOUGH_PIXELS)
+        errors[photo.scene].append(np.abs(_all_counts(finder.cells(rgb)) - len(photo.marks)))
+        counts[photo.scene].append(len(photo.marks))
+    losses = [np.mean(errors[s], axis=0) / (np.mean(counts[s]) + 5) for s in errors]
+    options = list(product(THRESHOLDS, CROWDED, GAINS))
+    return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(np.sum(losses, axis=0)))]))
+
+
+def _all_counts(cells: Cells) -> Floats:
+    """(thresholds, crowded, gains). A count is linear in the gain, so it needs no third loop."""
+    found = cells._replace(
+        density=cells.density[cells.peaks],
+        chance=cells.chance[cells.peaks],
+        nearby_density=cells.nearby_density[cells.peaks],
+        peaks=cells.peaks[cells.peaks],
+    )
+    sparse = [[found.people(Blend(t, crowded, 0)) for crowded in CROWDED] for t in THRESHOLDS]
+    dense = [cells.people(Blend(1, crowded, 1)) for crowded in CROWDED]
+    return np.rint(np.array(sparse)[:, :, None] + np.outer(dense, GAINS))

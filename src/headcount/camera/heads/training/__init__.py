@@ -1,0 +1,1 @@
+"""Needs the `train` extra. Counting never imports this package."""

@@ -1,0 +1,35 @@
+"""How fast things move at each place in the picture."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+
+from headcount.camera.footage.flow import FlowMeter
+from headcount.camera.footage.shots import Shot
+from headcount.core.arrays import Floats
+
+COLUMNS, ROWS = 48, 36
+CHANGED_GREY = 3
+
+
+def speed_maps(shots: Iterable[Shot]) -> Iterator[tuple[Shot, Floats | None]]:
+    """(ROWS, COLUMNS) in picture sizes a second, for each shot that has a new measurement."""
+    meter, recent = FlowMeter(), deque[Floats](maxlen=3)
+    for shot in shots:
+        if (flow := meter.flow(shot)) is None:
+            yield shot, None
+            continue
+        fine = 2 * COLUMNS, 2 * ROWS
+        velocity, change = (
+            cv2.resize(each, fine, interpolation=cv2.INTER_AREA)
+            for each in (flow.velocity, cv2.absdiff(shot.grey, flow.before))
+        )
+        # Flow is a guess on a bare surface, where nothing changes.
+        changed = cv2.dilate(change, np.ones((3, 3), np.uint8)) > CHANGED_GREY
+        speeds = np.hypot(velocity[..., 0], velocity[..., 1]) * changed / math.sqrt(shot.grey.size)
+        recent.append(np.asarray(cv2.resize(speeds, (COLUMNS, ROWS)), np.float32))
+        # The median of three, or the least of fewer, so that one bad frame shows nothing.
+        yield shot, np.sort(recent, axis=0)[(len(recent) - 1) // 2]

@@ -1,0 +1,117 @@
+"""Photos, upright and in RGB, however they were stored."""
+
+import math
+import re
+import warnings
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
+from headcount.core.arrays import Bytes
+from headcount.core.errors import HeadcountError
+from headcount.core.files import reading
+
+_HEIC = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1(?!.{,24}avif))", re.DOTALL)
+_OTHERS = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM....\0\0\0\0|GIF8[79]a"
+    rb"|P[56]\s+[\d#]|....ftyp(avi[fs]|mif1)",
+    re.DOTALL,
+)
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
+
+
+def is_photo(head: bytes) -> bool:
+    return bool(_HEIC.match(head) or _OTHERS.match(head))
+
+
+def read_photo(path: Path, *, enough_pixels: float = math.inf) -> Frame:
+    """A large photo may come out smaller, which is quicker, but never below `enough_pixels`."""
+    with reading(path) as file, warnings.catch_warnings():
+        # Pillow warns of odd metadata, which is harmless, and of size, which is checked here.
+        warnings.simplefilter("ignore")
+        if not is_photo(head := file.read(64)):
+            raise HeadcountError(f"{path} is not a photo in a format that Headcount reads.")
+        if _HEIC.match(head):
+            _allow_heic(path)
+        try:
+            with Image.open(file) as image:
+                if image.width * image.height > LIMIT_MEGAPIXELS * 1e6:
+                    raise too_large(path)
+                return _decode(image, enough_pixels)
+        except Image.DecompressionBombError as error:
+            raise too_large(path) from error
+        except _DECODING_ERRORS as error:
+            raise HeadcountError(f"{path} is cut short or damaged. Copy it again.") from error
+
+
+def read_rgb(path: Path) -> Bytes:
+    return read_photo(path).rgb
+
+
+def _allow_heic(path: Path) -> None:
+    try:
+        import pillow_heif
+    except ImportError as error:
+        raise HeadcountError(
+            f"{path} is a HEIC photo, which needs the heic extra: pip install 'headcount[heic]'"
+        ) from error
+    pillow_heif.register_heif_opener()
+
+
+def _decode(stored: Image.Image, enough_pixels: float) -> Frame:
+    def spare(image: Image.Image) -> int:
+        return max(int(math.sqrt(image.width * image.height / enough_pixels)), 1)
+
+    size = stored.size
+    if (factor := spare(stored)) > 1 and stored.format in ("JPEG", "MPO"):
+        stored.draft(None, (max(size[0] // factor, 1), max(size[1] // factor, 1)))
+    stored.load()
+    # Only now: loading turns a TIFF upright by itself, and drops its tag.
+    turn, taken_at = _metadata(stored)
+    image = _as_rgb(stored)
+    if (factor := spare(image)) > 1:
+        image = image.reduce(factor)
+    if turn is not None:
+        before, image = image.size, image.transpose(turn)
+        size = size if image.size == before else (size[1], size[0])
+    return Frame(np.asarray(image), size, taken_at=taken_at)
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Sensors fill 10, 12, 14 or 16 of the bits, and floats run to 1.
+        values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+        bits = max(math.ceil(math.log2(float(values.max()) + 1)), 8)
+        white = 1 if image.mode == "F" and values.max() <= 1 else 2**bits - 1
+        image = Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
+    if image.has_transparency_data:
+        layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _metadata(image: Image.Image) -> tuple[Image.Transpose | None, str | None]:
+    turn = taken_at = None
+    with suppress(*_DECODING_ERRORS, TypeError):
+        exif = image.getexif()
+        turn = _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1))
+        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+        stamp = tags.get(ExifTags.Base.DateTimeOriginal) or tags.get(ExifTags.Base.DateTime, "")
+        year, month, day, hour, minute, second = map(int, re.findall(r"\d+", stamp)[:6])
+        taken_at = datetime(year, month, day, hour, minute, second).isoformat()
+        if zone := re.match(r"[+-]\d\d:\d\d", tags.get(ExifTags.Base.OffsetTimeOriginal, "")):
+            taken_at += zone[0]
+    return turn, taken_at

@@ -1,0 +1,1 @@
+"""Following each person: foreground, silhouettes, splitting, Kalman tracks and lines."""

@@ -1,0 +1,94 @@
+"""What differs from the background: noise removal, a Gaussian mixture, and shadow removal."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import cv2
+import numpy as np
+
+from headcount.camera.footage.shots import Shot
+from headcount.core.arrays import Booleans, Bytes, Floats
+
+FIRST_S, FIRST_FRAMES = 4.0, 120
+MEMORY_S, UPDATE_S = 40.0, 0.4
+THRESHOLD, LEAST_VARIANCE, MOST_VARIANCE = 25, 30, 90
+SHADOW_VALUE, SHADOW_SATURATION, SHADOW_HUE = (0.62, 0.97), 28, 18
+
+
+def first_background(shots: Iterable[Shot]) -> tuple[Bytes | None, Iterator[Shot]]:
+    """The median of the first seconds, which walkers drop out of; and all of the shots again."""
+    rest, first = iter(shots), []
+    for shot in rest:
+        first.append(shot)
+        if shot.time_s - first[0].time_s > FIRST_S or len(first) == FIRST_FRAMES or shot.new_scene:
+            break
+    seen = [shot.rgb for shot in first if not shot.covered and not shot.new_scene]
+    few = seen[:: len(seen) // 12 + 1]
+    return np.median(few, axis=0).astype(np.uint8) if few else None, chain(first, rest)
+
+
+def shadows(rgb: Bytes, background: Bytes) -> Booleans:
+    """Darker than the background, but of its hue and saturation. Both are rows of RGB pixels."""
+    now, before = (
+        cv2.cvtColor(pixels[None], cv2.COLOR_RGB2HSV)[0].astype(np.float32).T
+        for pixels in (rgb, background)
+    )
+    value = now[2] / np.maximum(before[2], 1)
+    hue_apart = 90 - np.abs(90 - np.abs(now[0] - before[0]))
+    return (
+        (value > SHADOW_VALUE[0])
+        & (value < SHADOW_VALUE[1])
+        & (np.abs(now[1] - before[1]) < SHADOW_SATURATION)
+        & ((hue_apart < SHADOW_HUE) | (before[1] < SHADOW_SATURATION))  # grey has no hue
+    )
+
+
+class Foreground:
+    def __init__(self, background: Bytes | None, *, remove_shadows: bool = True) -> None:
+        self._remove_shadows = remove_shadows
+        self._mixture: cv2.BackgroundSubtractorMOG2 | None = None
+        self._updated_s = -np.inf
+        if background is not None:
+            self._start(_denoised(background))
+
+    def mask(self, shot: Shot, occupied: Floats) -> Bytes:
+        """1 for foreground. The `occupied` boxes are not learnt, so whoever stands there stays."""
+        rgb = _denoised(shot.rgb)
+        if self._mixture is None or shot.new_scene:
+            self._start(rgb)
+        assert self._mixture is not None
+        mask = np.asarray(self._mixture.apply(rgb, learningRate=0), np.uint8) & 1
+        if cv2.mean(mask)[0] > 0.6:  # a change of light that no gain undid
+            self._start(rgb)
+            return np.zeros_like(mask)
+        if self._remove_shadows and len(at := np.flatnonzero(mask.view(bool))):
+            pixels, behind = rgb.reshape(-1, 3)[at], self.background.reshape(-1, 3)[at]
+            mask.ravel()[at[shadows(pixels, behind)]] = 0
+        if shot.time_s - self._updated_s >= UPDATE_S:
+            self._learn(rgb, occupied, min(shot.time_s - self._updated_s, 2) / MEMORY_S)
+            self._updated_s = shot.time_s
+        return np.asarray(cv2.medianBlur(mask, 3), np.uint8)
+
+    def _start(self, background: Bytes) -> None:
+        self._mixture = cv2.createBackgroundSubtractorMOG2(0, THRESHOLD, detectShadows=False)
+        self._mixture.setNMixtures(3)
+        self._mixture.setVarInit(LEAST_VARIANCE)
+        self._mixture.setVarMin(LEAST_VARIANCE)
+        self._mixture.setVarMax(MOST_VARIANCE)
+        self._mixture.apply(background, learningRate=1)
+        self.background = background
+
+    def _learn(self, rgb: Bytes, occupied: Floats, rate: float) -> None:
+        assert self._mixture is not None
+        shown = rgb.copy()
+        for left, top, width, height in occupied:
+            margin = 0.1 * height
+            rows = slice(max(round(top - margin), 0), max(round(top + height + margin), 0))
+            columns = slice(max(round(left - margin), 0), max(round(left + width + margin), 0))
+            shown[rows, columns] = self.background[rows, columns]
+        self._mixture.apply(shown, learningRate=rate)
+        self.background = np.asarray(self._mixture.getBackgroundImage(), np.uint8)
+
+
+def _denoised(rgb: Bytes) -> Bytes:
+    return np.asarray(cv2.GaussianBlur(rgb, (3, 3), 0.6), np.uint8)

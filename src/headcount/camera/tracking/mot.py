@@ -1,0 +1,68 @@
+"""MOTChallenge text, in which frames and pixels count from 1."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from headcount.camera.tracking.tracker import Detections
+from headcount.core.errors import HeadcountError
+from headcount.core.readings import Box
+from headcount.core.tables import Row, read_lines
+
+COLUMNS = ("frame", "id", "left", "top", "width", "height", "confidence")
+LAYOUT = "frame,id,left,top,width,height,confidence"
+MOST_PER_FRAME, FARTHEST_PX = 2000, 1e6
+ORIGIN = np.array([1, 1, 0, 0])
+
+
+def read_detections(path: Path) -> dict[int, Detections]:
+    """By frame, counted from 0."""
+    frames: dict[int, list[list[float]]] = defaultdict(list)
+    for number, line in enumerate(read_lines(path), 1):
+        separator = next((mark for mark in ";\t|," if mark in line), " ")
+        cells = [c.strip("\"' ") for c in line.strip().split(separator.strip(" ") or None)]
+        is_words = not re.match(r"[-+.]?\d", cells[0]) if any(cells) else True
+        if is_words and (not frames or not any(cells) or cells[0].lower().startswith(("#", "fr"))):
+            continue  # a title, a header or a blank line
+        row = Row(f"{path}, row {number}", dict(zip(COLUMNS, cells, strict=False)), separator)
+        frame, *values = _numbers(row)
+        frames[int(frame) - 1].append(values)
+        if len(frames[int(frame) - 1]) > MOST_PER_FRAME:
+            raise row.error(f"its frame is past the limit of {MOST_PER_FRAME:,} boxes.")
+    if not frames:
+        raise HeadcountError(f"{path} has no detections. Write one a row, as: {LAYOUT}")
+    tables = {frame: np.array(rows) for frame, rows in frames.items()}
+    # Each detector has its own scale of confidence, and some give none.
+    confidences = np.concatenate([table[:, 4] for table in tables.values()])
+    floor = min(confidences.min(), 0)
+    span = np.quantile(confidences, 0.75) - floor
+    return {
+        frame: Detections(
+            table[:, :4] - ORIGIN,
+            np.minimum((table[:, 4] - floor) / span, 1) if span else np.ones(len(table)),
+        )
+        for frame, table in tables.items()
+    }
+
+
+def track_line(frame: int, identity: int, box: Box, score: float) -> str:
+    left, top, width, height = np.add(box, ORIGIN)
+    return (
+        f"{frame + 1},{identity},{left:.1f},{top:.1f},{width:.1f},{height:.1f},{score},-1,-1,-1\n"
+    )
+
+
+def _numbers(row: Row) -> list[float]:
+    values = []
+    for name in ("frame", "left", "top", "width", "height"):
+        if (value := row.number(name, whole=name == "frame")) is None:
+            raise row.error(f"it has no {name}. Write each row as: {LAYOUT}")
+        values.append(value)
+    if values[0] < 1:
+        raise row.error(f"frame is {values[0]:g}. In MOTChallenge text, frames count from 1.")
+    if min(values[3:]) <= 0 or max(map(abs, values[1:])) > FARTHEST_PX:
+        raise row.error("its box has no size, or is far outside any picture. Give it in pixels.")
+    confidence = row.number("confidence")
+    return [*values, 1.0 if confidence is None else confidence]

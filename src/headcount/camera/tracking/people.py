@@ -1,0 +1,77 @@
+"""The paper's steps from a shot to a box for each person."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from headcount.camera.footage.shots import Shot
+from headcount.camera.tracking.foreground import Foreground
+from headcount.camera.tracking.heights import Heights
+from headcount.camera.tracking.humans import HumanCheck
+from headcount.camera.tracking.silhouettes import Silhouette, is_ghost, silhouettes
+from headcount.camera.tracking.splitting import ASPECT, split
+from headcount.camera.tracking.tracker import Detections
+from headcount.core.arrays import Bytes, Floats
+from headcount.core.boxes import intersections
+
+LONE_ASPECTS = (0.22, 0.55)
+LONE_HEIGHTS = (0.82, 1.18)
+LARGE_SHARE = 0.4
+SCRAP_SHARE = 0.5
+"""Where people fill the picture, anything this much smaller is a shadow or a thing."""
+
+
+class Steps(NamedTuple):
+    """Each can be left out, to measure what it adds."""
+
+    remove_shadows: bool = True
+    check_humans: bool = True
+    split: bool = True
+
+
+class PeopleFinder:
+    def __init__(self, background: Bytes | None, steps: Steps) -> None:
+        self._steps = steps
+        self._foreground = Foreground(background, remove_shadows=steps.remove_shadows)
+        self._heights, self._humans = Heights(), HumanCheck()
+        self._close_px = 0.0
+
+    def find(self, shot: Shot, expected: Floats) -> Detections:
+        """`expected` are the boxes of those already followed."""
+        if shot.new_scene:
+            self._heights, self._close_px = Heights(), 0.0
+        mask = self._foreground.mask(shot, expected)
+        found: list[tuple[Floats, float]] = []
+        for silhouette in silhouettes(mask, person_px=self._heights.typical_px or len(mask) / 6):
+            if not is_ghost(silhouette, shot.rgb, self._foreground.background):
+                found += self._people_in(silhouette, expected, len(mask))
+        boxes = np.reshape([box for box, _ in found], (-1, 4))
+        return Detections(boxes, np.array([score for _, score in found]))
+
+    def _people_in(
+        self, silhouette: Silhouette, expected: Floats, rows: int
+    ) -> list[tuple[Floats, float]]:
+        _, top, width, height = box = silhouette.box
+        upright = LONE_ASPECTS[0] < width / height < LONE_ASPECTS[1]
+        if upright and not silhouette.cut and silhouette.mask.mean() > 0.35:
+            self._heights.add(top + height, height)
+        person_px = self._heights.standing_at(top + height) if self._heights.known else None
+        if person_px is None and height < SCRAP_SHARE * self._close_px:
+            return []
+        human = 1.0
+        if self._steps.check_humans:
+            human = self._humans.membership(silhouette, None if silhouette.cut else person_px)
+        followed = intersections(box[None], expected).sum() > 0.5 * width * height
+        if human < 0.5 and not followed:
+            return []
+        # Close to the camera, a body that the picture cuts off fits no model of a whole one.
+        close = silhouette.cut and max(height, person_px or 0) > LARGE_SHARE * rows
+        if followed and human >= 0.5 and height > LARGE_SHARE * rows:
+            self._close_px += 0.1 * (height - self._close_px)
+        if person_px is None or close or not self._steps.split:
+            return [(box, human)]
+        if upright and LONE_HEIGHTS[0] < height / person_px < LONE_HEIGHTS[1]:
+            wide = (width + ASPECT * height) / 2
+            return [(box + np.array([(width - wide) / 2, 0, wide - width, 0]), 1.0)]
+        bodies = split(silhouette, self._heights, expected)
+        return [(body.box, min(0.3 + body.fit, 1.0)) for body in bodies]

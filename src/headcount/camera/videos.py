@@ -1,0 +1,145 @@
+"""Video frames, upright and at their true times."""
+
+import logging
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
+from headcount.core.errors import HeadcountError
+from headcount.core.files import reading
+from headcount.core.progress import track
+
+# Only containers that hold their own pictures: FFmpeg would also follow a playlist's addresses.
+_CONTAINERS = re.compile(
+    rb"....(ftyp(?!M4[ABP]|crx)|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....AVI |FLV\x01|YUV4MPEG2"
+    rb"|\x30\x26\xb2\x75|OggS.{25}theora|\0\0\x01[\xba\xb3]|\0\0\0\x01[\x09\x27\x40\x67]"
+    rb"|(\x47.{187}){3}\x47(?<![ -~\s]{565})|(....\x47.{187}){4}(?<![ -~\s]{768})",
+    re.DOTALL,
+)
+TIME_SLACK_S = 1e-3
+CUT_SLACK_S = 0.25
+
+log = logging.getLogger(__name__)
+
+
+def is_video(head: bytes) -> bool:
+    return _CONTAINERS.match(head) is not None
+
+
+def read_video(
+    path: Path, *, every_s: float = 0, start_s: float = 0, end_s: float = math.inf
+) -> Iterator[Frame]:
+    """The first frame at or after each multiple of `every_s` from `start_s`; with 0, all."""
+    due_s = start_s
+    for time_s, frame in _decoded(path):
+        if time_s >= end_s:
+            return
+        if time_s + TIME_SLACK_S >= due_s:
+            if every_s > TIME_SLACK_S:
+                due_s += every_s * ((time_s + TIME_SLACK_S - due_s) // every_s + 1)
+            rgb = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+            size = rgb.shape[1], rgb.shape[0]
+            yield Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6))
+
+
+def duration_s(path: Path) -> float | None:
+    """As the file states it, if it does."""
+    with _opened(path) as container:
+        return container.duration / av.time_base if container.duration else None
+
+
+def _unreadable(path: Path) -> HeadcountError:
+    return HeadcountError(
+        f"{path} is cut short or damaged: no frame can be read. Copy or export it again."
+    )
+
+
+def _opened(path: Path) -> InputContainer:
+    with reading(path) as file:
+        if not is_video(file.read(1024)):
+            raise HeadcountError(f"{path} is not a video in a format that Headcount reads.")
+    try:
+        return av.open(f"file:{path}", metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise _unreadable(path) from error
+
+
+def _decoded(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
+    with _opened(path) as container:
+        if not container.streams.video:
+            raise HeadcountError(f"{path} has no picture in it. Give a video or a photo.")
+        stream = container.streams.video[0]
+        if stream.codec_context is None:
+            raise HeadcountError(f"{path} is in a codec that FFmpeg lacks. Export it as H.264.")
+        if stream.width * stream.height > LIMIT_MEGAPIXELS * 1e6:
+            raise too_large(path)
+        decoding = _Decoding(container, stream)
+        yield from track(decoding, "Reading video", total=stream.frames or None)
+        if decoding.time_s is None:
+            raise _unreadable(path)
+        if decoding.is_cut():
+            log.warning("%s is cut short: it ends at %.1f s.", path, decoding.time_s)
+        elif decoding.damaged:
+            log.warning("%s: skipped %d damaged frame(s).", path, decoding.damaged)
+
+
+class _Decoding:
+    """Whole frames with their seconds since the first, and what went wrong on the way."""
+
+    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+        self._container, self._stream = container, stream
+        self._step_s = 1 / float(stream.guessed_rate or 25)
+        self._reached_s = 0.0
+        self.time_s: float | None = None
+        self.damaged = 0
+
+    def __iter__(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        before_s = None
+        for frame in self._frames():
+            stamp_s = (
+                None if frame.pts is None else float(frame.pts * (self._stream.time_base or 0))
+            )
+            if self.time_s is None:
+                self.time_s = 0.0
+            elif stamp_s is None or before_s is None or stamp_s < before_s:
+                self.time_s += self._step_s  # a bare stream with no times, or two joined end to end
+            else:
+                self.time_s += stamp_s - before_s
+            before_s = stamp_s
+            yield self.time_s, frame
+
+    def is_cut(self) -> bool:
+        """Whether the packets stop before the length that the file states."""
+        stated_s = (self._container.duration or 0) / av.time_base
+        return 0 < self._reached_s < stated_s - max(CUT_SLACK_S, 2 * self._step_s)
+
+    def _frames(self) -> Iterator[av.VideoFrame]:
+        for packet in self._packets():
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                self.damaged += 1
+                continue
+            self.damaged += sum(frame.is_corrupt for frame in frames)
+            yield from (frame for frame in frames if not frame.is_corrupt)
+
+    def _packets(self) -> Iterator[av.Packet | None]:  # type: ignore[type-arg]
+        try:
+            # Every stream, since the stated length is that of the longest, which may be sound.
+            for packet in self._container.demux():
+                if packet.pts is not None and packet.time_base:
+                    ends_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                    self._reached_s = max(self._reached_s, ends_s)
+                if packet.stream.index == self._stream.index and packet.size:
+                    self.damaged += packet.is_corrupt
+                    if not packet.is_corrupt:
+                        yield packet
+        except av.FFmpegError:
+            self.damaged += 1
+        yield None  # flushes the decoder

@@ -1,0 +1,38 @@
+"""Whether a picture shows anything."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from headcount.camera.frame import grey_of, scaled
+from headcount.core.arrays import Bytes
+
+SAMPLE_PX = 160
+DIM_GREY, DARK_GREY, BLANK_GREYS = 110, 56, 5
+
+
+class View(NamedTuple):
+    """`white` is the grey level of its highlights. A `blank` picture has no contrast at all."""
+
+    white: float
+    blank: bool
+
+    @property
+    def dark(self) -> bool:
+        return self.white < DARK_GREY
+
+
+def judge_view(rgb: Bytes) -> View:
+    step = max(min(rgb.shape[:2]) // (4 * SAMPLE_PX), 1)
+    grey = grey_of(np.ascontiguousarray(rgb[::step, ::step]))
+    # Averaging takes out the sensor's noise, which is all that a covered lens shows.
+    small = scaled(grey, min(SAMPLE_PX / max(grey.shape), 1))
+    darkest, white, brightest = np.percentile(small, [0.1, 98, 99.9])
+    return View(float(white), bool(brightest - darkest < BLANK_GREYS))
+
+
+def brightened(rgb: Bytes, view: View) -> Bytes:
+    if view.white >= DIM_GREY:
+        return rgb
+    return np.asarray(cv2.convertScaleAbs(rgb, alpha=DIM_GREY / max(view.white, 5)), np.uint8)

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from headcount.cli.batch import (
+    Batch,
+    EveryOption,
+    JobsOption,
+    OutOption,
+    ResumeOption,
+    SchedulerOption,
+)
+from headcount.cli.output import JsonOption, Table, print_record
+from headcount.core.addresses import as_inputs
+
+if TYPE_CHECKING:
+    from headcount.camera.crowd.describer import Description
+
+COLUMNS = ("source", "time_s", "crowd_share", "density", "keywords", "flags")
+
+
+def describe(
+    inputs: Annotated[list[str], typer.Argument(help="Photos, videos, or folders of them.")],
+    model: Annotated[Path | None, typer.Option(help="From `headcount train crowd`.")] = None,
+    every_s: EveryOption = 1,
+    masks: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a PNG for each, with 255 for crowd.")
+    ] = None,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write each with its regions coloured.")
+    ] = None,
+    texture: Annotated[
+        bool, typer.Option("--texture", help="Use Gabor filters and SVMs in place of the network.")
+    ] = False,
+    out: OutOption = None,
+    resume: ResumeOption = False,
+    jobs: JobsOption = 1,
+    scheduler: SchedulerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show where the crowd is in a picture, how dense it is, and words for it."""
+    from headcount.jobs.describing import Describing
+
+    table = Table(
+        "{:>8}  {:>5}  {:<7}  {:>7}  {}",
+        "time (s)",
+        "crowd",
+        "density",
+        "regions",
+        "source and words",
+    )
+
+    def show_row(found: "Description") -> None:
+        notes = "  ".join([found.source, *found.keywords, *found.flags])
+        table.add(
+            f"{found.time_s:.2f}",
+            f"{found.crowd_share:.0%}",
+            found.density,
+            len(found.regions),
+            notes,
+        )
+
+    given, show = as_inputs(inputs), print_record if as_json else show_row
+    job = Describing(given, model, every_s=every_s, masks=masks, draw=draw, texture=texture)
+    Batch(out, resume, jobs, scheduler).run(job, given, model=model, columns=COLUMNS, show=show)

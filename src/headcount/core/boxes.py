@@ -1,0 +1,37 @@
+"""Boxes as rows of left, top, width and height."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+
+from headcount.core.arrays import Floats, Integers
+
+
+def from_centres(marks: ArrayLike) -> Floats:
+    rows = np.asarray(marks, float).reshape(-1, 4)
+    return np.hstack([rows[:, :2] - rows[:, 2:] / 2, rows[:, 2:]])
+
+
+def intersections(first: Floats, second: Floats) -> Floats:
+    """(first, second): the area that each pair shares."""
+    starts = np.maximum(first[:, None, :2], second[:, :2])
+    ends = np.minimum((first[:, :2] + first[:, 2:])[:, None], second[:, :2] + second[:, 2:])
+    return np.maximum(ends - starts, 0).prod(axis=2)
+
+
+def areas(boxes: Floats) -> Floats:
+    return boxes[:, 2] * boxes[:, 3]
+
+
+def overlaps(first: Floats, second: Floats) -> Floats:
+    """(first, second): intersection over union."""
+    shared = intersections(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)
+
+
+def matches(first: Floats, second: Floats, *, least_overlap: float) -> tuple[Integers, Integers]:
+    """Indices of the most pairs that overlap enough, with each box in one pair at most."""
+    overlap = overlaps(first, second)
+    enough = overlap >= least_overlap
+    rows, columns = linear_sum_assignment(enough * (len(first) + overlap), maximize=True)
+    return rows[enough[rows, columns]], columns[enough[rows, columns]]

@@ -1,0 +1,71 @@
+"""Workers of a Dask cluster. They must see the files at the same paths."""
+
+import logging
+import uuid
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, KilledWorker, WorkerPlugin
+
+from headcount.core.errors import HeadcountError
+from headcount.jobs import worker
+from headcount.jobs.batch import killed_its_workers
+from headcount.jobs.job import Job
+
+CONNECT_S = 10
+
+log = logging.getLogger(__name__)
+
+
+class _Installer(WorkerPlugin):
+    """The scheduler hands it to each worker once, and to any that joins later."""
+
+    def __init__(self, name: str, job: Job[Any]) -> None:
+        self.name, self._job = name, job
+
+    def setup(self, worker_: Any = None, **_: Any) -> None:  # type: ignore[override]
+        worker.install(self.name, self._job)
+
+    def teardown(self, worker_: Any = None, **_: Any) -> None:  # type: ignore[override]
+        worker.jobs.pop(self.name, None)
+
+
+class ClusterWorkers:
+    def __init__(self, job: Job[Any], address: str) -> None:
+        self._address, self._name = address, f"headcount-{uuid.uuid4().hex}"
+        try:
+            self._client: Any = Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise HeadcountError(
+                f"No Dask scheduler answers at {address}. Start one with: dask scheduler"
+            ) from error
+        self._client.register_plugin(_Installer(self._name, job))
+        if not self._client.nthreads():
+            log.warning("%s has no workers yet. Start one with: dask worker %s", address, address)
+            self._client.wait_for_workers(1)
+        self.cores = max(sum(self._client.nthreads().values()), 2)
+
+    def submit(self, path: Path) -> Any:
+        try:
+            return self._client.submit(worker.work, self._name, path, Path.cwd(), pure=False)
+        except (OSError, RuntimeError) as error:
+            raise self._lost() from error
+
+    def result(self, path: Path, task: Any) -> worker.Done:
+        try:
+            return task.result()
+        except KilledWorker:
+            return killed_its_workers(path)
+        except (CancelledError, OSError) as error:
+            raise self._lost() from error
+
+    def close(self) -> None:
+        with suppress(OSError, RuntimeError):
+            if self._client.status == "running":
+                self._client.unregister_worker_plugin(self._name)
+            self._client.close()
+
+    def _lost(self) -> HeadcountError:
+        return HeadcountError(f"The scheduler at {self._address} has gone. Carry on with --resume.")

@@ -1,0 +1,54 @@
+"""A folder that receives one file for each picture."""
+
+import os
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from headcount.core.addresses import Input
+from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.files import PathLike, replacing
+
+
+def picture_folder(folder: PathLike | None, inputs: Sequence[Input]) -> "PictureFolder | None":
+    files = [each for each in inputs if isinstance(each, Path)]
+    return None if folder is None else PictureFolder(Path(folder), files)
+
+
+class PictureFolder:
+    def __init__(self, folder: Path, sources: Sequence[Path]) -> None:
+        self._folder, self._real = folder.absolute(), Path(os.path.realpath(folder))
+        for source in sources:
+            home = source if os.path.isdir(source) else source.parent  # noqa: PTH112
+            if self._real == Path(os.path.realpath(home)):
+                raise UsageError(
+                    f"{folder} holds the inputs, which could be overwritten. Name another folder."
+                )
+        self._stems: dict[Path, str] = {}
+        self._taken: set[str] = set()
+
+    def without_its_own(self, files: list[Path], source: Path) -> list[Path]:
+        """An earlier run's output, inside the folder being read, is not an input."""
+        return [f for f in files if f == source or f.parent.resolve() != self._real]
+
+    def reserve_names(self, files: Sequence[Path]) -> None:
+        """Names then follow the order of the inputs, whichever process draws first."""
+        for file in files:
+            self._stem(file)
+
+    def write(self, source: Path, time_s: float | None, suffix: str, content: bytes) -> None:
+        """Named after `source`, and after `time_s` for a frame of a video."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise HeadcountError(f"{self._folder} cannot be made: {error.strerror}.") from error
+        moment = "" if time_s is None else f"-{time_s:09.3f}s"
+        with replacing(self._folder / f"{self._stem(source)}{moment}{suffix}") as file:
+            file.write(content)
+
+    def _stem(self, source: Path) -> str:
+        if (source := source.absolute()) not in self._stems:
+            stems = (source.stem + (f"-{number}" if number > 1 else "") for number in count(1))
+            self._stems[source] = next(s for s in stems if s.casefold() not in self._taken)
+            self._taken.add(self._stems[source].casefold())
+        return self._stems[source]

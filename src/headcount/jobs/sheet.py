@@ -1,0 +1,96 @@
+"""`--out`: records as CSV, written as they come, so that a broken run can be resumed."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+from headcount.core.errors import HeadcountError
+from headcount.core.files import replacing
+
+Named = TypeVar("Named")
+
+
+def cell(value: object) -> str:
+    """Text that a spreadsheet would run gets a leading quote, as does any that starts with one."""
+    if isinstance(value, tuple):
+        value = " ".join(value)
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    value = value.encode(errors="backslashreplace").decode()
+    is_code = value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("'", "\t", "\r")
+    return f"'{value}" if is_code else value
+
+
+class Sheet:
+    """An older file stays whole until `finish`: meanwhile, rows go to a `.partial` beside it."""
+
+    def __init__(self, path: Path, columns: Sequence[str], *, resume: bool) -> None:
+        self._path, self._columns = path, list(columns)
+        self._partial = path.with_name(f"{path.name}.partial")
+        self._done: Counter[str] = Counter()
+        self._file: TextIO | None = None
+        self.replaces_a_file = path.exists() and (not resume or self._partial.exists())
+        self._target = self._partial if self.replaces_a_file else path
+        if path.exists() and not path.is_file():
+            raise HeadcountError(f"{path} is a pipe or a device. Give the name of a file to write.")
+        self._resumed = resume and self._target.exists() and self._target.stat().st_size > 0
+        if self._resumed:
+            self._keep_whole_sources()
+
+    def left_to_do(self, sources: Iterable[Named]) -> Iterator[Named]:
+        for source in sources:
+            self._done[name := cell(str(source))] -= 1
+            if self._done[name] < 0:
+                yield source
+
+    def add(self, record: Any) -> None:
+        with self._writing():
+            if self._file is None:
+                mode = "a" if self._resumed else "w"
+                self._file = open(self._target, mode, encoding="utf-8", newline="")  # noqa: PTH123, SIM115
+                csv.writer(self._file).writerows([] if self._resumed else [self._columns])
+            csv.writer(self._file).writerow(cell(getattr(record, name)) for name in self._columns)
+            self._file.flush()
+
+    def finish(self, *, keep_older: bool) -> None:
+        with self._writing():
+            if self._file:
+                self._file.close()
+            if self.replaces_a_file and (self._file or self._resumed) and not keep_older:
+                self._partial.replace(self._path.resolve())
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise HeadcountError(f"{self._target} cannot be written: {error.strerror}.") from error
+
+    def _keep_whole_sources(self) -> None:
+        """The last source's rows may be cut short, so they are dropped and made again."""
+        with replacing(self._target) as out, self._target.open("rb") as old:
+            text = io.TextIOWrapper(old, "utf-8-sig", "replace", newline="")
+            rows = csv.reader(text)
+            kept = io.TextIOWrapper(out, "utf-8", newline="", write_through=True)
+            try:
+                if (header := next(rows, [])) != self._columns:
+                    raise csv.Error(f"its header is {','.join(header)[:60]!r}")
+                csv.writer(kept).writerow(header)
+                run: list[list[str]] = []
+                for row in (row for row in rows if len(row) == len(header)):
+                    if run and (row[0] != run[-1][0] or float(row[1]) <= float(run[0][1])):
+                        csv.writer(kept).writerows(run)
+                        self._done[run[0][0]] += 1
+                        run = []
+                    run.append(row)
+            except (csv.Error, ValueError) as error:
+                raise HeadcountError(
+                    f"{self._target} is not as this command wrote it ({error}), so it cannot be "
+                    "resumed. Give another name."
+                ) from error
+            finally:
+                kept.detach()

@@ -1,0 +1,48 @@
+"""What the report on alarms shows."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from headcount.core.scores import Evaluation
+from headcount.core.verdicts import Verdict, roc, scores_and_truths
+from headcount.reports.figures import BLUE, INK, RED, encoded, name_files, new_figure
+
+
+def alarm_page(result: Evaluation, verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    return {
+        "roc": result.auc is not None and b64encode(_roc(result, verdicts)).decode(),
+        "timeline": b64encode(_timeline(verdicts)).decode(),
+    }
+
+
+def _roc(result: Evaluation, verdicts: Sequence[Verdict]) -> bytes:
+    with new_figure(4.6, 4.2) as figure:
+        panel = figure.subplots()
+        panel.plot(*roc(*scores_and_truths(verdicts)), color=BLUE, label="every threshold")
+        panel.plot([0, 1], [0, 1], ":", color=INK, linewidth=0.8, label="chance")
+        panel.plot(
+            result.false_alarms or 0, result.recall or 0, "o", color=RED, label="the model's"
+        )
+        panel.set(xlabel="normal samples flagged", ylabel="abnormal samples flagged")
+        panel.legend(loc="lower right")
+        return encoded(figure)
+
+
+def _timeline(verdicts: Sequence[Verdict]) -> bytes:
+    ordered = sorted(verdicts, key=lambda verdict: (verdict.label.path, verdict.time_s))
+    scores, edges = np.array([v.score for v in ordered], float), np.arange(len(ordered) + 1)
+    flagged, middles = np.array([v.abnormal for v in ordered]), edges[1:] - 0.5
+    with new_figure(10, 3.8) as figure:
+        panel = figure.subplots()
+        top = 1.05 * np.nanmax([*scores, 1])
+        truths = [top * bool(verdict.label.abnormal) for verdict in ordered]
+        panel.stairs(truths, edges, fill=True, color=RED, alpha=0.12, label="truly abnormal")
+        for chosen, colour, name in ((~flagged, BLUE, "score"), (flagged, RED, "flagged")):
+            panel.plot(middles[chosen], scores[chosen], ".", color=colour, markersize=3, label=name)
+        name_files(panel, [verdict.label.path for verdict in ordered])
+        panel.set(xlabel="samples in order of time, file by file", ylabel="score", ylim=(0, top))
+        figure.legend(loc="outside upper right", ncols=3, markerscale=3)
+        return encoded(figure)

@@ -1,0 +1,66 @@
+"""A picture with what was found in it."""
+
+import math
+from io import BytesIO
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from headcount.camera.frame import Frame
+from headcount.core.arrays import Floats
+from headcount.core.readings import Reading, range_text
+
+GREEN, BLACK, WHITE = (60, 255, 110), (0, 0, 0), (255, 255, 255)
+HEAT_FROM_PEOPLE = 200
+HEAT_CELLS = 256
+
+
+def drawn(frame: Frame, reading: Reading) -> Image.Image:
+    """Points or boxes, or a heat map for a dense crowd, with the count and its range."""
+    image = Image.fromarray(frame.rgb)
+    scale, line = image.width / frame.size[0], line_px(image)
+    points = np.reshape(reading.points or (), (-1, 2)) * scale
+    dense = len(points) >= HEAT_FROM_PEOPLE
+    if dense:
+        _paint_heat(image, points)
+    pen, radius = ImageDraw.Draw(image), 0.7 * line if dense else 2.5 * line
+    for point in points.tolist():
+        pen.circle(point, radius, *((WHITE, None) if dense else (GREEN, BLACK)), max(line // 2, 1))
+    for left, top, width, height in np.reshape(reading.boxes or (), (-1, 4)) * scale:
+        pen.rectangle((left, top, left + width, top + height), outline=GREEN, width=line)
+    words = "count unknown"
+    if reading.count is not None:
+        words = f"{reading.count} {'person' if reading.count == 1 else 'people'}"
+        words += f" ({range_text(reading)})"
+    write_caption(image, "  ".join([words, *reading.flags]))
+    return image
+
+
+def line_px(image: Image.Image) -> int:
+    return max(round(math.sqrt(image.width * image.height) / 450), 1)
+
+
+def write_caption(image: Image.Image, words: str) -> None:
+    size_px = max(
+        min(math.sqrt(image.width * image.height) / 30, 1.7 * image.width / len(words)), 10
+    )
+    pen, font, margin = ImageDraw.Draw(image), ImageFont.load_default(size_px), size_px / 3
+    *_, right, bottom = pen.textbbox((margin, margin), words, font)
+    pen.rectangle((0, 0, right + margin, bottom + margin), BLACK)
+    pen.text((margin, margin), words, WHITE, font)
+
+
+def as_jpeg(image: Image.Image) -> bytes:
+    image.save(buffer := BytesIO(), "JPEG", quality=88)
+    return buffer.getvalue()
+
+
+def _paint_heat(image: Image.Image, points: Floats) -> None:
+    cells = [max(round(HEAT_CELLS * side / max(image.size)), 1) for side in image.size]
+    heads = np.histogram2d(*points.T, bins=cells, range=[(0, side) for side in image.size])[0].T
+    heat = cv2.GaussianBlur(heads, (0, 0), HEAT_CELLS / 64)
+    heat /= heat.max() or 1
+    colours = cv2.applyColorMap((255 * heat**0.7).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
+    cover = Image.fromarray((140 * np.minimum(12 * heat, 1)).astype(np.uint8))
+    image.paste(Image.fromarray(colours).resize(image.size), mask=cover.resize(image.size))

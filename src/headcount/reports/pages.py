@@ -1,0 +1,34 @@
+"""`evaluate --report`: one self-contained page for each kind of result."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from headcount.camera.crowd.scores import Guess
+from headcount.core.files import replacing
+from headcount.core.scores import Evaluation, Outcome, figures
+from headcount.core.verdicts import Verdict
+from headcount.reports.alarms import alarm_page
+from headcount.reports.classes import class_page
+from headcount.reports.counts import count_page
+
+PAGES: dict[type, tuple[str, Callable[[Evaluation, Sequence[Any]], dict[str, Any]]]] = {
+    Outcome: ("counts.html", count_page),
+    Guess: ("classes.html", class_page),
+    Verdict: ("alarms.html", alarm_page),
+}
+
+_templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+
+
+def write_report(path: Path, result: Evaluation, scored: Sequence[Any]) -> None:
+    template, contents = PAGES[type(scored[0])]
+    page = _templates.get_template(template).render(
+        result=figures(result),
+        tables=sorted({Path(each.label.table).name for each in scored}),
+        **contents(result, scored),
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))

@@ -1,0 +1,40 @@
+"""`describe --draw`: regions coloured by density, with a legend."""
+
+import math
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from headcount.camera.crowd.density import CLASSES
+from headcount.camera.crowd.describer import Description
+from headcount.camera.crowd.layout import Layout
+from headcount.camera.frame import Frame
+from headcount.reports.drawing import BLACK, WHITE, line_px, write_caption
+
+COLOURS = {1: (60, 160, 255), 2: (255, 210, 40), 3: (235, 40, 60)}
+COVER = 0.35
+
+
+def drawn_regions(frame: Frame, layout: Layout, described: Description) -> Image.Image:
+    image = Image.fromarray(frame.rgb)
+    classes = np.array([0, *layout.classes])[layout.regions]
+    for kind, colour in COLOURS.items():
+        inside = layout._replace(regions=classes == kind).mask(image.size)
+        edge = inside - cv2.erode(inside, np.ones((2 * line_px(image) + 1,) * 2, np.uint8))
+        image.paste(colour, mask=Image.fromarray(edge | (inside * COVER).astype(np.uint8)))
+    words = f"density {described.density}, {described.crowd_share:.0%} of the picture"
+    write_caption(image, "  ".join([words, *described.flags]))
+    _draw_legend(image)
+    return image
+
+
+def _draw_legend(image: Image.Image) -> None:
+    size_px = max(min(math.sqrt(image.width * image.height) / 40, image.width / 18), 9)
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(size_px)
+    top = image.height - 1.8 * size_px
+    pen.rectangle((0, top, 17 * size_px, image.height), BLACK)
+    for left, (kind, colour) in zip((0.4, 5, 12), COLOURS.items(), strict=True):
+        x, y = left * size_px, top + 0.4 * size_px
+        pen.rectangle((x, y, x + size_px, y + size_px), colour)
+        pen.text((x + 1.4 * size_px, y + size_px / 2), CLASSES[kind], WHITE, font, "lm")

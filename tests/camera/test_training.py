@@ -1,0 +1,100 @@
+import sys
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import headcount
+from headcount import HeadcountError
+
+
+@pytest.fixture
+def labels(trio, tmp_path):
+    """Eight photos of three people, of whom `marked` are marked."""
+
+    def written(marked=3, size="85,105"):
+        rows = ["file,x,y,w,h"]
+        for number in range(8):
+            Image.fromarray(trio[3 * number :]).save(tmp_path / f"{number}.jpg")
+            rows += [
+                f"{number}.jpg,{145 + 300 * i},{120 - 3 * number},{size}" for i in range(marked)
+            ]
+        (tmp_path / "labels.csv").write_text("\n".join(rows))
+        return tmp_path / "labels.csv"
+
+    return written
+
+
+@pytest.fixture
+def torch(missing):
+    if not find_spec("torch"):
+        missing("needs the train extra")
+    import torch
+
+    return torch
+
+
+def test_faces_retrains_from_boxes(labels, portrait, tmp_path):
+    headcount.train("faces", labels()).save(tmp_path / "m")
+    [reading] = headcount.count(portrait[:300, :450], model=tmp_path / "m")
+    np.testing.assert_allclose(reading.boxes, [[183, 68, 85, 105]], atol=15)
+    assert headcount.load_model(tmp_path / "m").card["held_out"]["f1"] == 1
+
+
+def test_tuning_heads_moves_the_count_towards_the_labels(torch, shared, tmp_path):
+    # Every second head is left unmarked, which the shipped model cannot know.
+    folder = shared / "data/photos/street"
+    header, *rows = (folder / "train.csv").read_text().splitlines()
+    names = list(dict.fromkeys(row.split(",")[0] for row in rows))[:8]
+    halved = [f"{folder}/{row}" for row in rows[::2] if row.split(",")[0] in names]
+    (labels := tmp_path / "labels.csv").write_text("\n".join([header, *halved]))
+    headcount.train("heads", labels).save(tmp_path / "m")
+    tuned = headcount.evaluate(labels, model=tmp_path / "m")
+    assert tuned.mae < 0.6 * headcount.evaluate(labels, method="heads").mae
+
+
+def test_a_resumed_run_equals_an_unbroken_one(torch, labels, tmp_path, monkeypatch):
+    from headcount.camera.heads.training import fitting
+    from headcount.camera.heads.training.network import Network
+    from headcount.camera.marked import marked_photo, one_per_picture
+    from headcount.core.labels import read_labels
+
+    monkeypatch.setattr(fitting, "CHECKPOINT_EVERY_STEPS", 2)
+    photos = [marked_photo(label) for label in one_per_picture(read_labels(labels()))]
+    schedule = fitting.Schedule(steps=3, peak_rate=1e-3, shares={"people": 1}, crops_per_step=2)
+    unbroken, resumed = Network(), Network()
+    for network in (unbroken, resumed):
+        fitting.fit(network, photos, schedule, tmp_path / "checkpoint")
+    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
+
+
+def test_without_the_train_extra_the_message_names_it(labels, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(HeadcountError, match=r"headcount\[train\]"):
+        headcount.train("heads", labels())
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("0.jpg,,5,,,", "both x and y"),
+        ("0.jpg,,5,5,,", "needs w and h"),
+        ("0.jpg,,5,5,-1,9", "cannot be negative"),
+        ("0.jpg,4,,,,", "a count but no marks"),
+        ("0.jpg,4,50,50,30,30", "count is 4, but"),
+        ("0.jpg,,5000,50,30,30", "do not fit 0.jpg, which is 900 × 300"),
+        ("0.jpg,,0.5,0.4,0.1,0.1", "in pixels"),
+        ("labels.csv,0,,,,", "not a photo"),
+    ],
+)
+def test_marks_that_cannot_train_name_their_row(labels, row, cause):
+    (path := labels()).write_text(f"file,count,x,y,w,h\n{row}\n")
+    with pytest.raises(HeadcountError, match=f"row 2: .*{cause}"):
+        headcount.train("faces", path)
+
+
+def test_evaluate_scores_boxes_and_shows_the_worst_photos(labels, tmp_path):
+    result = headcount.evaluate(labels(marked=2), method="faces", report=tmp_path / "a.html")
+    assert (result.samples, result.mae, result.f1) == (8, 1, pytest.approx(0.8))
+    assert (tmp_path / "a.html").read_text().count("data:image/jpeg") == 8
