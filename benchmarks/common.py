@@ -1,3 +1,4 @@
+import argparse
 import subprocess
 import sys
 import time
@@ -12,6 +13,12 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 """
+
+
+def sets_folder(description: str | None) -> Path:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sets", type=Path, help="the full photo sets, as in recipes/README.md")
+    return parser.parse_args().sets
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

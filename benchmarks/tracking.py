@@ -13,7 +13,7 @@ from headcount.camera.frame import Frame
 from headcount.camera.tracking.mot import ORIGIN, read_detections
 from headcount.camera.tracking.people import Steps
 from headcount.camera.videos import read_video
-from headcount.camera.watcher import Line, Moment, moments
+from headcount.camera.watcher import Line, Moment, moments, tracked_range
 from headcount.core.arrays import Floats
 from headcount.core.boxes import overlaps
 
@@ -95,6 +95,10 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
 if __name__ == "__main__":
     whole = followed(read_video(VIDEO), lines=LINES)
     print_table("PETS09, from the pixels", ["steps", "MOTA", "IDF1"], step_rows(whole))
+    truths = np.bincount(truth_in(PETS)[:, 0].astype(int))[1:]
+    low, high = np.array([tracked_range(moment.count) for moment in whole]).T
+    held = np.mean((low <= truths) & (truths <= high))
+    print_table("The range of the count", ["coverage", "width"], [[held, np.mean(high - low)]])
     totals = zip(LINES, whole[-1].entered, whole[-1].exited, strict=True)
     rows = (
         [int(line[0]), *found, *true_crossings(truth_in(PETS), line)] for line, *found in totals

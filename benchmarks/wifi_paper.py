@@ -21,10 +21,11 @@ from headcount.core.scores import evaluation
 from headcount.core.splits import joined
 from headcount.methods import find_method
 from headcount.wifi.learning import examples
-from headcount.wifi.simulation.recording import ACTIVITIES, Scene, simulate
+from headcount.wifi.simulation.recording import Scene, simulate
 from headcount.wifi.textures import METHOD, SHRINKAGE
 from headcount.wifi.textures.features import even_amplitude, window_features
 
+ACTIVITIES = ("walking", "sitting", "raising-hand")
 ALIKE = [[], *([activity] * people for activity in ACTIVITIES for people in (1, 2, 3, 4))]
 MIXED = [["walking"] * w + ["sitting"] * s for w in (1, 2, 3) for s in range(1, 5 - w)]
 SAMPLES, TRAINING_SAMPLES = 70, 40

@@ -16,7 +16,7 @@ from recipes.photo_sets import load_splits
 
 TRUNK = "timm/resnet18.a1_in1k"
 SCHEDULE = Schedule(
-    steps=4000,
+    steps=3500,
     peak_rate=1.5e-3,
     shares={
         "dense": 0.21,

@@ -79,3 +79,11 @@ def portrait():
 @pytest.fixture(scope="session")
 def trio(portrait):
     return np.hstack([portrait[:300, 80:380]] * 3)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Keeps the index of `search` out of the user's own cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: folder)
+    return folder

@@ -27,6 +27,7 @@ METHODS = {
     "behaviour": Entry("headcount.camera.behaviour", "watch", VIDEOS),
     "wifi": Entry("headcount.wifi.room", "count", CAPTURES),
     "wifi-texture": Entry("headcount.wifi.textures", "count", CAPTURES),
+    "wifi-seated": Entry("headcount.combine.seated", "count", CAPTURES),
 }
 
 

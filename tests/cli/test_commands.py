@@ -60,7 +60,8 @@ def test_a_failed_run_leaves_an_existing_out_file(run, room, room_model, tmp_pat
     assert run("count", *inputs, "--model", room_model, "--out", kept).status == 1
     assert run("train", "wifi", room / "0.dat", "--out", kept).status == 1
     assert run("simulate", "--people", 99, "--out", kept).status == 2
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert kept.read_text() == "old"
+    assert len((tmp_path / "kept.partial").read_text().splitlines()) == 7
 
 
 def test_an_input_is_never_the_output(run, room, room_model):

@@ -28,11 +28,11 @@ def random_csi(packets, tx=1):
 def test_awkward_files_give_their_known_contents(shared, name):
     path = shared / f"cases/captures/{name}.dat"
     expected = json.loads((path.parent / "expected.json").read_text())[path.name]
-    found = survey(path)
+    found = survey(stream(path))
     assert {f"{rx}x{tx}": n for (rx, tx, _), n in found.shapes.items()} == expected["rx_x_tx"]
     assert found.last_s == pytest.approx(expected["duration_s"] or 0, abs=1e-6)
     assert found.skipped == ("cut" in name)
-    values = [c.csi.view(np.float32).astype(int) for b in stream(path) for c in b.captures]
+    values = [c.csi.view(np.float32).astype(int) for b in stream(path) for c in b.runs]
     assert sum((part**2).sum() for part in values) == expected["raw_power"]
 
 
@@ -41,7 +41,7 @@ def test_agrees_with_the_matlab_tools(shared, name):
     formats = shared / "data/wifi/formats"
     stored = loadmat(formats / f"matlab_reference/{name}.mat")["csi"]
     expected = [packet[0, 0]["csi"] for packet in stored.ravel()]
-    captures = [c for block in stream(formats / f"intel5300/{name}.dat") for c in block.captures]
+    captures = [c for block in stream(formats / f"intel5300/{name}.dat") for c in block.runs]
     assert sum(len(capture.csi) for capture in captures) == len(expected)
     for capture in captures:
         alike = [csi for csi in expected if csi.shape[0] == capture.csi.shape[2]]
@@ -83,7 +83,7 @@ def test_a_record_cut_anywhere_is_skipped_and_counted(tmp_path_factory, kept, af
     rest = {"end": b"", "more": whole[4 * RECORD_BYTES :], "zeros": bytes(4096)}[after]
     path.write_bytes(whole[: 3 * RECORD_BYTES + kept] + rest)
     np.testing.assert_array_equal(read(path).csi, csi[[0, 1, 2] + [4, 5] * (after == "more")])
-    assert survey(path).skipped == 1
+    assert survey(stream(path)).skipped == 1
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from headcount.wifi import read
 from headcount.wifi.simulation.channel import channel
 from headcount.wifi.simulation.recording import Scene, simulate
-from headcount.wifi.simulation.room import WAVELENGTH_M, build_room
+from headcount.wifi.simulation.room import CARRIER_HZ, LIGHT_M_PER_S, build_room
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_a_reflector_shifts_by_the_doppler_of_its_speed():
 
     moving = (channel(room, [leaving], time_s) - channel(room, [], time_s))[:, 0, 0]
     peak_hz = np.fft.fftfreq(2000, 1e-3)[abs(np.fft.fft(moving)).argmax()]
-    assert peak_hz == pytest.approx(-2 / WAVELENGTH_M, abs=0.5)
+    assert peak_hz == pytest.approx(-2 / (LIGHT_M_PER_S / CARRIER_HZ), abs=0.5)
 
 
 def test_livelier_people_move_the_channel_more(record):

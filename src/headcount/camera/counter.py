@@ -61,7 +61,8 @@ class Counter:
     def reading(self, frame: Frame, view: View, sighting: Sighting | None) -> Reading:
         reading = replace(self._unknown, time_s=frame.time_s, taken_at=frame.taken_at)
         if sighting is None:
-            flags = Flag.COVERED.value, Flag.POOR_VIEW.value
+            causes = [Flag.NO_SIGNAL] if frame.missing else [Flag.COVERED, Flag.POOR_VIEW]
+            flags = tuple(cause.value for cause in causes)
             return replace(reading, flags=flags, **self._marks(np.empty((0, 4)), frame))
         count = self._steadier.count(frame.time_s, sighting.people)
         low, high = count_range(self._margins, count)

@@ -15,12 +15,16 @@ LIMIT_MEGAPIXELS = 170
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """`size` is the picture's full (width, height). `rgb` may be a smaller copy."""
+    """`size` is the picture's full (width, height). `rgb` may be a smaller copy.
+
+    A `missing` frame is blank, and stands for one that a live camera did not give.
+    """
 
     rgb: Bytes
     size: tuple[int, int]
     time_s: float = 0.0
     taken_at: str | None = None
+    missing: bool = False
 
 
 def too_large(source: object) -> HeadcountError:

@@ -23,6 +23,10 @@ def picture_kind(head: bytes) -> str | None:
 def frames_of(
     source: Source, *, every_s: float, enough_pixels: float = math.inf
 ) -> Iterator[Frame]:
+    if isinstance(source, Address) and source.kind == "video":
+        from headcount.camera.live import live_frames
+
+        return live_frames(source, every_s)
     if isinstance(source, Address):
         raise UsageError(f"{source} is a radio, and gives no pictures. Count it with a WiFi model.")
     if isinstance(source, Path):

@@ -90,7 +90,7 @@ class PictureMethod:
 
     def count(self, source: Source, model: Model, *, every_s: float) -> Iterator[Reading]:
         frames = frames_of(source, every_s=every_s, enough_pixels=ENOUGH_PIXELS)
-        return self._readings(frames, model, name_of(source))
+        return self.readings(frames, model, name_of(source))
 
     def samples(self, labels: Sequence[Label]) -> list[Label]:
         return one_per_picture(labels)
@@ -98,14 +98,14 @@ class PictureMethod:
     def score(self, labels: Sequence[Label], model: Model) -> Iterator[Outcome]:
         for label in track(self.samples(labels), "Counting"):
             try:
-                readings = list(self._readings(_labelled_frames(label), model, str(label.path)))
+                readings = list(self.readings(_labelled_frames(label), model, str(label.path)))
             except HeadcountError as error:
                 raise label.error(str(error)) from error
             if not readings:
                 raise label.error(f"{label.path.name} has no frame from {label.start_s:g} s on.")
             yield from (Outcome(label, reading) for reading in readings)
 
-    def _readings(self, frames: Iterable[Frame], model: Model, source: str) -> Iterator[Reading]:
+    def readings(self, frames: Iterable[Frame], model: Model, source: str) -> Iterator[Reading]:
         finder = self.finder(model)
         counter = self._counter(arrays_of(model)["margins"], source)
         return (counter.reading(frame, *look(finder, frame)) for frame in frames)

@@ -6,6 +6,7 @@ import warnings
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -39,7 +40,13 @@ def is_photo(head: bytes) -> bool:
 
 def read_photo(path: Path, *, enough_pixels: float = math.inf) -> Frame:
     """A large photo may come out smaller, which is quicker, but never below `enough_pixels`."""
-    with reading(path) as file, warnings.catch_warnings():
+    with reading(path) as file:
+        return decode_photo(file, path, enough_pixels)
+
+
+def decode_photo(file: BinaryIO, path: object, enough_pixels: float) -> Frame:
+    """`path` names it in errors."""
+    with warnings.catch_warnings():
         # Pillow warns of odd metadata, which is harmless, and of size, which is checked here.
         warnings.simplefilter("ignore")
         if not is_photo(head := file.read(64)):
@@ -61,7 +68,7 @@ def read_rgb(path: Path) -> Bytes:
     return read_photo(path).rgb
 
 
-def _allow_heic(path: Path) -> None:
+def _allow_heic(path: object) -> None:
     try:
         import pillow_heif
     except ImportError as error:

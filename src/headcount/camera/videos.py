@@ -4,6 +4,8 @@ import logging
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 import av
@@ -37,15 +39,26 @@ def read_video(
 ) -> Iterator[Frame]:
     """The first frame at or after each multiple of `every_s` from `start_s`; with 0, all."""
     due_s = start_s
-    for time_s, frame in _decoded(path):
+    for time_s, frame in decoded(path):
         if time_s >= end_s:
             return
         if time_s + TIME_SLACK_S >= due_s:
             if every_s > TIME_SLACK_S:
                 due_s += every_s * ((time_s + TIME_SLACK_S - due_s) // every_s + 1)
-            rgb = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-            size = rgb.shape[1], rgb.shape[0]
-            yield Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6))
+            yield upright(frame, time_s)
+
+
+def upright(frame: av.VideoFrame, time_s: float, taken_at: str | None = None) -> Frame:
+    rgb = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+    size = rgb.shape[1], rgb.shape[0]
+    return Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6), taken_at)
+
+
+def created_s(path: Path) -> float | None:
+    """The Unix time that the file states, if it does."""
+    with _opened(path) as container, suppress(KeyError, ValueError):
+        return datetime.fromisoformat(container.metadata["creation_time"]).timestamp()
+    return None
 
 
 def duration_s(path: Path) -> float | None:
@@ -70,7 +83,7 @@ def _opened(path: Path) -> InputContainer:
         raise _unreadable(path) from error
 
 
-def _decoded(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
+def decoded(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
     with _opened(path) as container:
         if not container.streams.video:
             raise HeadcountError(f"{path} has no picture in it. Give a video or a photo.")

@@ -94,6 +94,12 @@ def moments(
         )
 
 
+def tracked_range(count: int) -> tuple[int, int]:
+    """People are missed behind one another, and shadows counted. See the tracking benchmark."""
+    reach = max(round(0.2 * count), 1)
+    return max(count - reach, 0), count + reach
+
+
 def _box(shot: Shot, box: Floats) -> Box:
     left, top, width, height = shot.to_frame(box).round(1).tolist()
     return left, top, width, height

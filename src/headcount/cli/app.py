@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from headcount.cli import count, demo, describe, evaluate, inspect, search, simulate, train, watch
+from headcount.cli import (
+    count,
+    demo,
+    describe,
+    evaluate,
+    inspect,
+    label,
+    record,
+    search,
+    serve,
+    simulate,
+    train,
+    watch,
+)
 from headcount.cli.terminal import complain, terminal
 from headcount.core.errors import HeadcountError, UsageError
 
@@ -20,7 +33,10 @@ for command in (
     train.train,
     evaluate.evaluate,
     inspect.inspect,
+    record.record,
+    label.label,
     simulate.simulate,
+    serve.serve,
 ):
     app.command()(command)
 

@@ -69,7 +69,10 @@ class Batch(NamedTuple):
             if sheet:
                 sheet.finish(keep_older=not finished)
         if failed and sheet and sheet.replaces_a_file:
-            raise HeadcountError(f"{self.out} was left as it was, because an input failed.")
+            raise HeadcountError(
+                f"{self.out} was left as it was, because an input failed. "
+                f"The other inputs' rows are in {self.out}.partial."
+            )
         if failed:
             raise typer.Exit(1)
 

@@ -20,7 +20,7 @@ COLUMNS = ("source", "time_s", "taken_at", "method", "count", "low", "high", "fl
 def count(
     inputs: Annotated[
         list[str],
-        typer.Argument(help="Photos, videos, WiFi captures, folders of them, or a live radio."),
+        typer.Argument(help="Photos, videos, WiFi captures, folders of them, or a live address."),
     ],
     model: Annotated[Path | None, typer.Option(help="A model from `headcount train`.")] = None,
     method: Annotated[

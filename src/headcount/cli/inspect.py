@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from headcount.cli.output import JsonOption, print_fields
+from headcount.cli.output import JsonOption, TransmitterOption, print_fields
 
 
 def inspect(
@@ -13,9 +13,10 @@ def inspect(
     plot: Annotated[
         Path | None, typer.Option(help="Draw a capture's two images and its packet rate.")
     ] = None,
+    transmitter: TransmitterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show what a capture holds, or a model's card."""
     from headcount.jobs import inspecting
 
-    print_fields(inspecting.inspect(file, plot=plot), as_json=as_json)
+    print_fields(inspecting.inspect(file, plot=plot, transmitter=transmitter), as_json=as_json)

@@ -36,6 +36,7 @@ def _as_words(value: object, between: str = ", ") -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{name}: {_as_words(part, ' ')}" for name, part in value.items())
     if isinstance(value, list):
+        between = " " if value and str(value[0]).endswith(".") else between
         return between.join(_as_words(part, " ") for part in value).strip()
     if isinstance(value, bool):
         return "yes" if value else "no"

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from headcount.core import progress
 from headcount.core.errors import HeadcountError, UsageError
 
+REPEAT_S = 600
 Named = TypeVar("Named")
 Result = TypeVar("Result")
 
@@ -39,16 +41,20 @@ def printable(text: str) -> str:
 
 
 class _Warnings(logging.Handler):
-    """Says each thing once, though training may read a file many times."""
+    """Says each thing once in a while, though training may read a file many times."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self._said: set[str] = set()
+        self._said_s: dict[str, float] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
-            self._said.add(message)
+        while self._said_s and record.created - next(iter(self._said_s.values())) > REPEAT_S:
+            del self._said_s[next(iter(self._said_s))]
+        if (message := record.getMessage()) not in self._said_s:
+            self._said_s[message] = record.created
             print(f"Warning: {printable(message)}", file=sys.stderr)
+            if record.exc_info:
+                traceback.print_exception(record.exc_info[1])
 
 
 class _Bars:

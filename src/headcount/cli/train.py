@@ -1,9 +1,10 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from headcount.cli.output import JsonOption, print_fields, print_json
+from headcount.cli.output import JsonOption, TransmitterOption, print_fields, print_json
 from headcount.core.files import check_writable
 from headcount.methods import METHODS, find_method
 
@@ -12,14 +13,20 @@ def train(
     method: Annotated[str, typer.Argument(help=f"One of: {', '.join(METHODS)}.")],
     labels: Annotated[list[Path], typer.Argument(help="Labels files, one for each room.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
+    adapt: Annotated[
+        Path | None, typer.Option(help="A wifi model from other rooms, to adapt to this one.")
+    ] = None,
+    transmitter: TransmitterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train a model on labelled recordings, and test it on parts held out."""
     from headcount.core.labels import read_labels
+    from headcount.jobs.training import trained
 
-    trainer, rows = find_method(method), read_labels(labels)
-    check_writable(out, inputs=[*labels, *(row.path for row in rows)])
-    model = trainer.train(rows)
+    find_method(method)
+    rows = [replace(row, transmitter=transmitter or row.transmitter) for row in read_labels(labels)]
+    check_writable(out, inputs=[*labels, *filter(None, [adapt]), *(row.path for row in rows)])
+    model = trained(method, rows, adapt)
     model.save(out)
     if as_json:
         print_json(model.card)

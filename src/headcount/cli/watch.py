@@ -8,7 +8,7 @@ from headcount.cli.output import JsonOption, Table, print_record
 
 
 def watch(
-    video: Annotated[Path, typer.Argument(help="A video from a fixed camera.")],
+    video: Annotated[str, typer.Argument(help="A video or a live address, from a fixed camera.")],
     model: Annotated[Path | None, typer.Option(help="A novelty or behaviour model.")] = None,
     learn_s: Annotated[
         float | None,

@@ -4,13 +4,20 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
 
 from headcount.core.errors import UsageError
 from headcount.core.files import PathLike
 
-KINDS = {"serial": "capture", "udp": "capture"}
+KINDS = {
+    "serial": "capture",
+    "udp": "capture",
+    "rtsp": "video",
+    "rtsps": "video",
+    "camera": "video",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +40,9 @@ class Address:
         return KINDS[self.scheme]
 
     def __repr__(self) -> str:
-        return re.sub(r"(?<=://).*@", "", self.url)
+        # Some cameras take their password in the path or the query.
+        shown = re.sub(r"(?s)(?<=://).*@", "", self.url)
+        return re.sub(r"(?is)(pass|pw|token|key|auth|secret)(\w*=).*", r"\1\2***", shown)
 
 
 Input: TypeAlias = Path | Address
@@ -46,3 +55,7 @@ def as_input(given: PathLike) -> Input:
 
 def as_inputs(given: PathLike | Iterable[PathLike]) -> list[Input]:
     return list(map(as_input, [given] if isinstance(given, str | os.PathLike) else given))
+
+
+def now_text() -> str:
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")

@@ -16,6 +16,7 @@ MOST_PEOPLE = 1_000_000
 END_TOLERANCE_S = 1.0
 """People round a recording's length up."""
 
+MODEL_LABELLED = "model-labelled"
 ALIASES = {"start": "start_s", "end": "end_s", "filename": "file", "file_name": "file"}
 
 
@@ -24,6 +25,7 @@ class Label:
     """One row. `end_s` is None for "to the end", and `table` is the labels file it came from.
 
     Each of `marks` is a head's centre and size: x, y, width and height, the last two maybe NaN.
+    Only a model-labelled row has a `teacher_range`.
     """
 
     path: Path
@@ -34,6 +36,10 @@ class Label:
     marks: tuple[tuple[float, ...], ...] = ()
     start_s: float = 0.0
     end_s: float | None = None
+    teacher_range: tuple[int, int] | None = None
+    transmitter: str | None = None
+    carrier_ghz: float | None = None
+    aspect: float | None = None
     group: str = ""
     table: str = ""
     place: str = ""
@@ -113,6 +119,10 @@ def _label(row: Row, path: Path, table: Path) -> Label:
         marks=_marks(row),
         start_s=start_s,
         end_s=end_s,
+        teacher_range=_teacher_range(row, int(count or 0)),
+        transmitter=row.text("transmitter") or None,
+        carrier_ghz=_between(row, "carrier_ghz", 0.5, 100),
+        aspect=_between(row, "aspect", 0.1, 10),
         group=_folded(row.text("group")) or str(path),
         table=str(table),
         place=row.place,
@@ -121,6 +131,19 @@ def _label(row: Row, path: Path, table: Path) -> Label:
 
 def words_in(text: str) -> tuple[str, ...]:
     return tuple(sorted(set(re.findall(r"[^\s,;]+", _folded(text)))))
+
+
+def _teacher_range(row: Row, count: int) -> tuple[int, int] | None:
+    if not _folded(row.text("labelled_by")).startswith("model"):
+        return None
+    low, high = (_between(row, column, 0, MOST_PEOPLE) for column in ("low", "high"))
+    return min(count if low is None else int(low), count), max(int(high or 0), count)
+
+
+def _between(row: Row, column: str, least: float, most: float) -> float | None:
+    if (value := row.number(column)) is not None and not least <= value <= most:
+        raise row.error(f"{column} is {value:g}. Write a number from {least:g} to {most:g}.")
+    return value
 
 
 def _abnormal(row: Row) -> bool | None:
@@ -169,3 +192,12 @@ def _follow(path: Path, parts: Sequence[str]) -> Path | None:
             return None
         path /= alike[0]
     return path
+
+
+def name_from(table: Path, path: Path) -> str:
+    """How a labels file names `path`, in a form that no spreadsheet runs."""
+    try:
+        name = Path(os.path.relpath(path.resolve(), table.resolve().parent)).as_posix()
+    except ValueError:  # on another drive
+        return str(path.resolve())
+    return name if name[0].isalnum() or name[0] == "." else f"./{name}"

@@ -42,6 +42,7 @@ class Evaluation:
 
     For alarms, `accuracy`, `precision`, `recall` and `f1` are of the abnormal flag, and `auc`,
     `eer` and `decidability` of the score. For density classes they are means over the classes.
+    For a seated crowd, `final_mae`, `nmse` and `convergence_s` have one value for each span.
     """
 
     method: str
@@ -62,6 +63,7 @@ class Evaluation:
     auc: float | None = None
     eer: float | None = None
     decidability: float | None = None
+    final_mae: float | None = None
     nmse: float | None = None
     convergence_s: float | None = None
 

@@ -66,15 +66,56 @@ class Row:
         return whole and self.separator == ";"
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def _decoded(path: Path) -> charset_normalizer.CharsetMatch:
     with reading(path, limit_mb=LIMIT_MB) as file:
         decoded = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS).best()
     if decoded is None:
         raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
-    return io.StringIO(str(decoded), newline=None)
+    return decoded
 
 
-def read_table(path: Path, *, key: str, aliases: Mapping[str, str]) -> Iterator[Row]:
+def read_lines(path: Path) -> Iterator[str]:
+    return io.StringIO(str(_decoded(path)), newline=None)
+
+
+def as_text(value: object) -> str:
+    """Text that a spreadsheet would run gets a leading quote, as does any that starts with one."""
+    if isinstance(value, tuple | list):
+        value = " ".join(value)
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    value = value.encode(errors="backslashreplace").decode()
+    is_code = value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("'", "\t", "\r")
+    return f"'{value}" if is_code else value
+
+
+def with_row(path: Path, cells: Mapping[str, object], *, aliases: Mapping[str, str]) -> bytes:
+    """A table with one more row, in its own separator and encoding. Its first cell is the key."""
+    lines, encoding = [",".join(cells) + "\n"], "utf_8"
+    if path.exists() and path.stat().st_size:
+        decoded = _decoded(path)
+        lines, encoding = list(io.StringIO(str(decoded), newline="")), decoded.encoding
+        encoding += "_sig" * (decoded.bom and encoding == "utf_8")
+    number, separator, header = _find_header(path, iter(lines), next(iter(cells)))
+    columns, top = [aliases.get(name, name) for name in header], lines[number - 1].rstrip("\r\n")
+    added, end = (
+        [name for name in cells if name not in columns],
+        lines[number - 1][len(top) :] or "\n",
+    )
+    lines[number - 1] = separator.join([top, *added]) + end
+    text = io.StringIO(newline="")
+    text.write("".join(lines).rstrip("\r\n") + end)
+    row = [as_text(cells.get(name)) for name in columns + added]
+    csv.writer(text, delimiter=separator, lineterminator=end).writerow(row)
+    try:
+        return text.getvalue().encode(encoding)
+    except UnicodeError:
+        return text.getvalue().encode("utf_8_sig")
+
+
+def read_table(
+    path: Path, *, key: str, aliases: Mapping[str, str], allow_repeats: bool = False
+) -> Iterator[Row]:
     """The rows below the first line that has a column called `key`.
 
     Column names are lowered and joined by underscores, so "Start (s)" is `start_s`.
@@ -90,6 +131,8 @@ def read_table(path: Path, *, key: str, aliases: Mapping[str, str]) -> Iterator[
             if not any(cells) or _is_remark(cells) or _is_header(row, cells, key, header):
                 continue
             _check_cells(row, cells, columns)
+            if not allow_repeats:
+                _check_repeats(row, cells, columns)
             yield row
     except csv.Error as error:
         raise HeadcountError(f"{path} is not a readable table: {error}.") from error
@@ -132,6 +175,9 @@ def _check_cells(row: Row, cells: list[str], columns: list[str]) -> None:
         )
     if any("\n" in cell and cell.count(row.separator) >= len(columns) for cell in cells):
         raise row.error("a quote opens here and swallows the rows below. Close or remove it.")
+
+
+def _check_repeats(row: Row, cells: list[str], columns: list[str]) -> None:
     for column, cell in zip(columns, cells, strict=False):
         if column and cell != row.cells[column]:
             raise row.error(f"two columns are called {column!r}, and they differ. Rename one.")

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from headcount.core.addresses import Input
+from headcount.core.addresses import Address, Input
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike, replacing
 
 
 def picture_folder(folder: PathLike | None, inputs: Sequence[Input]) -> "PictureFolder | None":
+    if folder is not None and any(isinstance(each, Address) for each in inputs):
+        raise UsageError(
+            "No picture of a live source is written to disk. To see it, use: headcount serve"
+        )
     files = [each for each in inputs if isinstance(each, Path)]
     return None if folder is None else PictureFolder(Path(folder), files)
 

@@ -9,20 +9,10 @@ from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from headcount.core.errors import HeadcountError
-from headcount.core.files import replacing
+from headcount.core.files import head_of, replacing
+from headcount.core.tables import as_text
 
 Named = TypeVar("Named")
-
-
-def cell(value: object) -> str:
-    """Text that a spreadsheet would run gets a leading quote, as does any that starts with one."""
-    if isinstance(value, tuple):
-        value = " ".join(value)
-    if not isinstance(value, str):
-        return "" if value is None else str(value)
-    value = value.encode(errors="backslashreplace").decode()
-    is_code = value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("'", "\t", "\r")
-    return f"'{value}" if is_code else value
 
 
 class Sheet:
@@ -37,13 +27,17 @@ class Sheet:
         self._target = self._partial if self.replaces_a_file else path
         if path.exists() and not path.is_file():
             raise HeadcountError(f"{path} is a pipe or a device. Give the name of a file to write.")
-        self._resumed = resume and self._target.exists() and self._target.stat().st_size > 0
+        # A file that was cut within its header starts afresh.
+        start = (
+            head_of(self._target) if self._target.exists() and self._target.stat().st_size else b""
+        )
+        self._resumed = resume and not ",".join(columns).encode().startswith(start)
         if self._resumed:
             self._keep_whole_sources()
 
     def left_to_do(self, sources: Iterable[Named]) -> Iterator[Named]:
         for source in sources:
-            self._done[name := cell(str(source))] -= 1
+            self._done[name := as_text(str(source))] -= 1
             if self._done[name] < 0:
                 yield source
 
@@ -53,7 +47,9 @@ class Sheet:
                 mode = "a" if self._resumed else "w"
                 self._file = open(self._target, mode, encoding="utf-8", newline="")  # noqa: PTH123, SIM115
                 csv.writer(self._file).writerows([] if self._resumed else [self._columns])
-            csv.writer(self._file).writerow(cell(getattr(record, name)) for name in self._columns)
+            csv.writer(self._file).writerow(
+                as_text(getattr(record, name)) for name in self._columns
+            )
             self._file.flush()
 
     def finish(self, *, keep_older: bool) -> None:

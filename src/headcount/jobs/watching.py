@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import cast
 
 from headcount.camera.alarms import AlarmMethod
+from headcount.camera.frames import frames_of
 from headcount.camera.novelty import self_taught_alarms
 from headcount.camera.tracking.mot import read_detections, track_line
 from headcount.camera.videos import read_video
 from headcount.camera.watcher import Line, Moment, moments
+from headcount.core.addresses import Address, as_input
 from headcount.core.errors import UsageError
 from headcount.core.files import PathLike, check_writable, replacing
 from headcount.core.model import Model
@@ -39,7 +41,7 @@ def watch(
 
     >>> alarms = [m.time_s for m in watch("street.mp4") if m.abnormal]  # doctest: +SKIP
     """
-    path, checked = Path(video), [_checked(line) for line in lines]
+    source, checked = as_input(video), [_checked(line) for line in lines]
     if learn_s is not None and model is not None:
         raise UsageError("Give a model or a time to learn for, not both: a model has learnt.")
     if learn_s is not None and not 0 < learn_s < math.inf:
@@ -56,10 +58,19 @@ def watch(
         chosen = chosen_model(model, None)
         check_command(chosen.method, "watch")
         judge = partial(cast(AlarmMethod, find_method(chosen.method)).alarms, model=chosen)
+    if isinstance(source, Address):
+        if detections or tracks or draw:
+            raise UsageError(
+                "Detections, tracks and drawings are for files, not for a live camera."
+            )
+        frames = (frame for frame in frames_of(source, every_s=0) if not frame.missing)
+        return moments(frames, judge, lines=checked)
     given = read_detections(Path(detections)) if detections else None
-    seen = moments(read_video(path), judge, lines=checked, detections=given)
+    seen = moments(read_video(source), judge, lines=checked, detections=given)
     last_given = max(given) if given else 0
-    return _written(_with_warnings(seen, path, last_given), path, checked, tracks_path, film_path)
+    return _written(
+        _with_warnings(seen, source, last_given), source, checked, tracks_path, film_path
+    )
 
 
 def _checked(line: Sequence[float]) -> Line:

@@ -1,5 +1,6 @@
 """`inspect --plot`: the paper's two images of one window, and the packet rate."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +9,22 @@ from matplotlib.axes import Axes
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import replacing
 from headcount.reports.figures import BLUE, RED, encoded, new_figure, shortened
-from headcount.wifi.formats import stream
+from headcount.wifi.capture import Block
+from headcount.wifi.selection import Wish, of_file
+from headcount.wifi.sources import windows_of
 from headcount.wifi.survey import Survey
 from headcount.wifi.textures.features import FREQUENCIES, LEVELS, even_amplitude, images
 from headcount.wifi.textures.scalogram import band_hz
-from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S, Window, cut_windows
+from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S, Window
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_BARS = 600
 
 
-def plot_capture(source: Path, found: Survey, out: Path) -> None:
+def plot_capture(source: Path, found: Survey, wish: Wish, out: Path) -> None:
     if (file_format := out.suffix[1:].lower()) not in FORMATS:
         raise UsageError(f"{out} must end in one of: {', '.join(FORMATS)}.")
-    window = _middle_window(source, found)
+    window = _middle_window(source, found, wish)
     link = int(np.argmax(window.amplitude.mean(axis=(1, 2))))
     amplitude = even_amplitude(window, window.rate_hz)[link]
     pictures = images(amplitude, rate_hz=window.rate_hz, frequencies=FREQUENCIES)
@@ -40,14 +43,14 @@ def plot_capture(source: Path, found: Survey, out: Path) -> None:
             )
             panel.set(title=title, xlabel="time (s)", ylabel=unit)
             figure.colorbar(shown, label="grey level", pad=0.01)
-        _plot_rate(rate_panel, source, found, window)
+        _plot_rate(rate_panel, of_file(source, wish, warn=False), found, window)
         with replacing(out) as file:
             file.write(encoded(figure, file_format))
 
 
-def _middle_window(source: Path, found: Survey) -> Window:
+def _middle_window(source: Path, found: Survey, wish: Wish) -> Window:
     chosen = None
-    for _, window in cut_windows(stream(source, warn=False), source):
+    for window in windows_of(source, wish):
         if window.usable:
             chosen = window
             if window.end_s >= found.last_s / 2:
@@ -60,11 +63,11 @@ def _middle_window(source: Path, found: Survey) -> Window:
     return chosen
 
 
-def _plot_rate(panel: Axes, source: Path, found: Survey, window: Window) -> None:
+def _plot_rate(panel: Axes, blocks: Iterable[Block], found: Survey, window: Window) -> None:
     edges_s = np.linspace(0, found.last_s, int(min(found.last_s, MOST_BARS)) + 1)
     packets = np.zeros(len(edges_s) - 1)
-    for block in stream(source, warn=False):
-        for capture in block.captures:
+    for block in blocks:
+        for capture in block.runs:
             packets += np.histogram(capture.time_s, edges_s)[0]
     panel.stairs(packets / np.diff(edges_s), edges_s, fill=True, color=BLUE)
     panel.axvspan(window.start_s, window.end_s, color=RED, alpha=0.45, linewidth=0)

@@ -13,9 +13,12 @@ from headcount.core.verdicts import Verdict
 from headcount.reports.alarms import alarm_page
 from headcount.reports.classes import class_page
 from headcount.reports.counts import count_page
+from headcount.reports.seated import seated_page
+from headcount.wifi.seated.scores import Fit
 
 PAGES: dict[type, tuple[str, Callable[[Evaluation, Sequence[Any]], dict[str, Any]]]] = {
     Outcome: ("counts.html", count_page),
+    Fit: ("counts.html", seated_page),
     Guess: ("classes.html", class_page),
     Verdict: ("alarms.html", alarm_page),
 }
@@ -25,10 +28,10 @@ _templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), a
 
 def write_report(path: Path, result: Evaluation, scored: Sequence[Any]) -> None:
     template, contents = PAGES[type(scored[0])]
-    page = _templates.get_template(template).render(
-        result=figures(result),
-        tables=sorted({Path(each.label.table).name for each in scored}),
-        **contents(result, scored),
-    )
+    tables = sorted({Path(each.label.table).name for each in scored})
+    write_page(path, template, result=figures(result), tables=tables, **contents(result, scored))
+
+
+def write_page(path: Path, template: str, **contents: Any) -> None:
     with replacing(path) as file:
-        file.write(page.encode(errors="replace"))
+        file.write(_templates.get_template(template).render(contents).encode(errors="replace"))

@@ -1,20 +1,21 @@
-"""What a capture file holds, from one pass in bounded memory."""
+"""What a capture holds, from one pass in bounded memory."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
-from headcount.wifi.formats import format_of, stream
+from headcount.wifi.capture import Block
+from headcount.wifi.selection import MOST_FEEDS
 
 GAP_S = 1.0
 
 
 @dataclass
 class Survey:
-    format: str
     shapes: Counter[tuple[int, ...]] = field(default_factory=Counter)
+    transmitters: Counter[str] = field(default_factory=Counter)
     skipped: int = 0
     clock_resets: int = 0
     last_s: float = 0.0
@@ -33,22 +34,22 @@ class Survey:
 
     @property
     def rate_hz(self) -> float | None:
-        return (self.packets - 1) / self.last_s if self.last_s else None
+        return (self.packets - 1) / self.last_s if self.last_s and self.packets > 1 else None
 
 
-def survey(path: Path, *, warn: bool = True) -> Survey:
-    found = Survey(format_of(path).name)
-    for block in stream(path, warn=warn):
+def survey(blocks: Iterable[Block]) -> Survey:
+    found, heard_s = Survey(), 0.0
+    for block in blocks:
         found.skipped += block.skipped
         found.clock_resets += block.clock_resets
         found.simulated |= block.simulated
-        if not block.captures:
-            continue
-        for capture in block.captures:
-            found.shapes[capture.csi.shape[1:]] += len(capture.time_s)
-        time_s = np.sort(np.concatenate([capture.time_s for capture in block.captures]))
-        steps_s = np.diff(time_s, prepend=found.last_s)
+        found.last_s = max(found.last_s, block.end_s)
+        for run in block.runs:
+            found.shapes[run.csi.shape[1:]] += len(run.time_s)
+            listed = run.transmitter in found.transmitters or len(found.transmitters) < MOST_FEEDS
+            found.transmitters[run.transmitter if listed else "others"] += len(run.time_s)
+        time_s = np.sort(np.concatenate([[heard_s], *(run.time_s for run in block.runs)]))
+        steps_s, heard_s = np.diff(time_s), time_s[-1]
         found.gaps += int((steps_s > GAP_S).sum())
         found.gaps_s += float(steps_s[steps_s > GAP_S].sum())
-        found.last_s = float(time_s[-1])
     return found

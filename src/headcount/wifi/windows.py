@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
+from headcount.core.readings import Reading
 from headcount.wifi.capture import Block, Capture, commonest
 
 WINDOW_S = 4.0
@@ -59,9 +60,15 @@ class Window:
         return amplitude.transpose(1, 0, 2)
 
 
+class WindowCounter(Protocol):
+    """A model's running state for one source."""
+
+    def reading(self, window: Window) -> Reading: ...
+
+
 def cut_windows(
     blocks: Iterable[Block],
-    source: Path,
+    source: object,
     spans: Sequence[tuple[float, float]] = ((0.0, math.inf),),
     *,
     hop_s: float = WINDOW_S,
@@ -83,8 +90,8 @@ def cut_windows(
                 made[span] += 1
 
     for block in blocks:
-        held += block.captures
-        now_s = max([now_s, *(capture.time_s[-1] for capture in block.captures)])
+        held += block.runs
+        now_s = max(now_s, block.end_s)
         simulated |= block.simulated
         yield from finished(now_s)
         needed_s = min(map(next_start_s, range(len(spans))))
@@ -99,7 +106,7 @@ def cut_windows(
     yield from finished(now_s + END_SLACK_S + 1e-6)
 
 
-def no_clock(source: Path) -> HeadcountError:
+def no_clock(source: object) -> HeadcountError:
     return HeadcountError(
         f"{source} has no running clock: all its packets have one time, so it cannot be cut "
         f"into windows of {WINDOW_S:g} s. Record it again."

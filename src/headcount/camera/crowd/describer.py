@@ -63,7 +63,9 @@ def study(model: Model, frame: Frame, *, texture: bool = False) -> Study:
     layout, people = Layout(np.zeros((1, 1), int), (), 0), 0.0
     if view.blank or min(frame.size) < max(SMALLEST_SIDE_PX, max(frame.size) / MOST_ASPECT):
         flags = flags_where({Flag.COVERED: view.blank, Flag.POOR_VIEW: True})
-        return Study(layout, people, features, {}, flags)
+        return Study(
+            layout, people, features, {}, (Flag.NO_SIGNAL.value,) if frame.missing else flags
+        )
     poor, small = view.dark, Frame(rgb, frame.size)
     if texture:
         density = int(svm.classify(under("photo/", arrays), features[None])[0])

@@ -1,16 +1,25 @@
 """One reader per capture tool. A file's format comes from its content, never from its name."""
 
+import gzip
 import logging
+import math
+import re
+import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from headcount.core.errors import HeadcountError
-from headcount.core.files import PathLike, head_of, reading
+from headcount.core.files import HEAD_BYTES, PathLike, head_of, reading
 from headcount.wifi.capture import Block, Capture, commonest
-from headcount.wifi.formats import intel5300
+from headcount.wifi.formats import atheros, esp32, feitcsi, intel5300, nexmon, pcap, ruview
+from headcount.wifi.formats.records import Parser
 
 WHOLE_FILE_LIMIT_MB = 1024
+CHUNK_BYTES = 2**20
+GZIP_MAGIC = b"\x1f\x8b\x08"
 
 log = logging.getLogger(__name__)
 
@@ -18,52 +27,90 @@ log = logging.getLogger(__name__)
 class Format(NamedTuple):
     name: str
     recognises: Callable[[bytes], bool]
-    blocks: Callable[[BinaryIO], Iterator[Block]]
+    parser: Callable[[], Parser]
 
 
-FORMATS = [Format("intel5300", intel5300.recognises, intel5300.blocks)]
+# The first that recognises a file reads it, so the surest signs come first.
+FORMATS = [
+    Format("ruview-pcap", ruview.recognises, ruview.Parser),
+    Format("nexmon-pcap", nexmon.recognises_pcap, nexmon.Parser),
+    Format("nexmon-pcapng", nexmon.recognises_pcapng, nexmon.Parser),
+    Format("intel5300", intel5300.recognises, intel5300.Parser),
+    Format("esp32-csi-tool", esp32.recognises_tool, esp32.Parser),
+    Format("esp-csi", esp32.recognises, esp32.Parser),
+    Format("feitcsi", feitcsi.recognises, feitcsi.Parser),
+    Format("atheros", atheros.recognises, atheros.Parser),
+]
 
 
-def read(path: PathLike) -> Capture:
-    """A whole capture file, keeping the packets of its commonest shape.
+def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
+    """A whole capture file: the commonest packet shape of `transmitter`, or of the commonest one.
 
     >>> capture = read("office.dat")  # doctest: +SKIP
     >>> amplitude = abs(capture.csi[:, 0, 0])  # doctest: +SKIP
     """
-    blocks = stream(Path(path), limit_mb=WHOLE_FILE_LIMIT_MB)
-    capture = commonest(capture for block in blocks for capture in block.captures)
+    runs = [run for block in stream(Path(path), limit_mb=WHOLE_FILE_LIMIT_MB) for run in block.runs]
+    heard: Counter[str] = Counter()
+    for run in runs:
+        heard[run.transmitter] += len(run.time_s)
+    chosen = heard.most_common(1)[0][0] if transmitter is None else named(transmitter, heard, path)
+    capture = commonest(run for run in runs if run.transmitter == chosen)
     assert capture is not None
-    return capture
+    if len(capture.time_s) < heard.total():
+        others = heard.total() - len(capture.time_s)
+        log.warning("%s: left out %d packet(s) of another shape or transmitter.", path, others)
+    return Capture(capture.time_s, capture.csi)
+
+
+def plain_address(typed: str) -> str:
+    """A transmitter's address as readers give it, however it was typed."""
+    digits = re.sub(r"[\s:.-]", "", typed.lower())
+    return bytes.fromhex(digits).hex(":") if re.fullmatch("[0-9a-f]{12}", digits) else typed.lower()
+
+
+def named(transmitter: str, heard: Counter[str], source: object) -> str:
+    if (address := plain_address(transmitter)) not in heard:
+        others = ", ".join(name for name, _ in heard.most_common(8))
+        raise HeadcountError(f"{source} has no packet from {address}. Choose one of: {others}.")
+    return address
+
+
+def format_in(head: bytes) -> Format | None:
+    if head.startswith(GZIP_MAGIC):
+        with suppress(zlib.error):
+            head = zlib.decompressobj(31).decompress(head, HEAD_BYTES)
+    return next((candidate for candidate in FORMATS if candidate.recognises(head)), None)
 
 
 def is_capture(head: bytes) -> bool:
-    return any(candidate.recognises(head) for candidate in FORMATS)
+    return format_in(head) is not None
 
 
 def format_of(path: Path) -> Format:
-    head = head_of(path)
-    for candidate in FORMATS:
-        if candidate.recognises(head):
-            return candidate
+    if found := format_in(head := head_of(path)):
+        return found
+    if re.search(rb"\d\d:\d\d:\d\d\.\d+ .*IP ", head[:4096]):
+        raise HeadcountError(
+            f"{path} is tcpdump's text listing, not a capture. Record again with: tcpdump -w FILE"
+        )
     raise HeadcountError(
-        f"{path} is not a WiFi capture in a format that Headcount reads. "
-        "Give an Intel 5300 log, as the CSI Tool's log_to_file writes it."
+        f"{path} is not a WiFi capture in a format that Headcount reads: "
+        "Intel 5300, Atheros, Nexmon, ESP32, RuView or FeitCSI."
     )
 
 
-def stream(path: Path, *, limit_mb: int | None = None, warn: bool = True) -> Iterator[Block]:
+def stream(path: Path, *, limit_mb: float = math.inf, warn: bool = True) -> Iterator[Block]:
     """A file's packets, in bounded memory. At its end, warns of anything that was skipped."""
-    blocks = format_of(path).blocks
     skipped = clock_resets = 0
     any_packets = False
-    with reading(path, limit_mb=limit_mb) as file:
-        for block in blocks(file):
-            skipped += block.skipped
-            clock_resets += block.clock_resets
-            any_packets |= bool(block.captures)
-            yield block
+    for block in _blocks(path, limit_mb):
+        skipped += block.skipped
+        clock_resets += block.clock_resets
+        any_packets |= bool(block.runs)
+        yield block
     if not any_packets:
-        raise HeadcountError(f"{path} is cut short: it has no whole packet. Record it again.")
+        cause = "is cut short or damaged" if skipped else "has no CSI in it"
+        raise HeadcountError(f"{path} {cause}: it has no whole packet. Record it again.")
     if warn and skipped:
         log.warning("%s: skipped %d cut or damaged record(s).", path, skipped)
     if warn and clock_resets:
@@ -71,3 +118,41 @@ def stream(path: Path, *, limit_mb: int | None = None, warn: bool = True) -> Ite
             "%s: its clock steps back %d time(s). Time carries on from the packet before.",
             *(path, clock_resets),
         )
+
+
+def _blocks(path: Path, limit_mb: float) -> Iterator[Block]:
+    parser = format_of(path).parser()
+    with reading(path) as file:
+        packed, size = file.read(3) == GZIP_MAGIC, path.stat().st_size
+        file.seek(0)
+        take, total = gzip.GzipFile(fileobj=file).read1 if packed else file.read, 0
+        while True:
+            chunk, cut = _filled(take)
+            if max(total := total + len(chunk), size) > limit_mb * 2**20:
+                raise HeadcountError(f"{path} is past the limit of {limit_mb:,} MB here.")
+            last = cut or len(chunk) < CHUNK_BYTES
+            block = parser.feed(chunk, whole=last)
+            yield block._replace(skipped=block.skipped or int(cut))
+            if last:
+                yield parser.finish()
+                return
+
+
+def _filled(take: Callable[[int], bytes]) -> tuple[bytes, bool]:
+    """A chunk, and whether a damaged archive cut it short."""
+    parts, missing = [], CHUNK_BYTES
+    try:
+        while missing and (part := take(missing)):
+            parts.append(part)
+            missing -= len(part)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        return b"".join(parts), True
+    return b"".join(parts), False
+
+
+def started_s(path: Path) -> float | None:
+    """The Unix time of a capture's start. Only a pcap file has one."""
+    if not (head := head_of(path)).startswith((*pcap.MAGICS, pcap.NG_MAGIC)):
+        return None
+    ticks_us = pcap.Reader().datagrams(head, whole=True).ticks_us
+    return float(ticks_us[0] / 1e6) if len(ticks_us) else None

@@ -5,19 +5,17 @@ has three spare bits and then a signed byte each for the real and imaginary part
 """
 
 import re
-from collections.abc import Iterator
-from typing import BinaryIO
 
 import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import Block, Capture
-from headcount.wifi.formats.clock import PERIOD_US, WrappingClock
+from headcount.wifi.capture import Block, Run
+from headcount.wifi.formats.clock import PERIOD_US, Clock
+from headcount.wifi.formats.records import alike, rows_at
 
 SUBCARRIERS = 30
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
-CHUNK_BYTES = 2**20
 LOOKAHEAD_BYTES = 2**16 + 1024
 """The longest record and a little of the next: enough to tell whether a record is whole."""
 
@@ -65,28 +63,27 @@ def recognises(head: bytes) -> bool:
     return bytes([CSI_CODE]) in head and _ANY_RECORD.search(head) is not None
 
 
-def blocks(file: BinaryIO) -> Iterator[Block]:
-    clock, rest, lost, final = WrappingClock(), b"", False, False
-    while not final:
-        chunk = file.read(CHUNK_BYTES)
-        final = len(chunk) < CHUNK_BYTES
-        data = np.frombuffer(rest + chunk, np.uint8)
-        stop = len(data) if final else len(data) - LOOKAHEAD_BYTES
-        starts, used, skipped, lost = _find_records(data, stop, lost)
-        rest = data[used:].tobytes()
+class Parser:
+    def __init__(self) -> None:
+        self._clock, self._rest, self._lost = Clock(), b"", False
+
+    def feed(self, data: bytes, *, whole: bool) -> Block:
+        raw = np.frombuffer(self._rest + data, np.uint8)
+        stop = len(raw) if whole else len(raw) - LOOKAHEAD_BYTES
+        starts, used, skipped, self._lost = _find_records(raw, stop, self._lost)
+        self._rest = raw[used:].tobytes()
         if len(starts) == 0:
-            yield Block([], skipped)
-            continue
-        headers = data[starts[:, None] + np.arange(HEADER_BYTES)].view(HEADER)[:, 0]
-        time_s, resets = clock.advance(headers["ticks_us"])
-        shapes = headers["rx"] * 4 + headers["tx"]
-        captures = []
-        for shape in np.unique(shapes).tolist():
-            alike = shapes == shape
-            parts = _unpack(data, starts[alike], *divmod(shape, 4))
-            captures.append(Capture(time_s[alike], parts.view(np.complex64)))
-        simulated = bool((headers["unused"] == SIMULATED_MARK).all())
-        yield Block(captures, skipped, resets, simulated)
+            return Block([], skipped)
+        headers = rows_at(raw, starts, HEADER_BYTES).view(HEADER)[:, 0]
+        time_s, resets = self._clock.advance(headers["ticks_us"])
+        runs = [
+            Run(time_s[rows], _unpack(raw, starts[rows], rx, tx).view(np.complex64))
+            for (rx, tx), rows in alike(headers["rx"], headers["tx"])
+        ]
+        return Block(runs, skipped, resets, bool((headers["unused"] == SIMULATED_MARK).all()))
+
+    def finish(self) -> Block:
+        return self.feed(b"", whole=True)
 
 
 def encode_simulated(time_s: Floats, csi: Complexes, *, first: int) -> bytes:

@@ -17,6 +17,7 @@ from headcount.wifi.learning.counter import Classes
 from headcount.wifi.learning.examples import Example
 from headcount.wifi.learning.learner import Learner
 from headcount.wifi.learning.patterns import fit_patterns, nearest_pattern
+from headcount.wifi.learning.teachers import too_low
 from headcount.wifi.windows import WINDOW_S
 
 FOLDS = 3
@@ -38,8 +39,8 @@ def fit(learner: Learner, examples: Sequence[Example], kinds: int) -> Arrays:
 
 def calibrate(
     learner: Learner, whole: Sequence[Example], between: Sequence[Example], classes: Classes
-) -> tuple[Arrays, dict[str, Any]]:
-    """Arrays for the model, and figures for its card.
+) -> tuple[Arrays, dict[str, Any], set[str]]:
+    """Arrays for the model, figures for its card, and the rows that look one person too low.
 
     `whole` windows follow one another. Each of `between` straddles two, and only trains.
     """
@@ -66,7 +67,11 @@ def calibrate(
         "tail": calibrated_tail(beliefs, classes.counts, truths),
         "drift_distance": max(DRIFT_MARGIN * usual, LEAST_DRIFT_DISTANCE),
     }
-    return _as_arrays(numbers), held_out_figures(outcomes, split)
+    return (
+        _as_arrays(numbers),
+        held_out_figures(outcomes, split),
+        too_low(held.examples, beliefs, classes.counts),
+    )
 
 
 def _as_arrays(numbers: dict[str, float]) -> Arrays:

@@ -65,25 +65,31 @@ class Counter:
         self._forget()
 
     def reading(self, window: Window) -> Reading:
-        slow = window.rate_hz < LOW_RATE_SHARE * self._card["rate_hz"]
-        estimate, drifted = None, False
+        slow, clues = window.rate_hz < LOW_RATE_SHARE * self._card["rate_hz"], None
         if window.usable:
             self._check_shape(window)
             clues = clues_of(self._learner, window, self._card["rate_hz"])
-            estimate, drifted = self._estimate(clues, slow=slow)
-        else:
-            self._forget()
+        reading = self.reading_of(clues, slow=slow)
         flags = {
             Flag.NO_SIGNAL: window.filled_share <= 0.5,
             Flag.LOW_RATE: window.filled_share > 0.5 and (slow or not window.usable),
-            Flag.DRIFTED: drifted,
-            Flag.AT_LIMIT: estimate is not None and self._is_limit(estimate.count),
+            **dict.fromkeys(map(Flag, reading.flags), True),
             Flag.SIMULATED: window.simulated or self._card["simulated"],
         }
+        return replace(reading, time_s=round(window.end_s, 6), flags=flags_where(flags))
+
+    def reading_of(self, clues: Clues | None, *, slow: bool = False) -> Reading:
+        estimate, drifted = None, False
+        if clues:
+            estimate, drifted = self._with_teacher(clues, slow=slow)
+        else:
+            self._forget()
+        at_limit = estimate is not None and self._is_limit(estimate.count)
+        flags = {Flag.DRIFTED: drifted, Flag.AT_LIMIT: at_limit}
         count, low, high, activity = astuple(estimate) if estimate else (None,) * 4
         return Reading(
             source=self._source,
-            time_s=round(window.end_s, 6),
+            time_s=0,
             method=self._card["method"],
             count=count,
             low=low,
@@ -106,6 +112,15 @@ class Counter:
                 f"{self._source} has {seen} subcarriers, and the model expects {expected}. "
                 "Train a model on captures from this radio."
             )
+
+    def _with_teacher(self, clues: Clues, *, slow: bool) -> tuple[Estimate, bool]:
+        """And whether the room has drifted. A teacher's errors are the pupil's too."""
+        own, drifted = self._estimate(clues, slow=slow)
+        if (margins := self._arrays.get("teacher_margins")) is None:
+            return own, drifted
+        below, above = margins[np.searchsorted(self._classes.counts, own.count)].tolist()
+        low, high = min(own.low, max(own.count - below, 0)), max(own.high, own.count + above)
+        return replace(own, low=low, high=high), drifted
 
     def _estimate(self, clues: Clues, *, slow: bool) -> tuple[Estimate, bool]:
         match = nearest_pattern(self._arrays, clues.profile)

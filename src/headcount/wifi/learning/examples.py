@@ -11,7 +11,7 @@ from headcount.core.arrays import Floats, Integers
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label, by_file
 from headcount.core.progress import track
-from headcount.wifi.formats import stream
+from headcount.wifi.selection import Wish, of_file
 from headcount.wifi.survey import Survey, survey
 from headcount.wifi.windows import END_SLACK_S, WINDOW_S, Window, cut_windows, no_clock
 
@@ -33,7 +33,7 @@ class Example:
 
     label: Label
     clues: Clues
-    kind: int
+    kind: int = 0
 
 
 def checked(labels: Sequence[Label]) -> tuple[list[Label], dict[Path, Survey]]:
@@ -41,7 +41,7 @@ def checked(labels: Sequence[Label]) -> tuple[list[Label], dict[Path, Survey]]:
     spans, surveys = [], {}
     for path, rows in track(by_file(labels).items(), "Checking captures"):
         try:
-            found = surveys[path] = survey(path, warn=False)
+            found = surveys[path] = survey(of_file(path, Wish(rows[0].transmitter), warn=False))
             if not found.last_s:
                 raise no_clock(path)
         except HeadcountError as error:
@@ -60,12 +60,13 @@ def samples(spans: Sequence[Label]) -> list[Label]:
 
 
 def labelled_windows(
-    spans: Sequence[Label], *, hop_s: float = WINDOW_S
+    spans: Sequence[Label], wish: Wish | None = None, *, hop_s: float = WINDOW_S
 ) -> Iterator[tuple[Label, Window]]:
     """Each window with a label that spans it, from one pass over each file."""
     for path, rows in track(by_file(spans).items(), "Reading captures"):
         times = [(row.start_s, _end_s(row)) for row in rows]
-        for index, window in cut_windows(stream(path), path, times, hop_s=hop_s):
+        blocks = of_file(path, (wish or Wish())._replace(transmitter=rows[0].transmitter))
+        for index, window in cut_windows(blocks, path, times, hop_s=hop_s):
             yield _part(rows[index], window.start_s), window
 
 
@@ -73,6 +74,10 @@ def commonest_rate_hz(surveys: dict[Path, Survey]) -> float:
     """The median file's rate while it had a signal."""
     rates = sorted(s.packets / max(s.last_s - s.gaps_s, WINDOW_S / 2) for s in surveys.values())
     return round(rates[len(rates) // 2], 1)
+
+
+def transmitters(surveys: dict[Path, Survey]) -> list[str]:
+    return sorted({name for found in surveys.values() for name in found.transmitters})
 
 
 def packet_shapes(surveys: dict[Path, Survey]) -> list[tuple[int, ...]]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from headcount.core.arrays import Arrays, Floats
+from headcount.core.readings import Reading
 from headcount.wifi.learning.examples import Clues, Example
-from headcount.wifi.windows import Window
+from headcount.wifi.windows import Window, WindowCounter
 
 
 class Follower(Protocol):
@@ -32,3 +33,8 @@ class Learner(Protocol):
         """Raises KeyError or ValueError if loaded arrays are not whole."""
 
     def follower(self, arrays: Arrays) -> Follower: ...
+
+
+class CluesCounter(WindowCounter, Protocol):
+    def reading_of(self, clues: Clues | None) -> Reading:
+        """From what was kept of a window."""

@@ -2,27 +2,29 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.labels import Label
-from headcount.core.method import Source
+from headcount.core.errors import HeadcountError
+from headcount.core.labels import MODEL_LABELLED, Label
+from headcount.core.method import Source, name_of
 from headcount.core.model import Model, arrays_of, check_shapes, new_model
 from headcount.core.readings import Reading
 from headcount.core.scores import Outcome, evaluation
-from headcount.wifi.formats import stream
 from headcount.wifi.learning import examples
 from headcount.wifi.learning.calibration import calibrate, fit
 from headcount.wifi.learning.counter import Classes, Counter, clues_of
 from headcount.wifi.learning.examples import Example
-from headcount.wifi.learning.learner import Learner
+from headcount.wifi.learning.learner import CluesCounter, Learner
 from headcount.wifi.learning.patterns import check_patterns
-from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S, cut_windows
+from headcount.wifi.learning.teachers import teacher_margins
+from headcount.wifi.selection import Wish
+from headcount.wifi.sources import readings_of
+from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S
 
 MOST_CLASSES = 500
 
@@ -40,29 +42,56 @@ class WindowMethod:
         return None
 
     def train(self, labels: Sequence[Label]) -> Model:
+        return self.train_on(labels, _check_classes)
+
+    def train_on(
+        self, labels: Sequence[Label], check: Callable[[Sequence[Label]], object]
+    ) -> Model:
         spans, surveys = examples.checked(labels)
-        kinds = _kinds(spans)
+        check(spans)
+        _check_one_radio(labels[0].table, shapes := examples.packet_shapes(surveys))
         rate_hz = examples.commonest_rate_hz(surveys)
-        whole, between = self._examples(spans, kinds, rate_hz)
-        states = [state for state, _ in kinds]
+        return self.fitted(
+            *self._examples(spans, rate_hz),
+            files=sorted(path.name for path in surveys),
+            shapes=shapes,
+            simulated=any(found.simulated for found in surveys.values()),
+            rate_hz=rate_hz,
+            transmitters=examples.transmitters(surveys),
+        )
+
+    def fitted(
+        self,
+        whole: Sequence[Example],
+        between: Sequence[Example],
+        *,
+        files: Sequence[str],
+        shapes: Sequence[Sequence[int]],
+        **card: Any,
+    ) -> Model:
+        """A class is one state in one labels file, so that each room keeps its own."""
+        kinds = sorted({(example.label.state, example.label.table) for example in whole})
+        whole, between = _numbered(whole, kinds), _numbered(between, kinds)
+        states, labels = [state for state, _ in kinds], [example.label for example in whole]
         classes = Classes(np.array([count for count, _ in states]), [a for _, a in states])
-        calibration, held_out = calibrate(self.learner, whole, between, classes)
-        arrays = fit(self.learner, whole + between, len(kinds)) | calibration
+        calibration, held_out, too_low = calibrate(self.learner, whole, between, classes)
+        # The figures and ranges are against the labels as given. Only the last fit doubts them.
+        for place in sorted(too_low):
+            log.warning("%s is left out: it looks like one person more than it says.", place)
+        trusted = [example for example in (*whole, *between) if example.label.place not in too_low]
+        arrays = fit(self.learner, trusted, len(kinds)) | calibration | {"counts": classes.counts}
+        if any(label.teacher_range for label in labels):
+            arrays["teacher_margins"] = teacher_margins(labels, classes.counts)
+            held_out["against"] = f"{MODEL_LABELLED} counts, not the truth"
         return new_model(
             self.name,
-            arrays | {"counts": classes.counts},
-            data={
-                "files": sorted(path.name for path in surveys),
-                "seconds": len(whole) * WINDOW_S,
-            },
-            simulated=any(found.simulated for found in surveys.values()),
-            packet_shapes=[
-                dict(zip(("rx", "tx", "subcarriers"), shape, strict=True))
-                for shape in examples.packet_shapes(surveys)
-            ],
-            rate_hz=rate_hz,
+            arrays,
+            data={"files": files, "seconds": len(whole) * WINDOW_S},
+            packet_shapes=[dict(zip(("rx", "tx", "subcarriers"), s, strict=True)) for s in shapes],
+            transmitter=None,
             classes=states,
             held_out=held_out,
+            **card,
         )
 
     def check(self, model: Model) -> None:
@@ -70,38 +99,34 @@ class WindowMethod:
         kinds = len([str(activity) for _, activity in card["classes"]])
         shapes = {"counts": "classes", "tail": "", "drift_distance": ""}
         check_shapes(arrays, shapes | dict.fromkeys(self.learner.settings[0], ""), classes=kinds)
+        if "teacher_margins" in arrays:
+            check_shapes(arrays, {"teacher_margins": "classes sides"}, classes=kinds, sides=2)
         check_patterns(arrays)
         self.learner.check(arrays, kinds)
         facts: list[Any] = [card["rate_hz"], card["packet_shapes"][0]["subcarriers"], kinds]
         if min(facts) <= 0 or card["simulated"] not in (True, False):
             raise ValueError("its card is wrong")
 
+    def counter(self, model: Model, source: str) -> CluesCounter:
+        return Counter(self.learner, model, source)
+
     def count(self, source: Source, model: Model, *, every_s: float) -> Iterator[Reading]:
-        if not isinstance(source, Path):
-            raise UsageError(f"An array is taken as a picture, and {self.name} counts captures.")
-        counter, window = Counter(self.learner, model, str(source)), None
-        for _, window in cut_windows(stream(source), source):
-            yield counter.reading(window)
-        if window is None:
-            raise HeadcountError(
-                f"{source} is shorter than the {WINDOW_S:g} s that one count needs. "
-                "Record for longer."
-            )
+        return readings_of(source, model, self.counter(model, name_of(source)).reading)
 
     def samples(self, labels: Sequence[Label]) -> list[Label]:
         return examples.samples(examples.checked(labels)[0])
 
     def score(self, labels: Sequence[Label], model: Model) -> Iterator[Outcome]:
-        running: dict[tuple[Path, str], tuple[Counter, float]] = {}
-        for label, window in examples.labelled_windows(examples.checked(labels)[0]):
+        running: dict[tuple[Path, str], tuple[CluesCounter, float]] = {}
+        for label, window in examples.labelled_windows(examples.checked(labels)[0], Wish.of(model)):
             counter, due_s = running.get((label.path, label.place), (None, 0.0))
             if counter is None or abs(window.start_s - due_s) > 1e-6:
-                counter = Counter(self.learner, model, str(label.path))
+                counter = self.counter(model, str(label.path))
             running[label.path, label.place] = counter, window.end_s
             yield Outcome(label, counter.reading(window), silent=window.capture is None)
 
     def _examples(
-        self, spans: Sequence[Label], kinds: list[tuple[tuple[int, str], str]], rate_hz: float
+        self, spans: Sequence[Label], rate_hz: float
     ) -> tuple[list[Example], list[Example]]:
         """The windows that follow one another, and those halfway between them."""
         starts_s = defaultdict(set)
@@ -112,19 +137,21 @@ class WindowMethod:
         for label, window in examples.labelled_windows(spans, hop_s=WINDOW_S / 2):
             if window.usable:
                 clues = clues_of(self.learner, window, rate_hz)
-                example = Example(label, clues, kinds.index((label.state, label.table)))
+                example = Example(label, clues)
                 is_whole = round(label.start_s, 3) in starts_s[label.path]
                 (whole if is_whole else between).append(example)
         _check_every_class_is_seen(spans, whole)
-        # Rows in another order must give the same model.
-        for found in (whole, between):
-            found.sort(key=lambda e: (e.kind, e.label.path, e.label.start_s))
         return whole, between
 
 
-def _kinds(spans: Sequence[Label]) -> list[tuple[tuple[int, str], str]]:
-    """A class is one state in one labels file, so that each room keeps its own."""
-    kinds = sorted({(span.state, span.table) for span in spans})
+def _numbered(found: Sequence[Example], kinds: list[tuple[tuple[int, str], str]]) -> list[Example]:
+    """Sorted too, so that rows in another order give the same model."""
+    numbered = [replace(e, kind=kinds.index((e.label.state, e.label.table))) for e in found]
+    return sorted(numbered, key=lambda e: (e.kind, e.label.path, e.label.start_s))
+
+
+def _check_classes(spans: Sequence[Label]) -> None:
+    kinds = {(span.state, span.table) for span in spans}
     if len({state for state, _ in kinds}) < 2:
         raise HeadcountError(
             f"{spans[0].table} has only one count and activity, so there is nothing to tell "
@@ -135,7 +162,6 @@ def _kinds(spans: Sequence[Label]) -> list[tuple[tuple[int, str], str]]:
             f"{spans[0].table} has {len(kinds)} pairs of count and activity, past the limit of "
             f"{MOST_CLASSES}. Use fewer activities."
         )
-    return kinds
 
 
 def _check_every_class_is_seen(spans: Sequence[Label], found: Sequence[Example]) -> None:
@@ -147,3 +173,11 @@ def _check_every_class_is_seen(spans: Sequence[Label], found: Sequence[Example])
             raise span.error(f"{cause} Label a longer span, or record at a higher rate.")
     for place in dict.fromkeys(span.place for span in spans if span.place not in used):
         log.warning("%s is left out: %s", place, cause)
+
+
+def _check_one_radio(table: str, shapes: Sequence[tuple[int, ...]]) -> None:
+    if len(widths := sorted({str(shape[2]) for shape in shapes})) > 1:
+        raise HeadcountError(
+            f"{table} mixes captures of {' and '.join(widths)} usable subcarriers. "
+            "Train a model for each kind of radio and channel width."
+        )

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from headcount.core.arrays import Complexes, Floats
+from headcount.wifi.simulation.fidgets import Fidgeter
 from headcount.wifi.simulation.people import PART_ECHOES, Person
-from headcount.wifi.simulation.room import CARRIER_HZ, LIGHT_M_PER_S, SUBCARRIER_OFFSETS_HZ, Room
+from headcount.wifi.simulation.room import LIGHT_M_PER_S, SUBCARRIER_OFFSETS_HZ, Room
 
 SHADOW_DEPTH, SHADOW_WIDTH_M = 0.45, 0.25
 NEAREST_M = 2.0
@@ -18,32 +19,39 @@ def channel(room: Room, people: Sequence[Person], time_s: Floats) -> Complexes:
     sources, kept = room.mirrored(room.transmitter[None])
     direct_m = _distances(sources, room.receivers)
     clear = np.ones((len(time_s), len(sources)))
-    total = _echoes(room, room.furniture[None], room.furniture_echoes)
+    total = _echoes(room, room.furniture[None], room.furniture_echoes).sum(axis=1)
     for person in people:
         parts = person(time_s)
-        total = total + _echoes(room, parts, PART_ECHOES)
+        total = total + _echoes(room, parts, PART_ECHOES).sum(axis=1)
         # Only the last leg of a path off a wall is shadowed.
         gap_m = _gaps(parts[:, 0], sources[:, 0], room.receivers[1])
         clear *= 1 - SHADOW_DEPTH * np.exp(-((gap_m / SHADOW_WIDTH_M) ** 2))
-    return total + _sum_paths(direct_m[None], clear * kept / direct_m[:, 1])
+    return total + _sum_paths(room, direct_m[None], clear * kept / direct_m[:, 1])
+
+
+def seated_echoes(room: Room, crowd: Sequence[Fidgeter], time_s: Floats) -> Complexes:
+    """The seated paper's Eq. 1: each part's echo keeps its size, and turns as its path changes."""
+    at_rest = np.vstack([_echoes(room, each.parts[None], PART_ECHOES)[0] for each in crowd])
+    paths_m = np.hstack([each.path_changes_m(time_s) for each in crowd])
+    return np.tensordot(_turn(paths_m * room.carrier_hz / LIGHT_M_PER_S), at_rest, 1)
 
 
 def _echoes(room: Room, points: Floats, strengths: Floats | Complexes) -> Complexes:
     """Paths by way of `points` (times, points, 3). Each leg is straight, or comes off a wall."""
-    out = _leg(points, *room.mirrored(room.transmitter[None]))
-    back = _leg(points, *room.mirrored(room.receivers))
-    return (strengths[:, None, None].astype(np.complex64) * out * back).sum(axis=1)
+    out = _leg(room, points, *room.mirrored(room.transmitter[None]))
+    back = _leg(room, points, *room.mirrored(room.receivers))
+    return strengths[:, None, None].astype(np.complex64) * out * back
 
 
-def _leg(points: Floats, ends: Floats, kept: Floats) -> Complexes:
+def _leg(room: Room, points: Floats, ends: Floats, kept: Floats) -> Complexes:
     lengths_m = _distances(points[:, :, None, None], ends)
-    return _sum_paths(lengths_m, kept / np.maximum(lengths_m[..., 0], NEAREST_M))
+    return _sum_paths(room, lengths_m, kept / np.maximum(lengths_m[..., 0], NEAREST_M))
 
 
-def _sum_paths(lengths_m: Floats, amplitudes: Floats) -> Complexes:
+def _sum_paths(room: Room, lengths_m: Floats, amplitudes: Floats) -> Complexes:
     """`lengths_m` is (..., paths, antennas). Over 20 MHz, the antennas share one delay."""
     delays_s = lengths_m / LIGHT_M_PER_S
-    carriers = amplitudes[..., None].astype(np.float32) * _turn(delays_s * CARRIER_HZ)
+    carriers = amplitudes[..., None].astype(np.float32) * _turn(delays_s * room.carrier_hz)
     return carriers.swapaxes(-1, -2) @ _turn(delays_s[..., :1] * SUBCARRIER_OFFSETS_HZ)
 
 

@@ -31,6 +31,10 @@ def place_people(room: Room, activities: Sequence[str], rng: np.random.Generator
     return people
 
 
+def passer_by(room: Room, rng: np.random.Generator) -> Person:
+    return _walker(room, rng.uniform(1.1, 1.4), rng.uniform(0, 2 * np.pi), rng)
+
+
 def _seat(room: Room, number: int) -> Floats:
     """Seats fill in a fixed order, spread evenly over the middle of the floor."""
     shares = (0.3 + number * np.array([0.7549, 0.5698])) % 1

@@ -1,23 +1,26 @@
 """A simulated room, as an Intel 5300 would log it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from headcount.core.arrays import Complexes
+from headcount.core.arrays import Complexes, Floats
 from headcount.core.errors import UsageError
 from headcount.core.files import replacing
 from headcount.core.progress import track
 from headcount.wifi.formats.intel5300 import encode_simulated
-from headcount.wifi.simulation.channel import channel
-from headcount.wifi.simulation.people import place_people
-from headcount.wifi.simulation.room import SUBCARRIER_OFFSETS_HZ, build_room
+from headcount.wifi.simulation.channel import channel, seated_echoes
+from headcount.wifi.simulation.fidgets import Habits, seat_fidgeter
+from headcount.wifi.simulation.people import passer_by, place_people
+from headcount.wifi.simulation.room import CARRIER_HZ, SUBCARRIER_OFFSETS_HZ, Room, build_room
 
-ACTIVITIES = ("walking", "sitting", "raising-hand")
+ACTIVITIES = ("walking", "sitting", "raising-hand", "fidgeting")
+SEATED_CARRIER_HZ = 5.32e9
+PASS_S, FADE_S = 10.0, 1.0
 MOST_PEOPLE, MOST_SECONDS, MOST_RATE_HZ, MOST_PACKETS = 50, 86_400, 1000, 10_000_000
 CHUNK_PACKETS = 1000
 TYPICAL_VALUE = 30.0
@@ -26,33 +29,63 @@ GAIN_STEP_DB, GAIN_JUMPS_PER_S = 1.0, 0.5
 
 
 class Scene(NamedTuple):
-    """`activities` are dealt to the people in turn."""
+    """`activities` are dealt to the people in turn. A passer-by is not one of the `people`."""
 
     people: int
     seconds: float
     activities: Sequence[str] = ("walking",)
+    passer_by_s: float = 0
+    habits: Habits = Habits()
 
 
 def simulate(path: Path, scenes: Sequence[Scene], *, rate_hz: float, room: int, seed: int) -> int:
     """Writes the scenes one after another, and returns how many packets that took."""
     casts = [_cast(scene) for scene in scenes]
     _check_size(sum(scene.seconds for scene in scenes), rate_hz, min(room, seed))
-    place, rng = build_room(room), np.random.default_rng([seed, 1])
+    is_seated = any(_name(each) == "fidgeting" for scene in scenes for each in scene.activities)
+    place = build_room(room, SEATED_CARRIER_HZ if is_seated else CARRIER_HZ)
+    rng = np.random.default_rng([seed, 1])
     strength = float(np.sqrt((np.abs(channel(place, [], np.zeros(1))) ** 2).mean()))
     # The last packet is at the very end, so that the last window is whole.
     ends = [math.ceil(s * rate_hz) + 1 for s in np.cumsum([scene.seconds for scene in scenes])]
     with replacing(path) as file:
-        for cast, first, end in zip(casts, [0, *ends], ends, strict=False):
-            people = place_people(place, cast, rng)
+        for scene, cast, first, end in zip(scenes, casts, [0, *ends], ends, strict=False):
+            channel_at = _staged(place, scene, cast, first / rate_hz, rng)
             for start in track(range(first, end, CHUNK_PACKETS), "Simulating"):
                 numbers = np.arange(start, min(start + CHUNK_PACKETS, end))
                 late = rng.uniform(0, 0.1, len(numbers)) * (numbers > 0)
                 time_s = (numbers + late) / rate_hz
-                csi = _as_measured(
-                    channel(place, people, time_s) / strength, len(numbers), rate_hz, rng
-                )
+                csi = _as_measured(channel_at(time_s) / strength, len(numbers), rate_hz, rng)
                 file.write(encode_simulated(time_s, csi[:, :, None], first=start))
     return ends[-1]
+
+
+def _staged(
+    room: Room, scene: Scene, cast: list[str], start_s: float, rng: np.random.Generator
+) -> Callable[[Floats], Complexes]:
+    people = place_people(room, [each for each in cast if each != "fidgeting"], rng)
+    crowd = [
+        seat_fidgeter(room, scene.habits, scene.seconds, rng)
+        for _ in range(cast.count("fidgeting"))
+    ]
+    passes = math.ceil(scene.passer_by_s / PASS_S)
+    walker = passer_by(room, rng) if passes else None
+
+    def channel_at(time_s: Floats) -> Complexes:
+        total = channel(room, people, time_s if people else time_s[:1])
+        if crowd:
+            total = total + seated_echoes(room, crowd, time_s - start_s)
+        if walker:
+            turn_s = scene.seconds / passes
+            inside_s = scene.passer_by_s / passes / 2 - abs(
+                (time_s - start_s) % turn_s - turn_s / 2
+            )
+            if (near := np.clip(inside_s / FADE_S, 0, 1)).any():
+                echo = channel(room, [walker], time_s) - channel(room, [], time_s[:1])
+                total = total + near[:, None, None] * echo
+        return total
+
+    return channel_at
 
 
 def _as_measured(
@@ -68,10 +101,16 @@ def _as_measured(
     return np.clip(np.rint(measured.view(float)), -128, 127).view(complex)
 
 
+def _name(activity: str) -> str:
+    return "-".join(activity.lower().replace("_", " ").split())
+
+
 def _cast(scene: Scene) -> list[str]:
     if not 0 <= scene.people <= MOST_PEOPLE:
         raise UsageError(f"People must be from 0 to {MOST_PEOPLE}, not {scene.people}.")
-    names = ["-".join(name.lower().replace("_", " ").split()) for name in scene.activities]
+    if scene.passer_by_s and not 0 < scene.passer_by_s <= scene.seconds:
+        raise UsageError(f"A passer-by cannot take {scene.passer_by_s:g} of {scene.seconds:g} s.")
+    names = list(map(_name, scene.activities))
     for name in names:
         if name not in ACTIVITIES:
             raise UsageError(

@@ -8,7 +8,6 @@ from headcount.core.arrays import Complexes, Floats
 
 LIGHT_M_PER_S = 299_792_458.0
 CARRIER_HZ = 2.437e9
-WAVELENGTH_M = LIGHT_M_PER_S / CARRIER_HZ
 SUBCARRIER_OFFSETS_HZ = 312_500.0 * np.r_[-28:-1:2, -1, 1:28:2, 28]
 ANTENNA_HEIGHT_M = 1.0
 CEILING_M = 2.8
@@ -25,6 +24,7 @@ class Room:
     receivers: Floats
     furniture: Floats
     furniture_echoes: Complexes
+    carrier_hz: float
 
     def mirrored(self, antennas: Floats) -> tuple[Floats, Floats]:
         """Antennas and their images in the four walls, with the amplitude that each keeps."""
@@ -34,13 +34,14 @@ class Room:
         return images, np.array([1.0] + [WALL_REFLECTION] * 4)
 
 
-def build_room(number: int) -> Room:
+def build_room(number: int, carrier_hz: float = CARRIER_HZ) -> Room:
     """Room 0 has the size of the paper's, 3.5 × 5 m. The others are larger."""
     rng = np.random.default_rng([number, 0])
     floor_m = np.array([3.5, 5.0]) * (rng.uniform(1, 1.7, 2) if number else 1)
     size_m = np.append(floor_m, CEILING_M)
     ends = np.column_stack([rng.uniform(0.25, 0.75, 2), [0.05, 0.95]]) * floor_m
     transmitter, middle = np.column_stack([ends, [ANTENNA_HEIGHT_M] * 2])
-    receivers = middle + np.outer([-1, 0, 1], [WAVELENGTH_M / 2, 0, 0])
+    receivers = middle + np.outer([-1, 0, 1], [LIGHT_M_PER_S / carrier_hz / 2, 0, 0])
     echoes = rng.normal(0, 0.3, 2 * FURNITURE).view(np.complex128)
-    return Room(size_m, transmitter, receivers, rng.uniform(0, size_m, (FURNITURE, 3)), echoes)
+    furniture = rng.uniform(0, size_m, (FURNITURE, 3))
+    return Room(size_m, transmitter, receivers, furniture, echoes, carrier_hz)

@@ -1,0 +1,92 @@
+"""Both `crowd` pipelines on the sample test photos, on textures that fool them, and `search`."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+from skimage import data
+
+import headcount
+from benchmarks.common import DATA, percent, print_table
+from headcount.camera.crowd import METHOD
+from headcount.camera.crowd.density import photo_class
+from headcount.camera.crowd.describer import study
+from headcount.camera.crowd.scores import Guess, crowd_evaluation
+from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
+from headcount.camera.photos import read_photo
+from headcount.core.arrays import Bytes
+from headcount.core.labels import read_labels
+from headcount.jobs.searching import search
+
+FAR_PX = 80
+
+
+def mask_figures(masks: Iterable[tuple[MarkedPhoto, Bytes]]) -> list[str]:
+    """Heads inside the mask, far pixels marked, and the share marked of empty scenes."""
+    inside, far, empty = [], np.zeros(2), []
+    for photo, mask in masks:
+        if len(photo.marks) == 0:
+            empty.append(mask.mean() / 255)
+            continue
+        x, y = np.clip(photo.marks[:, :2], 0, np.subtract(mask.shape[::-1], 1)).astype(int).T
+        inside += (mask[y, x] > 0).tolist()
+        clear = np.ones_like(mask)
+        clear[y, x] = 0
+        is_far = cv2.distanceTransform(clear, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) > FAR_PX
+        far += (mask[is_far] > 0).sum(), is_far.sum()
+    return [percent(fmean(inside)), percent(far[0] / far[1]), percent(fmean(empty))]
+
+
+def pipeline_rows(photos: list[MarkedPhoto]) -> Iterator[list[object]]:
+    for name, texture in (("default", False), ("`--texture`", True)):
+        masks, guesses = [], []
+        for photo in photos:
+            layout = study(METHOD.shipped(), frame := read_photo(photo.path), texture=texture)[0]
+            masks.append((photo, layout.mask(frame.size)))
+            guesses.append(Guess(photo.label(), layout.density))
+        found = crowd_evaluation(guesses, method="", split=None)
+        yield [name, *mask_figures(masks), found.precision, found.recall, found.f1]
+
+
+def fault_rows() -> Iterator[list[object]]:
+    y, x = np.indices((512, 512))
+    road = 90 + np.random.default_rng(0).normal(0, 4, (512, 512))
+    patches = cv2.GaussianBlur(np.random.default_rng(1).normal(0, 1, (512, 512)), (0, 0), 9) > 0
+    greys = {
+        "a black border (drawn)": np.pad(road[30:-30, 30:-30], 30),
+        "dappled shadow (drawn)": road * (1.6 - patches),
+        "a zebra crossing (drawn)": road + 140 * (np.sin(1800 * (x - 256) / (y + 99) / 60) > 0),
+        "grass": data.grass(),
+        "gravel": data.gravel(),
+        "brickwork": data.brick(),
+    }
+    for name, grey in greys.items():
+        rgb = np.dstack([grey.clip(0, 255).astype(np.uint8)] * 3)
+        found = (next(headcount.describe(rgb, texture=texture)) for texture in (False, True))
+        yield [name, *(percent(each.crowd_share) for each in found)]
+
+
+def share_of_hits_in_class(photos: list[MarkedPhoto], folder: Path) -> float:
+    classes = {}
+    for number, photo in enumerate(photos):
+        classes[str(shutil.copy(photo.path, folder / str(number)))] = photo_class(len(photo.marks))
+    return fmean(
+        classes[hit.source] == kind
+        for query, kind in classes.items()
+        for hit in search(folder, keyword=None, like=Path(query), model=None)[0][:5]
+    )
+
+
+if __name__ == "__main__":
+    tables = [DATA / f"photos/{name}/test.csv" for name in ("street", "dense", "empty")]
+    test = [marked_photo(label) for label in one_per_picture(read_labels(tables))]
+    header = ["pipeline", "heads inside", "far pixels marked", "empty marked"]
+    print_table(f"{len(test)} photos", [*header, "precision", "recall", "F"], pipeline_rows(test))
+    print_table("Marked as crowd", ["picture", "default", "`--texture`"], fault_rows())
+    with TemporaryDirectory() as temporary:
+        share = percent(share_of_hits_in_class(test, Path(temporary)))
+    print_table("`search --like`", ["first 5 hits in the query's class"], [[share]])

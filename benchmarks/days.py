@@ -1,0 +1,69 @@
+"""Days composed from real capture spans and real frames, since no public set has both at once."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+
+from benchmarks.common import DATA
+from headcount.camera.frame import at_most
+from headcount.camera.videos import read_video
+from headcount.core.arrays import Bytes, Floats
+from headcount.core.labels import read_labels
+from headcount.wifi import Capture, read
+from headcount.wifi.formats.intel5300 import encode_simulated
+
+FRAMES_PER_S = 5
+FILM_SPANS_S = {0: (0.0, 5.0), 1: (8.0, 18.0)}
+"""Model-labelled: when the room's video shows nobody, and one person."""
+
+
+@cache
+def recording(room: str, split: str, people: int) -> Capture:
+    labels = read_labels(DATA / f"wifi/walking/room-{room}/{split}.csv")
+    [label] = [each for each in labels if each.count == people]
+    whole = read(label.path)
+    inside = (whole.time_s >= label.start_s) & (whole.time_s < label.end_s)
+    return Capture(whole.time_s[inside] - label.start_s, whole.csi[inside])
+
+
+@cache
+def footage(people: int) -> list[Bytes]:
+    [video], (start_s, end_s) = (DATA / "video/room").glob("*.mp4"), FILM_SPANS_S[people]
+    frames = read_video(video, every_s=1 / FRAMES_PER_S, start_s=start_s, end_s=end_s)
+    forwards = [at_most(frame.rgb, 384 * 216) for frame in frames]
+    return forwards + forwards[::-1]
+
+
+def comings_and_goings(rng: np.random.Generator) -> Floats:
+    """When the room changes between empty and occupied, from before a day to after it."""
+    return np.cumsum(rng.uniform(12, 40, 60)) - 150
+
+
+def write_capture(path: Path, changes_s: Floats, seconds: float, room: str, split: str) -> None:
+    with path.open("wb") as file:
+        for turn, (start_s, end_s) in enumerate(
+            zip(changes_s.clip(0, seconds), changes_s[1:].clip(0, seconds), strict=False)
+        ):
+            source = recording(room, split, turn % 2)
+            skip_s = 17 * turn % (source.time_s[-1] - 41)
+            inside = (source.time_s >= skip_s) & (source.time_s < skip_s + end_s - start_s)
+            if inside.any():
+                time_s = source.time_s[inside] - source.time_s[inside][0] + start_s
+                file.write(encode_simulated(time_s, source.csi[inside], first=0))
+
+
+def film(changes_s: Floats, offset_s: float, seconds: float) -> Sequence[Bytes]:
+    turns = np.searchsorted(changes_s, offset_s + np.arange(0, seconds, 1 / FRAMES_PER_S)) - 1
+    return [footage(turn % 2)[step % len(footage(turn % 2))] for step, turn in enumerate(turns)]
+
+
+def write_film(path: Path, frames: Sequence[Bytes], rate: int = FRAMES_PER_S) -> None:
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
+        stream.height, stream.width = frames[0].shape[:2]
+        for rgb in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
+        container.mux(stream.encode())

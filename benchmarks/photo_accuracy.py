@@ -1,0 +1,72 @@
+"""`heads` and `faces` on the full official test splits, beside YuNet and dlib."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks import peers
+from benchmarks.common import percent, print_table, sets_folder
+from headcount import Reading
+from headcount.camera import faces, heads
+from headcount.camera.marked import MarkedPhoto
+from headcount.camera.method import PictureMethod
+from headcount.camera.photos import read_rgb
+from headcount.core.scores import Evaluation, Outcome, evaluation
+from recipes.common import SAMPLES
+from recipes.photo_sets import SOURCES, load_splits
+
+NAMES = {scene: source.name for scene, source in SOURCES.items()} | {"meeting": "Meetings"}
+
+
+def ours(method: PictureMethod, photos: list[MarkedPhoto]) -> list[Outcome]:
+    return list(method.score([photo.label() for photo in photos], method.shipped()))
+
+
+def theirs(find: peers.Boxes, photos: list[MarkedPhoto]) -> list[Outcome]:
+    outcomes = []
+    for photo in photos:
+        boxes = find(read_rgb(photo.path))
+        numbers = {"count": len(boxes), "low": None, "high": None, "boxes": boxes.tolist()}
+        outcomes.append(Outcome(photo.label(), Reading(source="", time_s=0, method="", **numbers)))
+    return outcomes
+
+
+def scores(outcomes: list[Outcome]) -> Evaluation:
+    return evaluation(outcomes, method="", split=None)
+
+
+def head_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list[object]]:
+    for scene, photos in scenes.items():
+        found, peer = scores(seen := ours(heads.METHOD, photos)), theirs(peers.yunet(sets), photos)
+        errors = found.mae, fmean((o.reading.count or 0) - o.truth for o in seen)
+        ranges = percent(found.coverage), found.mean_width
+        yield [
+            NAMES[scene],
+            len(photos),
+            fmean(o.truth for o in seen),
+            *errors,
+            *ranges,
+            scores(peer).mae,
+        ]
+
+
+def face_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list[object]]:
+    for name, run in {
+        "`faces`": lambda photos: ours(faces.METHOD, photos),
+        "dlib's HOG, from 40 pixels": lambda photos: theirs(peers.dlib_hog(40), photos),
+        "dlib's HOG, from 24 pixels": lambda photos: theirs(peers.dlib_hog(), photos),
+        "YuNet": lambda photos: theirs(peers.yunet(sets), photos),
+    }.items():
+        found, empty = scores(run(scenes["meeting"])), scores(run(scenes["empty"]))
+        ranges = (percent(found.coverage), found.mean_width) if found.mean_width else "––"
+        yield [name, found.f1, found.mae, *ranges, empty.mae]
+
+
+if __name__ == "__main__":
+    folder, by_scene = sets_folder(__doc__), {}
+    for each in load_splits(folder, SAMPLES).test:
+        by_scene.setdefault(each.scene, []).append(each)
+    header = ["set", "photos", "mean count", "MAE", "bias", "coverage", "width", "YuNet's MAE"]
+    print_table("`heads`", header, head_rows(by_scene, folder))
+    header = ["detector", "F1", "MAE", "coverage", "width", "mean count when empty"]
+    print_table("Faces in meetings", header, face_rows(by_scene, folder))

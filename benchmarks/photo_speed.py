@@ -1,0 +1,60 @@
+"""Speed and memory on photos, as ratios within one run."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+import headcount
+from benchmarks import peers
+from benchmarks.common import DATA, best_seconds, command_cost, print_table, python_cost
+from headcount.camera import heads
+from headcount.camera.photos import read_rgb
+from headcount.core.model import arrays_of
+
+PHOTOS = sorted((DATA / "photos/street/test").iterdir())
+BARE_START = """
+import numpy, onnxruntime, sys
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+session.run(None, {"rgb": numpy.zeros((1, 3, 768, 1024), "f4")})
+"""
+
+
+def speed_rows(folder: Path) -> Iterator[list[object]]:
+    rgb = read_rgb(PHOTOS[0])
+    for method, name, peer in (
+        ("heads", "a network of CSRNet's shape", peers.csrnet()),
+        ("faces", "dlib's HOG, from 24 pixels", peers.dlib_hog()),
+    ):
+        works = lambda m=method: next(headcount.count(rgb, method=m)), lambda p=peer: p(rgb)
+        ours, theirs = best_seconds(*works, rounds=3)
+        yield [f"`{method}`", 1e3 * ours, name, 1e3 * theirs, f"{theirs / ours:.1f}×"]
+    (folder / "a.onnx").write_bytes(arrays_of(heads.METHOD.shipped())["network"].tobytes())
+    ours = min(command_cost("count", PHOTOS[0])[0] for _ in range(3))
+    theirs = min(python_cost("-c", BARE_START, folder / "a.onnx")[0] for _ in range(3))
+    name = "importing ONNX Runtime and running the network"
+    yield ["the whole command", 1e3 * ours, name, 1e3 * theirs, f"{theirs / ours:.2f}×"]
+
+
+def memory_rows(folder: Path) -> Iterator[list[object]]:
+    with Image.open(PHOTOS[0]) as photo:
+        photo.resize((8000, 6000)).save(folder / "huge.png", compress_level=1)
+    for photos in (5, 50):
+        (folder / str(photos)).mkdir()
+        for number in range(photos):
+            shutil.copy(PHOTOS[number % len(PHOTOS)], folder / f"{photos}/{number}.jpg")
+    for command in ("count", "count --method faces", "describe"):
+        costs = [command_cost(*command.split(), folder / name) for name in ("5", "50", "huge.png")]
+        yield [f"`{command}`", f"{costs[1][0] / costs[0][0]:.1f}×", *(round(mb) for _, mb in costs)]
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as temporary:
+        header = ["work", "ms", "peer", "its ms", "ratio"]
+        print_table("One photo of 1024 × 768", header, speed_rows(Path(temporary)))
+        header = ["command", "time, 50 photos over 5", "MB, 5 photos", "50 photos", "48 megapixels"]
+        print_table("Growth", header, memory_rows(Path(temporary)))

@@ -1,0 +1,161 @@
+"""`wifi-seated`: the paper's Tables 2, 3 and 4 on simulated crowds, and what real data allows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from statistics import fmean
+from unittest.mock import patch
+
+import numpy as np
+
+import headcount
+from benchmarks.common import DATA, percent, print_table
+from headcount.camera.landmarks import track_landmarks
+from headcount.combine.seated import METHOD
+from headcount.core.arrays import Floats
+from headcount.core.labels import read_labels
+from headcount.core.landmarks import read_landmarks
+from headcount.core.model import Model
+from headcount.core.readings import Reading
+from headcount.jobs.models import with_settings
+from headcount.wifi.seated import counter, matching
+from headcount.wifi.seated.bandwidth import STEPS
+from headcount.wifi.seated.carson import carson_bandwidths_hz
+from headcount.wifi.seated.scores import convergence_s
+from headcount.wifi.seated.training import model_of
+from headcount.wifi.simulation.fidgets import Habits
+from headcount.wifi.simulation.recording import Scene
+from recipes.seated import RATE_HZ, SECONDS, simulated_bandwidths_hz
+
+CALM, RESTLESS = Habits(), Habits(pause_s=5, length_s=0.7)
+PRIOR_PEOPLE, TAKES, FIRST_SEED = 32, 3, 5000
+FIGURES = ["MAE", "NMSE", "coverage", "width", "convergence (s)"]
+
+
+@cache
+def heard(people: int, take: int, habits: Habits, passer_by_s: float = 0) -> Floats:
+    scene = Scene(people, SECONDS, ["fidgeting"], passer_by_s, habits)
+    return simulated_bandwidths_hz(scene, FIRST_SEED + 100 * people + take)
+
+
+def singles(habits: Habits) -> list[Floats]:
+    return [np.nan_to_num(heard(1, TAKES + take, habits)) for take in range(PRIOR_PEOPLE)]
+
+
+@cache
+def prior(habits: Habits) -> Model:
+    return model_of(np.concatenate(singles(habits)), np.zeros(1), rate_hz=RATE_HZ)
+
+
+def readings(model: Model, bandwidths_hz: Floats) -> list[Reading]:
+    running = METHOD.counter(model, "")
+    return [running.reading_of(part, RATE_HZ, 0, {}) for part in bandwidths_hz.reshape(-1, STEPS)]
+
+
+def figures(
+    model: Model, habits: Habits, passer_by_s: float = 0, takes: int = TAKES
+) -> list[object]:
+    rows = []
+    for people, take in product(range(1, 14), range(takes)):
+        *_, last = run = readings(model, heard(people, take, habits, passer_by_s))
+        error, wait_s = abs(last.count - people), convergence_s([each.count for each in run])
+        ranges = last.low <= people <= last.high, last.high - last.low
+        rows.append([error, (error / people) ** 2, *ranges, wait_s])
+    mae, nmse, coverage, width, wait_s = np.mean(rows, axis=0)
+    return [mae, nmse, percent(coverage), width, round(wait_s)]
+
+
+def crowd_rows() -> Iterator[list[object]]:
+    for name, habits in (("calm", CALM), ("restless", RESTLESS)):
+        model = prior(habits)
+        yield [name, *figures(model, habits)]
+        yield [f"{name}, with a passer-by", *figures(model, habits, 30)]
+        for filters, kept in {"the autoencoder alone": True, "no filter": False}.items():
+            with patch.object(
+                counter, "_passers_by", lambda *seen, k=kept: counter.passing(seen[2] & k)
+            ):
+                yield [f"{name}, with a passer-by and {filters}", *figures(model, habits, 30)]
+    for name in [*matching.DIVERGENCES][1:]:
+        yield [f"calm, by {name}", *figures(with_settings(prior(CALM), divergence=name), CALM)]
+    for name, habits in {
+        "pauses 25% longer than the prior's": CALM._replace(pause_s=17.5),
+        "pauses half as long": CALM._replace(pause_s=7),
+        "fidgets 30% faster": CALM._replace(speed_m_per_s=0.325),
+    }.items():
+        yield [f"calm, with {name}", *figures(prior(CALM), habits, takes=1)]
+
+
+def table_4_errors(people_hz: Sequence[Floats]) -> Floats:
+    """For 1 to 20 people: three folds by person, five times over, with crowds made by maximum."""
+    rng, errors, edges_hz = np.random.default_rng(0), [], matching.EDGES_HZ
+    pool, nobody = np.array(people_hz)[:, ::10], matching.histogram(np.zeros(1), edges_hz)
+    for _ in range(5):
+        for test in np.array_split(rng.permutation(len(pool)), 3):
+            known = matching.histogram(np.delete(pool, test, axis=0).ravel(), edges_hz)
+            crowds = matching.crowd_shares(known, nobody)[:21]
+            for _ in range(20):
+                parts = [
+                    np.roll(pool[p], rng.integers(pool.shape[1])) for p in rng.choice(test, 20)
+                ]
+                seen = [matching.histogram(row, edges_hz) for row in np.maximum.accumulate(parts)]
+                errors.append(abs(matching.best_count(np.array(seen), crowds, "kl") - range(1, 21)))
+    return np.mean(errors, axis=0)
+
+
+def change_rows() -> Iterator[list[object]]:
+    for before, after in ((0, 8), (8, 0), (2, 8), (8, 2)):
+        waits_s = []
+        for take in range(TAKES):
+            both = np.r_[heard(before, take, CALM), heard(after, take, CALM)]
+            counts = [reading.count for reading in readings(prior(CALM), both)][SECONDS // 4 :]
+            nearer = [abs(count - after) < abs(count - before) for count in counts]
+            waits_s.append(4 * (nearer.index(True) + 1) if any(nearer) else np.inf)
+        yield [before, after, f"{min(waits_s)} to {max(waits_s)}"]
+
+
+def real_rows() -> Iterator[list[object]]:
+    def row(name: str, model: Model, path) -> list[object]:
+        *_, last = run = [r for r in headcount.count(path, model=model) if r.count is not None]
+        return [name, last.count, f"{last.low} to {last.high}", fmean(r.count for r in run)]
+
+    for room in "ab":
+        yield row(
+            f"empty room {room.upper()}",
+            METHOD.shipped(),
+            DATA / f"wifi/walking/room-{room}/0p.dat",
+        )
+    labels = read_labels(DATA / "wifi/one-person/labels.csv")
+    sitting = [replace(label, end_s=None) for label in labels if label.activity == "sitting"]
+    for label in sitting:
+        model = METHOD.train([other for other in sitting if other.group != label.group])
+        yield row(f"{label.group}, {label.path.parent.name}", model, label.path)
+    for people in range(4):
+        yield row(
+            f"{people} by an ESP32", METHOD.shipped(), DATA / f"wifi/seated-esp32/{people}p.csv"
+        )
+
+
+def film_rows() -> Iterator[list[object]]:
+    folder = DATA / "video/seated"
+    given = carson_bandwidths_hz(
+        read_landmarks(folder / "speaker-landmarks.csv", aspect=16 / 9), 5.32e9
+    )
+    flow = carson_bandwidths_hz(track_landmarks(folder / "speaker.mp4", 0, np.inf), 5.32e9)
+    steps = min(len(given), len(flow))
+    for name, found in (("MediaPipe's landmarks", given), ("optical flow", flow)):
+        yield [
+            name,
+            *np.quantile(found, [0.1, 0.5, 0.9]),
+            np.corrcoef(given[:steps], found[:steps])[0, 1],
+        ]
+
+
+if __name__ == "__main__":
+    print_table("Real", ["recording", "final count", "range", "mean count"], real_rows())
+    print_table("Film", ["source", "10% (Hz)", "median", "90%", "correlation"], film_rows())
+    print_table("Simulated crowds of 1 to 13", ["crowd", *FIGURES], crowd_rows())
+    errors = {"calm": table_4_errors(singles(CALM)), "restless": table_4_errors(singles(RESTLESS))}
+    rows = ([name, *each[[0, 4, 9, 14, 19]], each.mean()] for name, each in errors.items())
+    print_table("Table 4, simulated", ["crowd", "1", "5", "10", "15", "20", "1 to 20"], rows)
+    print_table("A change", ["from", "to", "seconds until nearer the new"], change_rows())

@@ -1,0 +1,142 @@
+"""A live camera, or a file played as one. It is decoded once, however many read it."""
+
+import logging
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from headcount.camera.frame import Frame
+from headcount.camera.photos import is_photo, read_photo
+from headcount.camera.videos import decoded, upright
+from headcount.core.addresses import Address, Input, now_text
+from headcount.core.errors import HeadcountError
+from headcount.core.files import head_of
+
+TIMEOUT_S, SILENT_S = 8, 4.0
+FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 8.0
+RTSP_OPTIONS = {"rtsp_transport": "tcp", "timeout": str(TIMEOUT_S * 10**6)}
+
+log = logging.getLogger(__name__)
+
+
+class Camera:
+    """Only the newest frame is kept, so a slow reader skips ahead. It reconnects by itself."""
+
+    def __init__(self, source: Input, *, loop: bool = False) -> None:
+        self._source, self._loop, self._start_s = source, loop, time.monotonic()
+        self._newest: tuple[av.VideoFrame, float] | Frame | None = None
+        self._news, self._closed = threading.Condition(), threading.Event()
+        self.fault: str | None = None
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def newest(self, after_s: float = -1, wait_s: float = 0) -> Frame | None:
+        """A frame later than `after_s`, unless the camera is silent."""
+
+        def is_ready() -> bool:
+            return self._newest_s() > max(after_s, self._now_s() - SILENT_S, -1)
+
+        with self._news:
+            if not self._news.wait_for(lambda: is_ready() or self._closed.is_set(), wait_s):
+                return None
+            if isinstance(self._newest, tuple):  # only frames that are used are converted
+                self._newest = upright(*self._newest, now_text())
+            return None if self._closed.is_set() else self._newest
+
+    def frames(self, every_s: float) -> Iterator[Frame]:
+        """Until it is closed. In a silence, they are `missing`."""
+        last_s, due_s = -1.0, 0.0
+        while not self._closed.wait(due_s - self._now_s()):
+            due_s = max(due_s, self._now_s() - every_s / 2) + every_s
+            if frame := self.newest(last_s, SILENT_S):
+                last_s = frame.time_s + 1e-6
+                yield frame
+            elif not self._closed.is_set():
+                blank = np.zeros((1, 1, 3), np.uint8)
+                yield Frame(blank, (1, 1), round(self._now_s(), 6), now_text(), missing=True)
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._news:
+            self._news.notify_all()
+        self._thread.join(1)
+
+    def _now_s(self) -> float:
+        return time.monotonic() - self._start_s
+
+    def _newest_s(self) -> float:
+        if isinstance(self._newest, Frame):
+            return self._newest.time_s
+        return self._newest[1] if self._newest else -1
+
+    def _run(self) -> None:
+        retry_s = FIRST_RETRY_S
+        while not self._closed.is_set():
+            try:
+                for frame in self._decoded():
+                    if self._closed.is_set():
+                        return
+                    with self._news:
+                        self._newest, self.fault = (frame, self._now_s()), None
+                        self._news.notify_all()
+                    retry_s = FIRST_RETRY_S
+                if self._loop:
+                    continue
+                cause = "it has ended"
+            except HeadcountError as error:
+                cause = str(error)
+            except (av.FFmpegError, OSError, ValueError) as error:
+                # Their full text holds the address, password and all.
+                cause = getattr(error, "strerror", None) or type(error).__name__
+            if self.fault is None:
+                log.warning("%s gives no picture: %s", self._source, cause)
+            self.fault, retry_s = cause, min(2 * retry_s, LONGEST_RETRY_S)
+            self._closed.wait(None if isinstance(self._source, Path) else retry_s)
+
+    def _decoded(self) -> Iterator[av.VideoFrame]:
+        if isinstance(self._source, Path):
+            yield from self._played(self._source)
+            return
+        with av.open(**_opening(self._source), timeout=TIMEOUT_S) as container:
+            if not container.streams.video:
+                raise HeadcountError("it sends no video")
+            yield from (frame for frame in container.decode(video=0) if not frame.is_corrupt)
+
+    def _played(self, path: Path) -> Iterator[av.VideoFrame]:
+        if is_photo(head_of(path)):
+            still = av.VideoFrame.from_ndarray(read_photo(path).rgb, format="rgb24")
+            while not self._closed.wait(0.25):
+                yield still
+            return
+        begun_s = self._now_s() + 0.04
+        for time_s, frame in decoded(path):
+            self._closed.wait(begun_s + time_s - self._now_s())
+            yield frame
+
+
+def live_frames(address: Address, every_s: float) -> Iterator[Frame]:
+    with closing(Camera(address)) as camera:
+        yield from camera.frames(every_s)
+
+
+def _opening(address: Address) -> dict[str, Any]:
+    name = address.url.partition("://")[2]
+    if address.scheme != "camera":
+        return {"file": f"{address.scheme}://{name}", "options": dict(RTSP_OPTIONS)}
+    return {
+        "darwin": {
+            "file": f"{name}:none",
+            "format": "avfoundation",
+            "options": {"framerate": "30"},
+        },
+        "win32": {"file": f"video={name}", "format": "dshow"},
+    }.get(
+        sys.platform, {"file": f"/dev/video{name}" if name.isdecimal() else name, "format": "v4l2"}
+    )

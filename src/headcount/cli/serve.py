@@ -1,0 +1,35 @@
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from headcount.core import progress
+from headcount.core.errors import UsageError
+
+
+def serve(
+    site: Annotated[Path | None, typer.Argument(help="A site file, in TOML.")] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Run a simulated site.")] = False,
+    host: Annotated[
+        str, typer.Option(help="Any but loopback needs HEADCOUNT_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+) -> None:
+    """Run a whole site live, with a dashboard, alerts, history, an API and MQTT."""
+    if (site is None) != demo:
+        raise UsageError("Give a site file, or --demo.")
+    # Each sensor has a thread already. Libraries read these as they load.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+    from headcount.service import serving
+    from headcount.service.demo import demo_site
+
+    token = os.environ.get("HEADCOUNT_TOKEN", "").strip() or None
+    with serving.listening(host, port, token) as door, TemporaryDirectory() as folder:
+        address = f"http://{f'[{host}]' if ':' in host else host}:{door.getsockname()[1]}"
+        path = site or demo_site(Path(folder))
+        progress.display.set(None)
+        serving.serve(path, door, token, lambda: print(f"Open {address}", file=sys.stderr))

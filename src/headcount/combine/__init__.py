@@ -1,0 +1,1 @@
+"""Where a camera and a radio meet."""

@@ -1,0 +1,83 @@
+"""Several sensors' counts as one."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from headcount.core.readings import Flag
+
+DEVIATIONS = 1.645
+"""From the middle of a 90% range to its end."""
+DOUBTFUL = {Flag.POOR_VIEW, Flag.DRIFTED, Flag.UNCALIBRATED}
+MISSED_CROSSINGS = 0.1
+
+
+class Count(NamedTuple):
+    count: int | None = None
+    low: int | None = None
+    high: int | None = None
+    flags: tuple[str, ...] = ()
+
+
+class _Known(NamedTuple):
+    count: int
+    low: int
+    high: int
+    flags: tuple[str, ...]
+
+    @property
+    def variance(self) -> float:
+        """Its range came from its own held-out errors. Rounding adds a half on each side."""
+        return ((self.high - self.low + 1) / 2 / DEVIATIONS) ** 2
+
+
+def trusted(counts: Sequence[Count]) -> list[_Known]:
+    """A doubtful sensor is heard only if there is no other."""
+    known = [
+        _Known(n, low or 0, high or 0, flags) for n, low, high, flags in counts if n is not None
+    ]
+    heard = [each for each in known if not DOUBTFUL.intersection(each.flags)] or known
+    # One that is at its limit cannot argue against more people.
+    most = max((each.count for each in heard), default=0)
+    return [each for each in heard if Flag.AT_LIMIT not in each.flags or each.count == most]
+
+
+def fused(counts: Sequence[Count]) -> Count:
+    """Of sensors that see the same people."""
+    if len(heard := trusted(counts)) < 2:
+        return Count(*heard[0]) if heard else Count(flags=_all_flags(counts))
+    weight = sum(1 / each.variance for each in heard)
+    mean = sum(each.count / each.variance for each in heard) / weight
+    # Sensors that differ by more than their ranges allow are worse than they say.
+    misfit = sum((each.count - mean) ** 2 / each.variance for each in heard) / (len(heard) - 1)
+    reach = DEVIATIONS * math.sqrt(max(misfit, 1) / weight)
+    # Their errors may go together, so the range is never narrower than the best one's.
+    best = min(heard, key=lambda each: each.variance)
+    low, high = min(round(mean - reach), best.low), max(round(mean + reach), best.high)
+    return Count(round(mean), max(low, 0), high, _all_flags(heard))
+
+
+def added(parts: Sequence[Count]) -> Count:
+    """Of separate parts of a zone. If one is unknown, so is the whole."""
+    known = [each for part in parts for each in trusted([part])]
+    if not parts or len(known) < len(parts):
+        return Count(flags=_all_flags(parts))
+    total = sum(each.count for each in known)
+    below = math.hypot(*(each.count - each.low for each in known))
+    above = math.hypot(*(each.high - each.count for each in known))
+    return Count(total, total - math.ceil(below), total + math.ceil(above), _all_flags(parts))
+
+
+def disagree(counts: Sequence[Count]) -> bool:
+    heard = trusted(counts)
+    return bool(heard) and max(each.low for each in heard) > min(each.high for each in heard)
+
+
+def from_crossings(inside: int, crossings: int) -> Count:
+    """Missed crossings add up like a random walk, from the last time that the zone was empty."""
+    reach = math.ceil(DEVIATIONS * math.sqrt(MISSED_CROSSINGS * (crossings + 1)))
+    return Count(inside, max(inside - reach, 0), inside + reach)
+
+
+def _all_flags(counts: Iterable[Count | _Known]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(flag for each in counts for flag in each.flags))

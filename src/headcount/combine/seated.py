@@ -1,0 +1,26 @@
+"""`wifi-seated`, with the camera code that lets it take a prior from video."""
+
+import math
+
+from headcount.core.files import head_of
+from headcount.core.labels import Label
+from headcount.core.landmarks import Landmarks, read_landmarks
+from headcount.wifi.seated.method import SeatedMethod
+
+USUAL_ASPECT = 16 / 9
+
+
+def filmed(label: Label) -> Landmarks:
+    # Counting needs no video library, so only training loads it.
+    from headcount.camera.landmarks import track_landmarks
+    from headcount.camera.videos import is_video
+
+    end_s = label.end_s or math.inf
+    if is_video(head_of(label.path)):
+        return track_landmarks(label.path, label.start_s, end_s)
+    whole = read_landmarks(label.path, aspect=label.aspect or USUAL_ASPECT)
+    inside = (whole.time_s >= label.within(whole.time_s[-1]).start_s) & (whole.time_s <= end_s)
+    return Landmarks(whole.time_s[inside] - label.start_s, whole.points_m[inside])
+
+
+METHOD = SeatedMethod(filmed)

@@ -1,0 +1,111 @@
+"""Saving a live radio."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from headcount.core.addresses import Address, Input
+from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.files import check_writable, replacing
+from headcount.core.labels import ALIASES, name_from
+from headcount.core.progress import track
+from headcount.core.tables import with_row
+from headcount.wifi.live import Listener, live_blocks
+
+REPORT_S, SYNC_S = 1.0, 5.0
+
+
+class _Tape:
+    """A new file that is whole up to its last write. With `labels`, it is listed at its first."""
+
+    def __init__(self, path: Path, labels: Path | None, row: dict[str, object]) -> None:
+        self._path, self._labels, self._row, self._synced_s = path, labels, row, 0.0
+        self._file = path.open("xb", buffering=0)
+
+    def write(self, data: bytes) -> None:
+        is_first = self._file.tell() == 0
+        while data:
+            data = data[self._file.write(data) :]
+        if time.monotonic() > self._synced_s + SYNC_S:
+            os.fsync(self._file.fileno())
+            self._synced_s = time.monotonic()
+        if is_first and self._labels:
+            table = with_row(self._labels, self._row, aliases=ALIASES)
+            with replacing(self._labels) as file:
+                file.write(table)
+
+    def close(self) -> None:
+        is_empty = self._file.tell() == 0
+        self._file.close()
+        if is_empty:
+            self._path.unlink()
+
+
+def record(
+    source: Input,
+    out: Path,
+    *,
+    seconds: float | None,
+    delay_s: float,
+    people: int | None,
+    activity: str | None,
+    labels: Path | None,
+    report: Callable[[float, int, float], None],
+) -> dict[str, Any]:
+    """`report` is given the seconds, the packets and their present rate. Ctrl-C ends it."""
+    if not isinstance(source, Address) or source.kind != "capture":
+        raise UsageError(f"{source} is not a live radio. Give a serial:// or udp:// address.")
+    if not (0 < (seconds or 1) < math.inf and seconds != 0 and 0 <= delay_s < 86_400):
+        raise UsageError("--seconds must be above 0, and --delay-s from 0 to a day.")
+    if (labels is None) != (people is None) or (activity and labels is None):
+        raise UsageError("--people and --labels go together, and --activity needs both.")
+    check_writable(out)
+    if os.path.lexists(out) or (labels and labels.resolve() == out.resolve()):
+        raise HeadcountError(f"{out} exists, and is never overwritten. Give another name.")
+    row: dict[str, object] = {}
+    if labels:
+        row = {"file": name_from(labels, out), "count": people}
+        row |= {"activity": activity} if activity else {}
+        check_writable(labels)
+        with_row(labels, row, aliases=ALIASES)  # a fault shows now, and not after the wait
+    try:
+        with closing(Listener(source)) as listener, closing(_Tape(out, labels, row)) as tape:
+            packets, lasted_s = _take(listener, tape, delay_s, seconds or math.inf, report)
+    except OSError as error:
+        raise HeadcountError(
+            f"{out} cannot be written: {error.strerror}. What it already holds can be read."
+        ) from error
+    if not packets:
+        cause = listener.fault or "check the sender, and the port or baud rate"
+        raise HeadcountError(f"No packet came from {source}: {cause}.")
+    return {"file": str(out), "packets": packets, "duration_s": round(lasted_s, 3)}
+
+
+def _take(
+    listener: Listener,
+    tape: _Tape,
+    delay_s: float,
+    seconds: float,
+    report: Callable[[float, int, float], None],
+) -> tuple[int, float]:
+    for _ in track(range(ticks := math.ceil(10 * delay_s)), "Waiting"):
+        time.sleep(delay_s / ticks)
+    if delay_s:
+        listener.discard()
+    packets = reported = 0
+    lasted_s, start_s = 0.0, time.monotonic()
+    reported_s = start_s
+    with suppress(KeyboardInterrupt):
+        for block in live_blocks(listener, tape.write):
+            packets += sum(len(run.time_s) for run in block.runs)
+            lasted_s, now_s = block.end_s if block.runs else lasted_s, time.monotonic()
+            if now_s >= reported_s + REPORT_S:
+                report(now_s - start_s, packets, (packets - reported) / (now_s - reported_s))
+                reported, reported_s = packets, now_s
+            if now_s >= start_s + seconds:
+                break
+    return packets, lasted_s

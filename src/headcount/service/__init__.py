@@ -1,0 +1,1 @@
+"""`headcount serve`: a site's sensors, zones, alerts and history, live."""

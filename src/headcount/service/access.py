@@ -1,0 +1,136 @@
+"""Who may ask what. Every request passes here, so no route can forget to check."""
+
+import hmac
+import ipaddress
+import secrets
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from headcount.service.pages import WEB
+
+OPEN_PATHS = {"/healthz", "/login", "/static/style.css"}
+COOKIE, SESSION_S = "headcount", 30 * 86_400
+MOST_GUESSES, GUESS_MEMORY_S, MOST_CLIENTS, LONGEST_QUERY = 10, 60, 10_000, 2048
+HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "x-content-type-options": "nosniff",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host.lower() == "localhost"
+
+
+def refusal(status: int, cause: str, **headers: str) -> Response:
+    return JSONResponse(
+        {"detail": cause}, status, {k.replace("_", "-"): v for k, v in headers.items()}
+    )
+
+
+class Access:
+    def __init__(self, token: str | None, hosts: Sequence[str]) -> None:
+        self.token, self._key = token, secrets.token_bytes(32)
+        own = socket.gethostname()
+        self._hosts = {name.lower() for name in (*hosts, *([own, f"{own}.local"] if token else []))}
+        self._guesses: dict[str, dict[str, float]] = {}
+
+    def refusal(self, request: HTTPConnection) -> Response | None:
+        headers, path = request.headers, request.scope["path"]
+        if len(request.scope["query_string"]) > LONGEST_QUERY:
+            return refusal(414, f"The query is past the limit of {LONGEST_QUERY} bytes.")
+        if path == "/healthz":
+            return None
+        if not self._is_own_host(headers.get("host", "")):
+            return refusal(400, "This host name is not known. Add it to `hosts` in the site file.")
+        foreign = headers.get("origin", "").partition("://")[2] != headers.get("host")
+        from_afar = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if ("origin" in headers and foreign) or (from_afar and path != "/"):
+            return refusal(403, "Requests from other sites are refused.")
+        if not self.token or path in OPEN_PATHS or self._is_signed_in(request):
+            return None
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return self.check_token(request, given.strip().encode("latin-1"))
+        if path == "/":
+            return FileResponse(WEB / "login.html", 401)
+        return refusal(
+            401, "Send the token as: Authorization: Bearer TOKEN", www_authenticate="Bearer"
+        )
+
+    def check_token(self, request: HTTPConnection, given: bytes) -> Response | None:
+        """One stale token, sent again and again, counts as one guess."""
+        client, now_s = request.client.host if request.client else "", time.monotonic()
+        guesses = {
+            g: s for g, s in self._guesses.pop(client, {}).items() if now_s - s < GUESS_MEMORY_S
+        }
+        self._guesses[client] = guesses
+        if len(self._guesses) > MOST_CLIENTS:
+            del self._guesses[next(iter(self._guesses))]
+        if len(guesses) >= MOST_GUESSES:
+            return refusal(
+                429, "Too many wrong tokens. Wait a minute.", retry_after=str(GUESS_MEMORY_S)
+            )
+        if hmac.compare_digest(
+            self._signature(given), self._signature((self.token or "").encode())
+        ):
+            return None
+        guesses[self._signature(given)] = now_s
+        return refusal(401, "The token is wrong.", www_authenticate="Bearer")
+
+    def sign_in(self, response: Response, *, secure: bool) -> None:
+        ends = str(int(time.time()) + SESSION_S)
+        session = f"{ends}.{self._signature(f'session {ends}'.encode())}"
+        response.set_cookie(
+            COOKIE, session, SESSION_S, secure=secure, httponly=True, samesite="strict"
+        )
+
+    def _is_signed_in(self, request: HTTPConnection) -> bool:
+        ends, _, signature = request.cookies.get(COOKIE, "").partition(".")
+        expected = self._signature(f"session {ends}".encode())
+        return (
+            hmac.compare_digest(signature.encode(), expected.encode()) and int(ends) > time.time()
+        )
+
+    def _signature(self, message: bytes) -> str:
+        return hmac.new(self._key, message, "sha256").hexdigest()
+
+    def _is_own_host(self, header: str) -> bool:
+        """A name that someone else controls could be pointed here. A bare address cannot."""
+        with suppress(ValueError):
+            name = urlsplit(f"//{header}").hostname or ""
+            return (
+                is_loopback(name)
+                or name in self._hosts
+                or bool(self.token and ipaddress.ip_address(name))
+            )
+        return False
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [
+                    *message["headers"],
+                    *((k.encode(), v.encode()) for k, v in HEADERS.items()),
+                ]
+            await send(message)
+
+        refused = scope["type"] != "lifespan" and self._access.refusal(HTTPConnection(scope))
+        await (refused or self._app)(scope, receive, with_headers)

@@ -1,0 +1,236 @@
+"""The HTTP routes."""
+
+import asyncio
+import csv
+import io
+import sys
+import time
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.metadata import version
+from typing import Annotated, Any, Literal, TypeAlias
+from urllib.parse import parse_qs
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, StreamingResponse
+from fastapi.staticfiles import StaticFiles
+
+from headcount.camera import heads
+from headcount.camera.counter import ENOUGH_PIXELS
+from headcount.camera.frame import Frame
+from headcount.camera.photos import decode_photo
+from headcount.core.errors import HeadcountError
+from headcount.core.model import Model
+from headcount.core.readings import json_fields
+from headcount.core.tables import as_text
+from headcount.methods import find_method
+from headcount.reports.drawing import as_jpeg
+from headcount.service import pages
+from headcount.service.access import Access, Guard
+from headcount.service.cameras import CameraSensor, sketch
+from headcount.service.clock import unix_s_of
+from headcount.service.metrics import metrics_text
+from headcount.service.running import RunningSite
+from headcount.service.store import STEPS_S
+
+MOST_ROWS, UPLOAD_LIMIT_MB, MOST_UPLOADS = 10_000, 25, 4
+LONG_POLL_S, STALLED_S = 2.0, 30.0
+READING_COLUMNS = ["time_s", "taken_at", "count", "low", "high", "flags", "people_per_m2", "grade"]
+
+router = APIRouter()
+
+
+async def _site(request: Request) -> RunningSite:
+    return request.app.state.site
+
+
+Running: TypeAlias = Annotated[RunningSite, Depends(_site)]
+Moment: TypeAlias = Annotated[str, Query(description="Unix seconds or ISO 8601; inclusive")]
+
+
+def make_app(site: RunningSite, token: str | None) -> FastAPI:
+    app = FastAPI(title="Headcount", version=version("headcount"), docs_url=None, redoc_url=None)
+    app.state.site, app.state.access = site, Access(token, site.site.hosts)
+    app.state.uploads, app.state.counting = asyncio.Semaphore(MOST_UPLOADS), asyncio.Lock()
+    app.include_router(router)
+    app.include_router(pages.router)
+    app.mount("/static", StaticFiles(directory=pages.WEB))
+    app.add_middleware(Guard, access=app.state.access)
+    return app
+
+
+@router.get("/api/v1/zones")
+async def zones(site: Running) -> Response:
+    """Each zone's count, 90% range, flags, density and Fruin grade. What is unknown is null."""
+    return JSONResponse(list(site.hub.status.zones.values()))
+
+
+@router.get("/api/v1/zones/{name:path}/history")
+def history(
+    site: Running,
+    request: Request,
+    name: str,
+    since: Moment = "0",
+    until: Moment = "99999999999",
+    step_s: Annotated[int, Query(description="60, 300, 3600 or 86400 for summaries")] = 0,
+    limit: Annotated[int, Query(ge=1, le=MOST_ROWS, description="Rows a page")] = MOST_ROWS,
+    form: Annotated[
+        Literal["json", "csv"], Query(alias="format", description="json or csv")
+    ] = "json",
+) -> Response:
+    """Readings, oldest first. A Link header leads to the next page. CSV holds every page."""
+    if name not in site.site.zones:
+        raise HTTPException(404, "There is no such zone.")
+    try:
+        since_s, until_s = unix_s_of(since), unix_s_of(until)
+    except (ValueError, OverflowError):
+        raise HTTPException(422, "Give since and until as Unix seconds or ISO 8601.") from None
+    if step_s and step_s not in STEPS_S:
+        raise HTTPException(422, f"step_s must be one of {STEPS_S}.")
+    query = partial(site.store.summaries, step_s=step_s) if step_s else site.store.readings
+    if form == "csv":
+        columns = [*READING_COLUMNS[:5], "most"] if step_s else READING_COLUMNS
+        lines = _csv(lambda from_s: query(name, from_s, until_s, MOST_ROWS), since_s, columns)
+        saved = {"Content-Disposition": 'attachment; filename="history.csv"'}
+        return StreamingResponse(lines, headers=saved, media_type="text/csv")
+    rows = query(name, since_s, until_s, limit + 1)
+    return _page(request, rows[:limit], {"since": rows[limit]["time_s"]} if rows[limit:] else {})
+
+
+@router.get("/api/v1/alerts")
+def alerts(
+    site: Running,
+    request: Request,
+    before: Annotated[int, Query(ge=0, le=sys.maxsize, description="Only lower ids")] = sys.maxsize,
+    limit: Annotated[int, Query(ge=1, le=1000, description="Rows a page")] = 100,
+) -> Response:
+    """Alerts, newest first. A Link header leads to the next page."""
+    shown = [alert for alert in site.hub.status.alerts if alert.id < before]
+    by_id = {a.id: a for a in (*site.store.alerts(before_id=before, limit=limit + 1), *shown)}
+    rows = [by_id[number].fields() for number in sorted(by_id, reverse=True)]
+    return _page(request, rows[:limit], {"before": rows[limit - 1]["id"]} if rows[limit:] else {})
+
+
+@router.get("/api/v1/status")
+async def status(
+    site: Running, after: Annotated[int, Query(description="Waits 2 s for another version")] = -1
+) -> Response:
+    """Zones, sensors, recent alerts and faults: all that the dashboard shows."""
+    end_s = time.monotonic() + LONG_POLL_S
+    while site.hub.status.version == after and time.monotonic() < end_s:
+        await asyncio.sleep(0.05)
+    now = site.hub.status
+    parts = {"zones": [*now.zones.values()], "sensors": [*now.sensors.values()]}
+    parts |= {"alerts": [alert.fields() for alert in now.alerts]}
+    return JSONResponse(
+        {"version": now.version, "now_s": time.time(), "faults": site.faults(), **parts}
+    )
+
+
+@router.get("/api/v1/sensors/{name:path}/view")
+def view(site: Running, name: str) -> Response:
+    """A camera's newest frame with its detections, as a JPEG, if the site file turns views on."""
+    if (found := _viewable(site, name).view()) is None:
+        raise HTTPException(503, "The camera is silent.")
+    return Response(found[0], headers={"Frame-Width": str(found[1][0])}, media_type="image/jpeg")
+
+
+@router.post("/api/v1/sensors/{name:path}/count")
+async def count_now(site: Running, request: Request, name: str) -> Response:
+    """Counts a camera's newest frame now, if the site file turns views on."""
+    sensor = _viewable(site, name)
+    if (frame := await run_in_threadpool(sensor.camera.newest)) is None:
+        raise HTTPException(503, "The camera is silent.")
+    model = sensor.setup.model if sensor.setup.command == "count" else None
+    async with request.app.state.counting:
+        return await run_in_threadpool(_counted, lambda: frame, model)
+
+
+@router.post("/api/v1/count")
+async def count_photo(request: Request) -> Response:
+    """Counts the photo that is the request's body, of at most 25 MB. It is not kept."""
+    if request.app.state.uploads.locked():
+        raise HTTPException(429, "Other photos are being counted. Try again in a moment.")
+    async with request.app.state.uploads:
+        photo = io.BytesIO(await _body(request, UPLOAD_LIMIT_MB * 2**20))
+        async with request.app.state.counting:
+            return await run_in_threadpool(
+                _counted, lambda: decode_photo(photo, "The upload", ENOUGH_PIXELS), None
+            )
+
+
+@router.get("/metrics")
+def metrics(site: Running) -> Response:
+    """Prometheus text."""
+    return Response(metrics_text(site.hub.status), media_type="text/plain; version=0.0.4")
+
+
+@router.get("/healthz")
+async def health(site: Running) -> Response:
+    """200 while the site runs. It needs no token."""
+    is_well = time.monotonic() - site.hub.ticked_s < STALLED_S
+    return JSONResponse({"status": "ok" if is_well else "stalled"}, 200 if is_well else 503)
+
+
+@router.post("/login", include_in_schema=False)
+async def login(request: Request) -> Response:
+    access: Access = request.app.state.access
+    [token, *_] = parse_qs((await _body(request, 4096)).decode(errors="replace")).get("token", [""])
+    if access.token and (refused := access.check_token(request, token.encode())):
+        cause = (
+            "That token is wrong."
+            if refused.status_code == 401
+            else "Too many tries. Wait a minute."
+        )
+        page = (pages.WEB / "login.html").read_text("utf-8").replace("<!-- cause -->", cause)
+        return HTMLResponse(page, refused.status_code)
+    access.sign_in(response := RedirectResponse("./", 303), secure=request.url.scheme == "https")
+    return response
+
+
+def _page(request: Request, rows: list[dict[str, Any]], following: dict[str, Any]) -> Response:
+    link = {"Link": f'<?{request.url.include_query_params(**following).query}>; rel="next"'}
+    return JSONResponse(rows, headers=link if following else {})
+
+
+def _csv(
+    rows_from: Callable[[float], list[dict[str, Any]]], since_s: float, columns: list[str]
+) -> Iterator[str]:
+    yield ",".join(columns) + "\r\n"
+    while rows := rows_from(since_s):
+        csv.writer(text := io.StringIO()).writerows(
+            [as_text(row[c]) for c in columns] for row in rows
+        )
+        yield text.getvalue()
+        since_s = rows[-1]["time_s"] + 0.001
+
+
+def _viewable(site: RunningSite, name: str) -> CameraSensor:
+    if name not in site.cameras or not site.cameras[name].setup.settings.view:
+        raise HTTPException(404, "There is no such view. Turn it on with: view = true")
+    return site.cameras[name]
+
+
+async def _body(request: Request, limit_bytes: int) -> bytes:
+    body, stated = bytearray(), request.headers.get("content-length", "0")
+    too_large = HTTPException(413, f"It is past the limit of {limit_bytes:,} bytes.")
+    if int(stated) > limit_bytes:
+        raise too_large
+    async for part in request.stream():
+        body += part
+        if len(body) > limit_bytes:
+            raise too_large
+    return bytes(body)
+
+
+def _counted(frame_of: Callable[[], Frame], model: Model | None) -> Response:
+    try:
+        frame, model = frame_of(), model or heads.METHOD.shipped()
+    except HeadcountError as error:
+        raise HTTPException(422, str(error)) from error
+    method: Any = find_method(model.method)
+    [reading] = method.readings([frame], model, "photo")
+    picture = "data:image/jpeg;base64," + b64encode(as_jpeg(sketch(frame, reading))).decode()
+    return JSONResponse(json_fields(reading) | {"picture": picture})

@@ -1,0 +1,17 @@
+"""Times as the API gives and takes them."""
+
+import re
+from datetime import UTC, datetime
+
+
+def iso(unix_s: float) -> str:
+    return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec="milliseconds")
+
+
+def unix_s_of(text: str) -> float:
+    """From Unix seconds or ISO 8601, in UTC unless it says. Raises ValueError."""
+    if re.fullmatch(r"-?\d{1,11}(\.\d*)?", text):
+        return float(text)
+    # In a query, a plus that was not escaped arrives as a space.
+    moment = datetime.fromisoformat(re.sub(r"(?<=:\d\d)(\.\d+)? (\d\d:\d\d)$", r"\1+\2", text))
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

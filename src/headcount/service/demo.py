@@ -1,0 +1,104 @@
+"""A whole simulated site, made in a temporary folder."""
+
+from collections.abc import Iterator
+from itertools import cycle
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from headcount.core.arrays import Bytes
+from headcount.jobs.training import train
+from headcount.wifi.simulation.recording import Scene, simulate
+
+RATE_HZ, FRAMES_PER_S, FILM_S, SIZE = 50, 10, 48, (480, 300)
+COATS = [(190, 50, 40), (30, 70, 170), (30, 120, 70), (120, 50, 140)]
+SITE = """
+[zones."Meeting room (simulated)"]
+capacity = 3
+area_m2 = 17.5
+
+[zones."Lecture hall (simulated)"]
+capacity = 40
+area_m2 = 60
+
+[zones."Entrance (simulated)"]
+kind = "walkway"
+area_m2 = 12
+
+[zones."Store room (simulated)"]
+
+[sensors.meeting-radio]
+zone = "Meeting room (simulated)"
+source = "meeting.dat"
+model = "meeting.model"
+loop = true
+
+[sensors.hall-radio]
+zone = "Lecture hall (simulated)"
+source = "hall.dat"
+method = "wifi-seated"
+loop = true
+
+[sensors.door-camera]
+zone = "Entrance (simulated)"
+source = "door.mp4"
+lines = [[240, 0, 240, 300]]
+view = true
+loop = true
+
+[sensors.failing-radio]
+zone = "Store room (simulated)"
+source = "1.dat"
+model = "meeting.model"
+"""
+
+
+def demo_site(folder: Path) -> Path:
+    def record(name: str, scenes: list[Scene], seed: int, rate_hz: float = RATE_HZ) -> None:
+        simulate(folder / f"{name}.dat", scenes, rate_hz=rate_hz, room=0, seed=seed)
+
+    for people in range(5):
+        record(str(people), [Scene(people, 20)] * 3, people)
+    (folder / "labels.csv").write_text("file,count\n" + "".join(f"{n}.dat,{n}\n" for n in range(5)))
+    train("wifi", folder / "labels.csv").save(folder / "meeting.model")
+    record("meeting", [Scene(people, 20) for people in (2, 4, 3, 1, 0, 0)], 9)
+    record("hall", [Scene(8, 240, ["fidgeting"])], 9, rate_hz=200)
+    with av.open(folder / "door.mp4", "w") as film:
+        stream = film.add_stream("libx264", FRAMES_PER_S, {"preset": "ultrafast"})
+        stream.width, stream.height = SIZE
+        for rgb in _drawn_walkers():
+            film.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
+        film.mux(stream.encode())
+    (folder / "site.toml").write_text(SITE)
+    return folder / "site.toml"
+
+
+def _drawn_walkers() -> Iterator[Bytes]:
+    """Four go in, and later come out. The last of them runs."""
+    rng, (rows, columns) = np.random.default_rng(0), np.indices(SIZE[::-1])
+    floor = np.dstack([(190 + 25 * ((rows // 30 + columns // 30) % 2)).astype(np.uint8)] * 3)
+    cv2.putText(floor, "SIMULATED", (345, 290), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (90, 90, 90), 2)
+    walks = [(start_s, 50) for start_s in (-1, 2, 6, 10)] + [
+        (24, -50),
+        (27, -50),
+        (31, -50),
+        (42, -130),
+    ]
+    for step in range(FILM_S * FRAMES_PER_S):
+        rgb = floor.copy()
+        for (start_s, speed), coat, top in zip(walks, cycle(COATS), cycle((60, 170, 110, 200))):
+            x = round(240 - 260 * np.sign(speed) + speed * (step / FRAMES_PER_S - start_s))
+            cv2.circle(rgb, (x, top + 6), 6, (70, 45, 30), -1)
+            cv2.rectangle(rgb, (x - 11, top + 13), (x + 11, top + 44), coat, -1)
+            cv2.line(rgb, (x, top + 16), (x - 6, top + 40), (20, 20, 20), 3)
+            for side in (-1, 1):
+                cv2.line(
+                    rgb,
+                    (x, top + 44),
+                    (x + round(8 * side * np.sin(x / 8)), top + 72),
+                    (30, 30, 45),
+                    8,
+                )
+        yield np.asarray(cv2.add(rgb, rng.integers(0, 6, rgb.shape, np.uint8)), np.uint8)

@@ -1,0 +1,125 @@
+"""The one thread that owns the site's state: reports in, and stored, then shown, results out."""
+
+import logging
+import sqlite3
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from headcount.service.alerts import Alert, AlertBook, Key
+from headcount.service.clock import iso
+from headcount.service.reports import Report
+from headcount.service.setup import Setup
+from headcount.service.site import Site
+from headcount.service.store import Store
+from headcount.service.zones import SensorState, ZoneState
+
+TICK_S, RETRY_S, THIN_EVERY_S = 0.2, 2.0, 60.0
+MOST_UNSTORED, SHOWN_ALERTS = 100_000, 100
+
+log = logging.getLogger(__name__)
+
+
+class Status(NamedTuple):
+    """What is shown. It is replaced whole, so any thread may read it."""
+
+    version: int
+    zones: dict[str, dict[str, Any]]
+    sensors: dict[str, dict[str, Any]]
+    alerts: list[Alert]
+    storage_fault: str | None
+
+
+class Hub:
+    def __init__(self, site: Site, setups: Sequence[Setup], store: Store) -> None:
+        self._site, self._store = site, store
+        self._sensors = {s.name: SensorState(s, store.note(f"lines {s.name}")) for s in setups}
+        self._zones = {
+            name: ZoneState(
+                name, zone, [s for s in self._sensors.values() if s.setup.settings.zone == name]
+            )
+            for name, zone in site.zones.items()
+        }
+        recent = store.alerts(before_id=sys.maxsize, limit=SHOWN_ALERTS)
+        still_open = store.alerts(before_id=sys.maxsize, limit=-1, only_open=True)
+        self._book = AlertBook(site.alerts, still_open, recent[0].id if recent else 0)
+        self._troubles: dict[Key, str | bool | None] = {
+            (z, *key): None for z in self._zones for key in self._zones[z].troubles()
+        }
+        self._inbox: deque[Report] = deque()
+        self._notes: dict[str, Any] = {}
+        self._unstored: deque[dict[str, Any]] = deque(maxlen=MOST_UNSTORED)
+        self._unstored_alerts: deque[Alert] = deque(maxlen=MOST_UNSTORED)
+        self._fault: str | None = None
+        self._retry_s = self._thin_s = 0.0
+        self.listeners: list[Callable[[Status, set[str], list[Alert]], None]] = []
+        self.ticked_s = time.monotonic()
+        zones = {
+            name: zone.fields() | {"time_s": None, "taken_at": None}
+            for name, zone in self._zones.items()
+        }
+        sensors = {name: sensor.fields() for name, sensor in self._sensors.items()}
+        self.status = Status(0, zones, sensors, _newest_first([*recent, *still_open]), None)
+
+    def tell(self, report: Report) -> None:
+        self._inbox.append(report)
+
+    def tick(self, now_s: float, unix_s: float) -> None:
+        changed, unix_s = self._take_reports(now_s), round(unix_s, 3)
+        zones, sensors = dict(self.status.zones), dict(self.status.sensors)
+        for name in changed:
+            zone = self._zones[name]
+            zone.update(now_s)
+            zones[name] = zone.fields() | {"time_s": unix_s, "taken_at": iso(unix_s)}
+            self._unstored.append(zones[name])
+            self._troubles |= {(name, *key): value for key, value in zone.troubles().items()}
+            for sensor in zone.sensors:
+                sensors[sensor.setup.name] = sensor.fields()
+                if sensor.totals:
+                    self._notes[f"lines {sensor.setup.name}"] = asdict(sensor.totals)
+        alerts = list(self._book.update(self._troubles, now_s, unix_s))
+        self._unstored_alerts += alerts
+        self._commit(now_s, unix_s)
+        if changed or alerts or self._fault != self.status.storage_fault:
+            shown = _newest_first([*self.status.alerts, *alerts])
+            self.status = Status(self.status.version + 1, zones, sensors, shown, self._fault)
+            for listener in self.listeners:
+                listener(self.status, changed, alerts)
+        self.ticked_s = now_s
+
+    def _take_reports(self, now_s: float) -> set[str]:
+        heard = []
+        while self._inbox:
+            report = self._inbox.popleft()
+            self._sensors[report.sensor].take(report)
+            heard.append(self._sensors[report.sensor])
+        heard += [sensor for sensor in self._sensors.values() if sensor.expire(now_s)]
+        return {sensor.setup.settings.zone for sensor in heard}
+
+    def _commit(self, now_s: float, unix_s: float) -> None:
+        """If the disk fails, counting goes on, and what is shown meanwhile is stored later."""
+        if now_s < self._retry_s or not (self._unstored or self._unstored_alerts):
+            return
+        try:
+            if (days := self._site.keep_readings_days) and now_s >= self._thin_s:
+                self._thin_s = now_s + THIN_EVERY_S
+                for name in self._zones:
+                    self._store.thin(name, unix_s - 86_400 * days)
+            self._store.write(self._unstored, self._unstored_alerts, self._notes)
+        except sqlite3.Error as error:
+            if self._fault is None:
+                log.error("History cannot be stored: %s. Counting goes on.", error)
+            self._fault, self._retry_s = f"History cannot be stored: {error}.", now_s + RETRY_S
+        else:
+            self._fault, self._notes = None, {}
+            self._unstored.clear()
+            self._unstored_alerts.clear()
+
+
+def _newest_first(alerts: Sequence[Alert]) -> list[Alert]:
+    """Each in its last state: the newest, and all that are open."""
+    ordered = sorted({alert.id: alert for alert in alerts}.values(), key=lambda alert: -alert.id)
+    return [a for rank, a in enumerate(ordered) if rank < SHOWN_ALERTS or a.closed_s is None]

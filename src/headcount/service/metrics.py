@@ -1,0 +1,49 @@
+"""The site's state as Prometheus metrics. What is unknown is left out, and never 0."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client import Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from headcount.service.hub import Status
+
+ZONE_GAUGES = {
+    "count": ("people", "People in the zone"),
+    "low": ("low_people", "The low end of the 90% range"),
+    "high": ("high_people", "The high end of the 90% range"),
+    "people_per_m2": ("density_people_per_square_meter", "People per square metre"),
+    "time_s": ("last_sample_timestamp_seconds", "When the zone's last reading was made"),
+}
+
+
+class _Collector:
+    def __init__(self, status: Status) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[Metric]:
+        _, zones, sensors, alerts, storage_fault = self._status
+        for key, (name, meaning) in ZONE_GAUGES.items():
+            gauge = GaugeMetricFamily(f"headcount_{name}", meaning, labels=["zone"])
+            for zone in (zone for zone in zones.values() if zone[key] is not None):
+                gauge.add_metric([zone["name"]], zone[key])
+            yield gauge
+        up = GaugeMetricFamily("headcount_source_up", "1 if a sensor is heard", labels=["source"])
+        crossings = CounterMetricFamily(
+            "headcount_crossings", "Of a sensor's lines", labels=["source", "direction"]
+        )
+        for name, sensor in sensors.items():
+            up.add_metric([name], sensor["up"])
+            for direction in sensor.keys() & {"entered", "exited"}:
+                crossings.add_metric([name, direction], sensor[direction])
+        troubles = GaugeMetricFamily(
+            "headcount_open_alerts", "Open alerts", labels=["zone", "kind"]
+        )
+        for labels, times in Counter((a.zone, a.kind) for a in alerts if not a.closed_s).items():
+            troubles.add_metric(labels, times)
+        yield from (up, crossings, troubles)
+        yield GaugeMetricFamily("headcount_storage_up", "1 if history is stored", not storage_fault)
+
+
+def metrics_text(status: Status) -> bytes:
+    return generate_latest(_Collector(status))

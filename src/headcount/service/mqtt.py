@@ -1,0 +1,153 @@
+"""Zones and alerts over MQTT, with Home Assistant's discovery."""
+
+import hashlib
+import json
+import logging
+import random
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+
+from headcount.core.errors import HeadcountError
+from headcount.service.alerts import Alert
+from headcount.service.hub import Hub, Status
+from headcount.service.site import Mqtt
+
+KEEPALIVE_S, LONGEST_RETRY_S, EXPIRE_S, MOST_QUEUED = 15, 10, 90, 10_000
+MEASURED, TOTAL = {"state_class": "measurement"}, {"state_class": "total_increasing"}
+UNKNOWN = "None"
+
+log = logging.getLogger(__name__)
+
+
+class Entity(NamedTuple):
+    key: str
+    name: str
+    value: object
+    options: dict[str, Any]
+    component: str = "sensor"
+
+
+def slug(name: str) -> str:
+    """Fit for a topic and an id. Names that differ never share one."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+    return plain if plain == name else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def entities(status: Status, name: str) -> Iterator[Entity]:
+    def binary(key: str, title: str, holds: bool | None, kind: str) -> Entity:
+        value = None if holds is None else "ON" if holds else "OFF"
+        return Entity(key, title, value, {"device_class": kind}, "binary_sensor")
+
+    zone, count = status.zones[name], status.zones[name]["count"]
+    troubles = {alert.kind for alert in status.alerts if alert.zone == name and not alert.closed_s}
+    crowded = bool(troubles & {"over_capacity", "too_dense"})
+    yield Entity("people", "People", count, MEASURED | {"unit_of_measurement": "people"})
+    yield Entity(
+        "density", "Density", zone["people_per_m2"], MEASURED | {"unit_of_measurement": "people/m²"}
+    )
+    yield Entity(
+        "grade", "Fruin grade", zone["grade"], {"device_class": "enum", "options": [*"ABCDEF"]}
+    )
+    yield binary("occupied", "Occupied", None if count is None else count > 0, "occupancy")
+    yield binary(
+        "overcrowded", "Overcrowded", crowded or (None if count is None else False), "safety"
+    )
+    yield binary(
+        "fault", "Sensor fault", bool(troubles & {"sensor_silent", "sensor_covered"}), "problem"
+    )
+    if doors := [s for s in status.sensors.values() if s["zone"] == name and "entered" in s]:
+        yield Entity("entries", "Entries", sum(door["entered"] for door in doors), TOTAL)
+        yield Entity("exits", "Exits", sum(door["exited"] for door in doors), TOTAL)
+
+
+class Publisher:
+    """paho's thread connects, and connects again, so the hub never waits for the broker."""
+
+    def __init__(self, settings: Mqtt, hub: Hub) -> None:
+        self._settings, self._hub = settings, hub
+        self._availability = f"{settings.topic}/status"
+        self._resend: threading.Timer | None = None
+        self.fault: str | None = "The MQTT broker has not answered yet."
+        client = self._client = Client(CallbackAPIVersion.VERSION2)
+        if settings.username:
+            client.username_pw_set(
+                settings.username, settings.password and settings.password.get_secret_value()
+            )
+        if secure := bool(settings.tls or settings.ca_file):
+            try:
+                client.tls_set(settings.ca_file and str(settings.ca_file))
+            except OSError as error:
+                raise HeadcountError(f"mqtt.ca_file cannot be used: {error}.") from error
+        client.will_set(self._availability, "offline", qos=1, retain=True)
+        client.reconnect_delay_set(1, LONGEST_RETRY_S)
+        client.max_queued_messages_set(MOST_QUEUED)
+        client.on_connect, client.on_message = self._connected, self._heard
+        client.on_disconnect = client.on_connect_fail = lambda *_: self._failed("cannot be reached")
+        client.connect_async(
+            settings.host, settings.port or (8883 if secure else 1883), KEEPALIVE_S
+        )
+        client.loop_start()
+
+    def publish(self, status: Status, zones: set[str], alerts: list[Alert]) -> None:
+        # Counts are neither queued nor retained, since an old one would pass for new.
+        for name in zones | {alert.zone for alert in alerts} & status.zones.keys():
+            topic = f"{self._settings.topic}/zones/{slug(name)}"
+            self._client.publish(topic, json.dumps(status.zones[name]))
+            for key, _, value, *_ in entities(status, name):
+                self._client.publish(f"{topic}/{key}", UNKNOWN if value is None else str(value))
+        for alert in alerts:
+            self._client.publish(
+                f"{self._settings.topic}/alerts", json.dumps(alert.fields()), qos=1
+            )
+
+    def close(self) -> None:
+        if self._resend:
+            self._resend.cancel()
+        with suppress(RuntimeError, ValueError):  # a clean goodbye discards the will
+            self._client.publish(self._availability, "offline", 1, True).wait_for_publish(2)
+        self._client.on_disconnect = None
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _failed(self, cause: str) -> None:
+        if self.fault is None or "yet" in self.fault:
+            self.fault = f"The MQTT broker {cause}."
+            log.warning("%s It will be tried again.", self.fault)
+
+    def _connected(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
+        if reason.is_failure:
+            self._failed(f"refused the connection: {reason}")
+            return
+        self.fault = None
+        client.subscribe(f"{self._settings.discovery_prefix}/status")
+        self._announce()
+
+    def _heard(self, _: Client, __: Any, message: MQTTMessage) -> None:
+        if message.payload == b"online" and not (self._resend and self._resend.is_alive()):
+            self._resend = threading.Timer(random.uniform(0.2, 2), self._announce)
+            self._resend.start()
+
+    def _announce(self) -> None:
+        status, topic = self._hub.status, self._settings.topic
+        for name in status.zones:
+            device, state = f"{slug(topic)}_{slug(name)}", f"{topic}/zones/{slug(name)}"
+            for key, title, _, options, component in entities(status, name):
+                config = options | {
+                    "name": title,
+                    "unique_id": f"{device}_{key}",
+                    "state_topic": f"{state}/{key}",
+                    "availability_topic": self._availability,
+                    "expire_after": EXPIRE_S,
+                    "device": {"identifiers": [device], "name": name, "manufacturer": "Headcount"},
+                    **({"json_attributes_topic": state} if key == "people" else {}),
+                }
+                where = f"{self._settings.discovery_prefix}/{component}/{device}/{key}/config"
+                self._client.publish(where, json.dumps(config), retain=True)
+        self._client.publish(self._availability, "online", qos=1, retain=True)
+        self.publish(status, set(status.zones), [])

@@ -1,0 +1,77 @@
+"""Polygons on a camera's picture, the ground under them, and Fruin's grades."""
+
+import math
+from bisect import bisect_left
+from itertools import combinations
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from headcount.core.arrays import Floats
+from headcount.core.errors import HeadcountError
+from headcount.service.site import Sensor
+
+PEOPLE_PER_M2_AT_ONE_FT2 = 10.7639
+FT2_PER_PERSON = {
+    "walkway": (35, 25, 15, 10, 5),
+    "stairs": (20, 15, 10, 7, 4),
+    "queue": (13, 10, 7, 3, 2),
+}
+PATCH_M2 = 4.0
+
+
+def grade_limits(kind: str) -> list[float]:
+    """The most people per square metre of grades A to E."""
+    return [PEOPLE_PER_M2_AT_ONE_FT2 / area for area in FT2_PER_PERSON[kind]]
+
+
+def grade(people_per_m2: float, kind: str) -> str:
+    return "ABCDEF"[bisect_left(grade_limits(kind), people_per_m2)]
+
+
+class Place:
+    """The part of the picture that a sensor counts: its polygon, else its ground, else all."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        outline = sensor.polygon or (sensor.ground and sensor.ground.pixels)
+        self.outline = np.array(outline, np.float32) if outline else None
+        self.area_m2: float | None = None
+        if sensor.ground and self.outline is not None:
+            pixels, metres = (
+                np.array(c, np.float32) for c in (sensor.ground.pixels, sensor.ground.metres)
+            )
+            if any(
+                cv2.contourArea(np.array(three)) < 1e-3
+                for c in (pixels, metres)
+                for three in combinations(c, 3)
+            ):
+                raise HeadcountError("no three of its ground points may lie in a line.")
+            self._to_ground = cv2.getPerspectiveTransform(pixels, metres)
+            self.outline = self.outline if sensor.polygon else cv2.convexHull(pixels)[:, 0]
+            depths = (
+                np.column_stack([self.outline, np.ones(len(self.outline))]) @ self._to_ground[2]
+            )
+            self.area_m2 = cv2.contourArea(self._on_ground(self.outline))
+            if depths.min() * depths.max() <= 0 or not self.area_m2:
+                raise HeadcountError(
+                    "its polygon has no area on the ground, or crosses the horizon. "
+                    "Check that the ground's pixels and metres are in the same order."
+                )
+
+    def inside(self, points: Floats) -> Floats:
+        if self.outline is None:
+            return points
+        return points[[cv2.pointPolygonTest(self.outline, p, False) >= 0 for p in points.tolist()]]
+
+    def peak_per_m2(self, points: Floats) -> float | None:
+        """In the fullest round patch of 4 m² that has someone at its middle."""
+        if self.area_m2 is None or len(points) == 0:
+            return self.area_m2 and 0.0
+        places, radius_m = self._on_ground(points), math.sqrt(PATCH_M2 / math.pi)
+        return float(
+            KDTree(places).query_ball_point(places, radius_m, return_length=True).max() / PATCH_M2
+        )
+
+    def _on_ground(self, points: Floats) -> Floats:
+        return np.asarray(cv2.perspectiveTransform(points[None].astype("f4"), self._to_ground)[0])

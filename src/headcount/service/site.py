@@ -1,0 +1,152 @@
+"""The site file."""
+
+import os
+import re
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import pydantic
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
+
+from headcount.core.errors import HeadcountError
+from headcount.core.tables import read_lines
+from headcount.methods import METHODS
+
+Positive: TypeAlias = Annotated[float, Field(gt=0)]
+Point: TypeAlias = tuple[float, float]
+Corners: TypeAlias = tuple[Point, Point, Point, Point]
+Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=100)]
+Topic: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$")]
+_FolderPath: TypeAlias = Annotated[
+    Path, AfterValidator(lambda path, info: (info.context or Path()) / path.expanduser())
+]
+
+
+def hint(name: str, choices: Any) -> str:
+    [*nearest] = get_close_matches(name.lower(), choices, n=1, cutoff=0.4)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+class Section(pydantic.BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"there is no key {key!r}. {hint(key, cls.model_fields)}")
+        return given
+
+
+class Mqtt(Section):
+    host: Annotated[str, Field(pattern=r"^[\w.:-]+$")]
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    tls: bool = False
+    ca_file: _FolderPath | None = None
+    topic: Topic = "headcount"
+    discovery_prefix: Topic = "homeassistant"
+
+
+class Alerts(Section):
+    open_after_s: Annotated[float, Field(ge=0)] = 3
+    close_after_s: Annotated[float, Field(ge=0)] = 20
+    webhook: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _is_a_web_address(self) -> Self:
+        if self.webhook and not re.match(
+            r"https?://[^\s/@]+(/\S*)?$", self.webhook.get_secret_value()
+        ):
+            raise ValueError("webhook must look like https://HOST/PATH, with no user name.")
+        return self
+
+
+class Zone(Section):
+    capacity: Annotated[int, Field(ge=0)] | None = None
+    area_m2: Positive | None = None
+    kind: Literal["queue", "walkway", "stairs"] = "queue"
+    most_people_per_m2: Positive | None = None
+    surge_people: Annotated[int, Field(ge=1)] | None = None
+    teach: bool = False
+
+
+class Ground(Section):
+    pixels: Corners
+    metres: Corners
+
+
+class Sensor(Section):
+    zone: str
+    source: SecretStr
+    model: _FolderPath | None = None
+    method: str | None = None
+    part: str = ""
+    loop: bool = False
+    transmitter: str | None = None
+    every_s: Annotated[float, Field(ge=0.1, le=60)] = 2
+    view: bool = False
+    polygon: Annotated[list[Point], Field(min_length=3, max_length=100)] | None = None
+    ground: Ground | None = None
+    lines: list[tuple[float, float, float, float]] = []
+    learn_s: Positive | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.model and self.method:
+            raise ValueError("give a model or a method, not both: a model knows its method.")
+        if self.method and self.method not in METHODS:
+            raise ValueError(f"there is no method {self.method!r}. {hint(self.method, METHODS)}")
+        if any(line[:2] == line[2:] for line in self.lines):
+            raise ValueError("each of its lines needs two different points.")
+        return self
+
+
+class Site(Section):
+    database: _FolderPath = Field(Path("site.db"), validate_default=True)
+    keep_readings_days: Positive | None = None
+    hosts: list[str] = []
+    mqtt: Mqtt | None = None
+    alerts: Alerts = Alerts()
+    zones: Annotated[dict[Name, Zone], Field(min_length=1)]
+    sensors: dict[Name, Sensor] = {}
+
+    @model_validator(mode="after")
+    def _zones_exist(self) -> Self:
+        for name, sensor in self.sensors.items():
+            if sensor.zone not in self.zones:
+                cause = f"there is no zone {sensor.zone!r}. {hint(sensor.zone, self.zones)}"
+                raise ValueError(f"sensors.{name}.zone: {cause}")
+        return self
+
+
+def read_site(path: Path) -> Site:
+    try:
+        typed = tomllib.loads("".join(read_lines(path)))
+        return Site.model_validate(_expanded(typed, ""), context=path.absolute().parent)
+    except tomllib.TOMLDecodeError as error:
+        raise HeadcountError(f"{path} is not valid TOML: {error}.") from None
+    except LookupError as error:
+        raise HeadcountError(f"{path}: {error.args[0]}") from None
+    except pydantic.ValidationError as error:
+        # Its own text would show the values, and some are passwords.
+        first = error.errors()[0]
+        key, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        raise HeadcountError(": ".join(filter(None, [str(path), key, cause]))) from None
+
+
+def _expanded(value: Any, key: str) -> Any:
+    """With each ${NAME} taken from the environment."""
+
+    def variable(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise LookupError(f"{key} needs the environment variable {found[1]}, which is not set.")
+        return os.environ[found[1]]
+
+    if isinstance(value, dict):
+        return {name: _expanded(part, f"{key}.{name}".lstrip(".")) for name, part in value.items()}
+    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value

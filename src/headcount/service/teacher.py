@@ -1,0 +1,134 @@
+"""A zone's cameras teach its radio, and a better model takes over."""
+
+import logging
+import threading
+import time
+import zipfile
+from collections import Counter, deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from headcount.combine import lessons
+from headcount.combine.fusion import Count
+from headcount.combine.lessons import Lesson
+from headcount.combine.spans import what_to_record
+from headcount.core.errors import HeadcountError
+from headcount.core.files import replacing
+from headcount.core.model import Model, arrays_of, new_model
+from headcount.jobs.models import load_model
+from headcount.service.mqtt import slug
+from headcount.service.reports import Report
+from headcount.service.setup import Setup
+from headcount.wifi.learning.counter import clues_of
+from headcount.wifi.room import METHOD
+from headcount.wifi.windows import WINDOW_S, Window
+
+MODELS = "[0-9]" * 6 + ".model"
+STUDY_EVERY_S, LEAST_GAIN, GOOD_ERROR = 60.0, 0.02, 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Teacher:
+    """Its lessons and every model that it made are kept in a folder beside the database."""
+
+    def __init__(self, pupil: Setup, setups: Sequence[Setup], database: Path) -> None:
+        place = pupil.settings.zone, pupil.settings.part
+        self._cameras = {
+            each.name: deque[Report](maxlen=100)
+            for each in setups
+            if (each.settings.zone, each.settings.part) == place
+            and each.command == "count"
+            and not each.is_radio
+        }
+        self._folder = database.with_name(f"{database.stem}-taught") / slug(pupil.name)
+        self._wish = pupil.settings.transmitter
+        self._stored, self._lock = self._folder / "lessons.npz", threading.Lock()
+        self._lessons = self._read_lessons()
+        self._card: dict[str, Any] = {}
+        self._studied_s = 0.0
+        taught = sorted(self._folder.glob(MODELS))
+        self.model = load_model(taught[-1]) if taught else pupil.model
+        self._error: float | None = self.model.card.get("later_mae") if self.model else None
+
+    @property
+    def progress(self) -> dict[str, Any]:
+        numbers = Counter(each.seen.count or 0 for each in self._lessons)
+        seconds = {count: number * WINDOW_S for count, number in sorted(numbers.items())}
+        known = {count for count, _ in self.model.card["classes"]} if self.model else set()
+        missing, error = what_to_record(seconds), self._error
+        done = not missing and error is not None and error <= GOOD_ERROR and known >= seconds.keys()
+        advice = f"Teaching: it needs {', '.join(missing[:3]) or 'more comings and goings'}."
+        if done:
+            advice = f"The camera can go: the radio knows 0 to {max(known)} people."
+        if error is not None:
+            advice += f" On later time, it differs from the camera by {error:.2f} people."
+        return {"seconds": seconds, "later_mae": error, "camera_can_go": done, "advice": advice}
+
+    def see(self, report: Report) -> None:
+        if report.sensor in self._cameras:
+            self._cameras[report.sensor].append(report)
+
+    def hear(self, window: Window) -> None:
+        if window.capture and window.usable and (seen := self._steady_count()):
+            clues = clues_of(METHOD.learner, window, window.rate_hz)
+            with self._lock:
+                if (
+                    not self._lessons
+                    or self._lessons[-1].clues.profile.shape == clues.profile.shape
+                ):
+                    self._lessons = lessons.thinned(
+                        [*self._lessons, Lesson(time.time(), seen, clues)]
+                    )
+                    self._card = {"rate_hz": window.rate_hz, "simulated": window.simulated}
+                    self._card["shapes"] = [window.capture.csi.shape[1:]]
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.wait(STUDY_EVERY_S):
+            self.study()
+
+    def study(self) -> None:
+        with self._lock:
+            taken, card = self._lessons, self._card
+        if not card or taken[-1].time_s == self._studied_s:
+            return
+        self._studied_s = taken[-1].time_s
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise HeadcountError(f"{self._folder} cannot be made: {error.strerror}.") from error
+        with replacing(self._stored) as file:
+            file.write(lessons.to_bytes(taken))
+        if found := lessons.trial(taken, self.model, files=[], transmitters=[], **card):
+            self._error = found.current_error
+            if found.current_error is None or found.error < found.current_error - LEAST_GAIN:
+                self._adopt(found.candidate, round(found.error, 3))
+
+    def _adopt(self, candidate: Model, error: float) -> None:
+        card = {**candidate.card, "later_mae": error, "transmitter": self._wish}
+        model = new_model(arrays=arrays_of(candidate), **card)
+        number = max((int(p.stem) for p in self._folder.glob(MODELS)), default=0)
+        model.save(self._folder / f"{number + 1:06}.model")
+        self.model, self._error = model, error
+
+    def _steady_count(self) -> Count | None:
+        """What every camera said throughout the window, if they all were sure of one count."""
+        since_s, said = time.monotonic() - WINDOW_S - 1, []
+        for reports in map(list, self._cameras.values()):
+            if not reports or reports[-1].made_s < since_s:
+                return None
+            during = sum(report.made_s >= since_s for report in reports)
+            said += [report.people for report in reports[-during - 1 :]]
+        counts = {None if each.flags else each.count for each in said}
+        return (
+            said[-1] if len(counts) == 1 and counts <= {*range(lessons.MOST_PEOPLE + 1)} else None
+        )
+
+    def _read_lessons(self) -> list[Lesson]:
+        try:
+            return lessons.from_bytes(self._stored.read_bytes()) if self._stored.exists() else []
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise HeadcountError(
+                f"{self._stored} is damaged. Delete it to teach afresh."
+            ) from error

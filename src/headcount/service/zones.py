@@ -1,0 +1,166 @@
+"""From the sensors' latest reports to each zone's state."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from headcount.combine import fusion
+from headcount.combine.fusion import Count
+from headcount.core.readings import Flag
+from headcount.service.places import grade, grade_limits
+from headcount.service.reports import SILENCE, Report
+from headcount.service.setup import Setup
+from headcount.service.site import Zone
+from headcount.wifi.windows import WINDOW_S
+
+LATE_S, SURGE_S, SURELY_EMPTY_S = 4.0, 60.0, 60.0
+LEAST_SURGE = 10
+
+
+@dataclass
+class Totals:
+    """Of a sensor's lines. `inside` and `crossings` run from when the zone was last empty."""
+
+    entered: int = 0
+    exited: int = 0
+    inside: int = 0
+    crossings: int = 0
+
+
+class SensorState:
+    def __init__(self, setup: Setup, totals: Mapping[str, int] | None) -> None:
+        self.setup, self.report = setup, Report(sensor=setup.name)
+        self.totals = Totals(**totals or {}) if setup.settings.lines else None
+        self.heard = False
+
+    def take(self, report: Report) -> None:
+        self.report, self.heard = report, True
+        if totals := self.totals:
+            entered, exited = report.crossed
+            totals.entered, totals.exited = totals.entered + entered, totals.exited + exited
+            totals.inside = max(totals.inside + entered - exited, 0)
+            totals.crossings += entered + exited
+
+    def expire(self, now_s: float) -> bool:
+        """A report that was not followed in time says nothing any more."""
+        every_s = WINDOW_S if self.setup.is_radio else self.setup.settings.every_s
+        late_s = LATE_S if self.heard else 5 * LATE_S  # models take a while to load
+        if now_s < self.report.made_s + every_s + late_s:
+            return False
+        self.take(Report(sensor=self.setup.name, fault=self.report.fault))
+        return True
+
+    @property
+    def silent(self) -> bool:
+        return Flag.NO_SIGNAL in self.report.people.flags
+
+    @property
+    def people(self) -> Count:
+        people = self.report.people
+        if self.totals and people.count is not None:
+            return fusion.from_crossings(self.totals.inside, self.totals.crossings)
+        return people
+
+    def fields(self) -> dict[str, Any]:
+        setup, totals = self.setup, self.totals
+        return {
+            "name": setup.name,
+            "zone": setup.settings.zone,
+            "method": setup.method,
+            "up": not self.silent,
+            "fault": self.report.fault,
+            "view": setup.settings.view,
+            **self.people._asdict(),
+            **({"entered": totals.entered, "exited": totals.exited} if totals else {}),
+            **self.report.details,
+        }
+
+
+class ZoneState:
+    def __init__(self, name: str, settings: Zone, sensors: Sequence[SensorState]) -> None:
+        self.name, self.settings, self.sensors = name, settings, sensors
+        self._parts: dict[str, list[SensorState]] = defaultdict(list)
+        for sensor in sensors:
+            if sensor.setup.command != "describe":
+                self._parts[sensor.setup.settings.part].append(sensor)
+        areas_m2 = [max(s.setup.place.area_m2 or 0 for s in part) for part in self._parts.values()]
+        self._area_m2 = settings.area_m2 or (sum(areas_m2) if all(areas_m2) else None)
+        self._recent: deque[tuple[float, int]] = deque()
+        self._occupied_s: float | None = None
+        self.people = SILENCE
+        self.people_per_m2: float | None = None
+        self.peak_per_m2: float | None = None
+
+    def update(self, now_s: float) -> None:
+        self._reset_lines(now_s)
+        self.people = fusion.added([self._fused(part) for part in self._parts.values()])
+        count, peaks = self.people.count, [each.report.peak_per_m2 for each in self.sensors]
+        self.people_per_m2 = count / self._area_m2 if count is not None and self._area_m2 else None
+        self.peak_per_m2 = max((peak for peak in peaks if peak is not None), default=None)
+        if self.people.high is not None and count is not None:
+            self._recent.append((now_s, self.people.high))
+        while self._recent and self._recent[0][0] < now_s - SURGE_S:
+            self._recent.popleft()
+
+    def fields(self) -> dict[str, Any]:
+        density = self.people_per_m2
+        return {
+            "name": self.name,
+            **self.people._asdict(),
+            "people_per_m2": None if density is None else round(density, 3),
+            "peak_people_per_m2": self.peak_per_m2,
+            "grade": None if density is None else grade(density, self.settings.kind),
+            "capacity": self.settings.capacity,
+        }
+
+    def troubles(self) -> dict[tuple[str, str], str | bool | None]:
+        """By kind and sensor: a message if it holds, False if not, and None if nobody can tell."""
+        found: dict[tuple[str, str], str | bool | None] = {}
+        count, zone = self.people.count, self.settings
+        most_per_m2 = zone.most_people_per_m2 or grade_limits(zone.kind)[3]
+        density = max(self.people_per_m2 or 0, self.peak_per_m2 or 0)
+        rise = (self.people.low or 0) - min((high for _, high in self._recent), default=0)
+        for kind, holds, message in (
+            (
+                "over_capacity",
+                zone.capacity is not None and (count or 0) > zone.capacity,
+                f"{count} people, with a capacity of {zone.capacity}",
+            ),
+            ("too_dense", density > most_per_m2, f"{density:.2f} people per m²"),
+            (
+                "surge",
+                rise >= (zone.surge_people or max(LEAST_SURGE, (zone.capacity or 0) / 4)),
+                f"At least {rise} more people within a minute",
+            ),
+            (
+                "disagreement",
+                any(fusion.disagree([s.people for s in part]) for part in self._parts.values()),
+                "Its sensors disagree by more than their ranges",
+            ),
+        ):
+            found[kind, ""] = None if count is None else holds and message
+        for sensor in self.sensors:
+            name, report = sensor.setup.name, sensor.report
+            cause = f"{name} is silent" + (f": {report.fault}" if report.fault else "")
+            covered = Flag.COVERED in report.people.flags and f"{name} is covered or frozen"
+            found["sensor_silent", name] = (sensor.silent and cause) if sensor.heard else None
+            found["sensor_covered", name] = None if sensor.silent else covered
+            found["abnormal", name] = report.abnormal and f"{name} sees abnormal movement"
+        return found
+
+    def _fused(self, part: Sequence[SensorState]) -> Count:
+        return fusion.fused([sensor.people for sensor in part])
+
+    def _reset_lines(self, now_s: float) -> None:
+        others = [[s for s in part if not s.totals] for part in self._parts.values()]
+        seen = fusion.added([self._fused(part) for part in others])
+        crossing = any(any(sensor.report.crossed) for sensor in self.sensors)
+        doubtful = fusion.DOUBTFUL.intersection(seen.flags)
+        if seen.count != 0 or doubtful or crossing or self._occupied_s is None:
+            self._occupied_s = now_s
+        for totals in (
+            s.totals for s in self.sensors if now_s - self._occupied_s >= SURELY_EMPTY_S
+        ):
+            if totals:
+                totals.inside = totals.crossings = 0

@@ -1,0 +1,35 @@
+"""How much a channel moves, several times a second."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import ndimage
+
+from headcount.core.arrays import Floats
+from headcount.wifi.room.movement import LEVEL_FLOOR
+from headcount.wifi.windows import WINDOW_S, Window
+
+SMOOTHED_STEPS = 5
+
+
+def activity_levels(windows: Iterable[Window], step_s: float) -> Floats:
+    """The log of the change from each step's mean amplitudes to the next; NaN in a silence."""
+    steps, found, before = round(WINDOW_S / step_s), [np.empty(0)], None
+    for window in windows:
+        levels = np.full(steps, np.nan)
+        if window.usable:
+            slots, firsts = np.unique((window.time_s - window.start_s) // step_s, return_index=True)
+            sums = np.add.reduceat(window.amplitude, firsts, axis=1)
+            means = (
+                sums / np.linalg.norm(sums, axis=2, keepdims=True).clip(1e-9) * sums.shape[2] ** 0.5
+            )
+            same = before is not None and before.shape == means[:, :1].shape
+            moves = np.diff(means, axis=1, prepend=before if same else means[:, 1:2])
+            # Neighbouring subcarriers share movement but not noise.
+            shared = (moves[..., 1:] * moves[..., :-1]).mean(axis=(0, 2))
+            levels = np.interp(range(steps), slots, np.log(shared.clip(0) + LEVEL_FLOOR))
+        before = means[:, -1:] if window.usable else None
+        found.append(levels)
+    whole = np.concatenate(found)
+    smooth = ndimage.median_filter(np.nan_to_num(whole, nan=np.log(LEVEL_FLOOR)), SMOOTHED_STEPS)
+    return np.where(np.isnan(whole), np.nan, smooth)

@@ -1,0 +1,199 @@
+"""The lines that ESP32 firmware prints, wherever they stand among other text."""
+
+import base64
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from headcount.core.arrays import Bytes, Complexes, Floats, Integers
+from headcount.core.compiled import compiled
+from headcount.wifi.capture import Block, Run
+from headcount.wifi.formats.clock import Clock
+from headcount.wifi.formats.records import address_text, alike, rows_at
+from headcount.wifi.formats.tones import data_tones
+
+MARK = b"CSI_DATA"
+SILENCE = b"HEADCOUNT_SILENCE_S,%.6f\n"
+"""What `record` writes where nothing came for a while, since a board that restarts forgets."""
+LONGEST_LINE = 2**14
+TOOL, ESP_CSI, C_SERIES, RADAR = 26, 25, 15, 30
+# For each layout: its columns, and those of the address, the clock and the length.
+LAYOUTS = np.array(
+    [[TOOL, 2, 18, 24], [ESP_CSI, 2, 18, 22], [C_SERIES, 2, 9, 12], [RADAR, 5, 21, 27]]
+)
+CENTRED_HIGHEST = {53: 26, 57: 28, 64: 26, 117: 58, 128: 58, 245: 122, 256: 122}
+
+_MARK = np.frombuffer(MARK, np.uint8)
+_LINE = re.compile(rb"CSI_DATA[,;\t](.{,80}[,;\t])?\w*[,;\t](\w\w:){5}\w\w[,;\t]")
+_TOOL_LINE = re.compile(rb"CSI_DATA.[A-Z]+.(\w\w:){5}")
+_SILENCES = re.compile(rb"HEADCOUNT_SILENCE_S,(\d{1,9}\.\d+)\r?\n")
+_BASE64 = re.compile(rb'(CSI_DATA,(?:[^,\n]*,){28})"?([A-Za-z\d+/]{16,}=*)')
+
+
+def recognises(head: bytes) -> bool:
+    return _LINE.search(_ascii(head)) is not None
+
+
+def recognises_tool(head: bytes) -> bool:
+    return _TOOL_LINE.search(_ascii(head)) is not None
+
+
+class Parser:
+    def __init__(self) -> None:
+        self._clock, self._rest = Clock(), b""
+
+    def feed(self, data: bytes, *, whole: bool) -> Block:
+        text = self._rest + _ascii(data)
+        used = len(text) if whole else max(text.rfind(b"\n") + 1, text.rfind(MARK))
+        used = used if len(text) - used < LONGEST_LINE else len(text) - len(MARK)
+        text, self._rest = text[:used], text[used:]
+        first, *others = _SILENCES.split(text) if b"H" in text else [text]
+        blocks = [self._block(first)]
+        for seconds, part in zip(others[::2], others[1::2], strict=True):
+            self._clock.least_step_s += float(seconds)
+            blocks.append(self._block(part))
+        runs = [run for block in blocks for run in block.runs]
+        return Block(runs, sum(b.skipped for b in blocks), sum(b.clock_resets for b in blocks))
+
+    def finish(self) -> Block:
+        return self.feed(b"", whole=True)
+
+    def _block(self, text: bytes) -> Block:
+        if b"[" not in text:
+            text = _BASE64.sub(_as_array, text)
+        lines, values, skipped = _parse(np.frombuffer(text, np.uint8), LAYOUTS, _MARK)
+        if len(lines) == 0:
+            return Block([], skipped)
+        layouts, senders, ticks, starts, lengths = lines.T
+        (time_s, resets), runs = self._clock.advance(ticks), []
+        for (layout, sender, length), rows in alike(layouts, senders, lengths):
+            stored = rows_at(values, starts[rows], length)
+            if (layout, length) == (C_SERIES, 106) and np.isin(stored[:, 1::2] >> 4, (0, -1)).all():
+                stored = (stored[:, :104:2] & 255 | stored[:, 1:104:2] << 8) << 4 >> 4  # 12 bits
+            runs += runs_of(time_s[rows], stored, address_text(sender), layout)
+        return Block(runs, skipped, resets)
+
+
+def runs_of(time_s: Floats, stored: Integers, sender: str, layout: int = ESP_CSI) -> list[Run]:
+    """From the chip's own buffers, a row for each packet, with the imaginary parts first."""
+    csi: Complexes = np.empty((len(stored), 1, 1, stored.shape[1] // 2), np.complex64)
+    csi.real[:, 0, 0], csi.imag[:, 0, 0], bins = stored[:, 1::2], stored[:, ::2], csi.shape[3]
+    if layout == C_SERIES:
+        bins = bins // 2 if bins in (114, 234) else bins  # the second half is the other stream
+        places = np.arange(2, bins)
+        if bins in CENTRED_HIGHEST:
+            places = data_tones(CENTRED_HIGHEST[bins], he=bins > 128) + bins // 2
+        return [Run(time_s, csi, sender, places[places >= 2])]
+    if layout == RADAR or bins < 64:
+        return [Run(time_s, csi, sender, np.arange(2, bins))]
+    # Every packet starts with the legacy field. Where its zeros fall tells the order.
+    centred = np.abs(stored[:, 58:72]).sum(axis=1) > np.abs(stored[:, np.r_[4:10, 120:128]]).sum(1)
+    return [
+        Run(
+            time_s[rows],
+            csi if len(rows) == len(csi) else csi[rows],
+            sender,
+            (data_tones(26) + 32 * shifted) % 64,
+        )
+        for (shifted,), rows in alike(centred)
+    ]
+
+
+def _ascii(data: bytes) -> bytes:
+    """The lines are ASCII, so dropping zeros reads UTF-16 of either order, and padding too."""
+    return data.replace(b"\0", b"")
+
+
+def _as_array(line: re.Match[bytes]) -> bytes:
+    with suppress(ValueError):
+        return line[1] + str(np.frombuffer(base64.b64decode(line[2]), np.int8).tolist()).encode()
+    return line[0]
+
+
+@compiled
+def _is_mark(text: Bytes, at: int, mark: Bytes) -> bool:
+    if at + len(mark) >= len(text):
+        return False
+    for index in range(len(mark)):
+        if text[at + index] != mark[index]:
+            return False
+    return text[at + len(mark)] in (44, 59, 9)
+
+
+@compiled
+def _whole_number(text: Bytes, at: int, end: int) -> int:
+    """Modulo 2³², or -1 if it is not one."""
+    negative, value = at < end and text[at] == 45, 0
+    for index in range(at + negative, end):
+        if not 48 <= text[index] <= 57:
+            return -1
+        value = 10 * value + np.int64(text[index]) - 48
+    return (-value if negative else value) % 2**32 if 0 < end - at < 12 else -1
+
+
+@compiled
+def _address(text: Bytes, at: int, end: int) -> int:
+    value = 0
+    for index in range(end - at):
+        letter = np.int64(text[at + index]) | 32
+        if index % 3 != 2:
+            if not (48 <= letter <= 57 or 97 <= letter <= 102):
+                return -1
+            value = (value << 4 | letter % 16 + 9 * (letter > 57)) % 2**48
+    return value if end - at == 17 else -1
+
+
+@compiled
+def _array(text: Bytes, at: int, values: Integers, first: int) -> tuple[int, int, int]:
+    """Reads up to a closing bracket: where it stopped, how many values (or -1), and their reach."""
+    count = reach = value = digits = negative = 0
+    for index in range(at, len(text)):
+        letter = np.int64(text[np.uint64(index)])
+        if letter >= 48 and letter <= 57:
+            value, digits = 10 * value + letter - 48, digits + 1
+        elif letter == 45 and digits + negative == 0:
+            negative = 1
+        elif (letter != 32 and letter != 44 and letter != 93) or digits > 5 or negative > digits:
+            return index, -1, reach
+        else:
+            if digits and first + count < len(values):
+                values[np.uint64(first + count)] = value - 2 * negative * value
+                count, reach = count + 1, reach | abs(value - negative)
+            if letter == 93:
+                return index, count, reach
+            value = digits = negative = 0
+    return len(text), -1, reach
+
+
+@compiled
+def _parse(text: Bytes, layouts: Integers, mark: Bytes) -> tuple[Integers, Integers, int]:
+    """For each sound line: its layout, address, clock, and first value and length in `values`."""
+    lines, values = np.empty((len(text) // 40 + 1, 5), np.int64), np.empty(len(text) // 2, np.int16)
+    starts = np.empty(40, np.int64)
+    at = found = used = skipped = 0
+    while at < len(text):
+        if text[at] != 67 or not _is_mark(text, at, mark):
+            at += 1
+            continue
+        columns, at, starts[0] = 1, at + 1, at
+        while at < len(text) and text[at] not in (91, 10, 13) and columns < len(starts):
+            if text[at] == 67 and _is_mark(text, at, mark):
+                break
+            if text[at] in (44, 59, 9):
+                starts[columns], columns = at + 1, columns + 1
+            at += 1
+        skipped += columns > 2 or at == len(text)  # a header's last column has the mark's name
+        for layout, address, clock, length in layouts:
+            if layout == columns and at < len(text) and text[at] == 91:
+                sender = _address(text, starts[address], starts[address + 1] - 1)
+                tick = _whole_number(text, starts[clock], starts[clock + 1] - 1)
+                stated = _whole_number(text, starts[length], starts[length + 1] - 1)
+                at, count, reach = _array(text, at + 1, values, used)
+                # A board may print its legacy field alone, and state the length of all three.
+                fits = count == stated or (layout == TOOL and count == 128 and stated > 128)
+                sound = fits and count >= 48 and count % 2 == 0 and min(sender, tick) >= 0
+                if sound and reach < (128 if layout == TOOL else 2**15) and found < len(lines):
+                    lines[found] = layout, sender, tick, used, count
+                    found, used, skipped = found + 1, used + count, skipped - 1
+    return lines[:found], values[:used], skipped

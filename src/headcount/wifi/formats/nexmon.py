@@ -1,0 +1,141 @@
+"""Nexmon's datagrams: a header of 18 bytes, and the values of one core and spatial stream."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from headcount.core.arrays import Bytes, Complexes, Floats, Integers
+from headcount.core.compiled import compiled
+from headcount.wifi.capture import Block, Run
+from headcount.wifi.formats import pcap
+from headcount.wifi.formats.clock import Clock
+from headcount.wifi.formats.records import address_text, alike, number, numbers, rows_at
+from headcount.wifi.formats.tones import data_tones
+
+MAGIC, HEADER_BYTES = b"\x11\x11", 18
+HIGHEST = {64: 26, 128: 58, 256: 122}
+INTEGERS, BCM4358, BCM4366 = (0, 0), (9, 5), (12, 6)
+"""The bits of a packed value's mantissas, and of their shared exponent."""
+CHIPS = {1: INTEGERS, 0x65: INTEGERS, 0xA6DC: INTEGERS}
+CHIPS |= {3: BCM4358, 0xDEAD: BCM4358, 0x6A: BCM4366, 0xE834: BCM4366}
+SCALED_BITS, MOST_LINKS, FILLED_SHARE = 10, 16, 0.1
+
+
+def recognises_pcap(head: bytes) -> bool:
+    return head[:4] in pcap.MAGICS
+
+
+def recognises_pcapng(head: bytes) -> bool:
+    return head.startswith(pcap.NG_MAGIC) and b"\x3c\x2b" in (head[9:11], head[10:8:-1])
+
+
+class Parser:
+    """A packet is all the cores and streams of one sequence number."""
+
+    def __init__(self) -> None:
+        self._reader, self._clock = pcap.Reader(), Clock(2**62)
+        self._waiting: list[tuple[bytes, float]] = []
+
+    def feed(self, data: bytes, *, whole: bool) -> Block:
+        return self._block(self._reader.datagrams(data, whole=whole), final=False)
+
+    def finish(self) -> Block:
+        return self._block(self._reader.datagrams(b"", whole=True), final=True)
+
+    def _block(self, found: pcap.Datagrams, *, final: bool) -> Block:
+        raw, starts, sizes, ticks_us, skipped = found
+        ours, bins = numbers(raw, starts, 2) == 0x1111, (sizes - HEADER_BYTES) // 256 * 64
+        sound = ours & ((bins == 64) | (bins == 128) | (bins == 256))
+        starts, bins, skipped = starts[sound], bins[sound], skipped + int((ours & ~sound).sum())
+        time_s, resets = self._clock.advance(ticks_us[sound]) if len(starts) else (np.empty(0), 0)
+        for payload, waiting_s in self._waiting:
+            starts, bins = np.r_[len(raw), starts], np.r_[len(payload) // 256 * 64, bins]
+            raw, time_s = np.append(raw, np.frombuffer(payload, np.uint8)), np.r_[waiting_s, time_s]
+        if len(starts) == 0:
+            return Block([], skipped)
+        firsts, links, places = _packets(raw, starts, bins)
+        self._waiting = []
+        if not final:  # the last packet's other datagrams may be yet to come
+            for row in range(len(starts) - 1, firsts[-1] - 1, -1):
+                payload = raw[starts[row] :][: HEADER_BYTES + 4 * bins[row]].tobytes()
+                self._waiting.append((payload, time_s[row]))
+            firsts, links = firsts[:-1], links[:-1]
+        at, runs = starts[firsts], []
+        kinds = numbers(raw, at + 4, 6, 1), numbers(raw, at + 16, 2)
+        for (rx, tx, size, sender, chip), rows in alike(*links.T, bins[firsts], *kinds):
+            if rx == 0:
+                skipped += len(rows)
+                continue
+            records = places[(firsts[rows, None] + np.arange(rx * tx)).ravel()]
+            csi = _values(rows_at(raw, starts[records] + HEADER_BYTES, 4 * size), chip)
+            runs += _runs(time_s[firsts[rows]], csi.reshape(-1, rx, tx, size), address_text(sender))
+        return Block(runs, skipped, resets, until_s=time_s[-len(self._waiting) or -1])
+
+
+def _runs(time_s: Floats, csi: Complexes, sender: str) -> Iterator[Run]:
+    """A narrow frame, such as a beacon, fills only part of a wide channel. The rest is noise."""
+    bins = csi.shape[3]
+    parts = (np.arange(0, bins, 64)[:, None] + np.arange(9, 58, 8) + bins // 2) % bins
+    sizes = np.abs(csi[:, 0, 0, parts]).sum(axis=2)
+    filled = sizes >= FILLED_SHARE * sizes.max(axis=1, keepdims=True)
+    for (part,), rows in alike(np.where(filled.all(axis=1), -1, filled.argmax(axis=1))):
+        tones = (
+            data_tones(26) + 64 * part + 32 - bins // 2 if part >= 0 else data_tones(HIGHEST[bins])
+        )
+        yield Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, tones % bins)
+
+
+def _values(stored: Bytes, chip: int) -> Complexes:
+    words = stored.view("<u4")
+    if (packing := CHIPS.get(chip)) is None:
+        # Packed values leave their top bits clear, which negative integers set.
+        top = np.quantile(words, 0.8)
+        packing = BCM4358 if top < 2**23 else BCM4366 if top < 2**30 else INTEGERS
+    parts = stored.view("<i2").astype("f4") if packing == INTEGERS else _unpack(words, *packing)
+    return parts.view(np.complex64)
+
+
+@compiled
+def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, Integers, Integers]:
+    """Each packet's first datagram; its (rx, tx), or zeros if it has holes; and their order."""
+    firsts, links = np.empty(len(starts), np.int64), np.zeros((len(starts), 2), np.int64)
+    order, codes, packets, first = np.arange(len(starts)), np.empty(MOST_LINKS, np.int64), 0, 0
+    while first < len(starts):
+        frame, end, cores, streams = number(data, starts[first] + 4, 8, 0), first, 0, 0
+        while end < min(len(starts), first + MOST_LINKS) and bins[end] == bins[first]:
+            code = np.int64(data[starts[end] + 12] | data[starts[end] + 13]) & 63
+            code = (code & 7) * 8 + (code >> 3)
+            if number(data, starts[end] + 4, 8, 0) != frame or code in codes[: end - first]:
+                break
+            cores, streams = cores | 1 << (code >> 3), streams | 1 << (code & 7)
+            codes[end - first], end = code, end + 1
+        rx = tx = 0
+        for bit in range(8):
+            rx, tx = rx + (cores >> bit & 1), tx + (streams >> bit & 1)
+        if rx * tx == end - first:
+            links[packets, 0], links[packets, 1] = rx, tx
+        if end - first > 1:
+            order[first:end] = first + np.argsort(codes[: end - first])
+        firsts[packets], packets, first = first, packets + 1, end
+    return firsts[:packets], links[:packets], order
+
+
+@compiled
+def _unpack(words: Integers, mantissa: int, exponent: int) -> Floats:
+    """Each row is scaled so that its largest value has 11 bits, as Nexmon's own tools do."""
+    parts = np.empty((len(words), 2 * words.shape[1]), np.float32)
+    size_mask, half = (1 << mantissa - 1) - 1, 1 << exponent - 1
+    for row in range(len(words)):
+        largest = 0
+        for word in words[row]:
+            either = (word >> exponent | word >> exponent + mantissa) & size_mask
+            # The top bit of a whole number is the exponent of the same number as a float.
+            top = (np.float32(either).view(np.int32) >> 23) - 127
+            largest = max(largest, (((word & 2 * half - 1) ^ half) + top) * (either > 0))
+        for index, word in enumerate(words[row]):
+            shift = ((word & 2 * half - 1) ^ half) + SCALED_BITS - largest
+            for part in range(2):
+                bits = np.int64(word) >> exponent + mantissa * (1 - part)
+                size = (bits & size_mask) << min(max(shift, 0), 40) >> min(max(-shift, 0), 40)
+                parts[row, 2 * index + part] = size * (1 - 2 * (bits >> mantissa - 1 & 1))
+    return parts

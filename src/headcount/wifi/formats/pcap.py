@@ -1,0 +1,168 @@
+"""The UDP datagrams in a pcap or pcapng file. General libraries take a Python call for each."""
+
+import struct
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from headcount.core.arrays import Bytes, Integers
+from headcount.core.compiled import compiled
+from headcount.wifi.formats.records import Framer, number, numbers, walk
+
+# Whether it is big-endian, and its ticks to a microsecond.
+MAGICS = {
+    b"\xd4\xc3\xb2\xa1": (0, 1),
+    b"\xa1\xb2\xc3\xd4": (1, 1),
+    b"\x4d\x3c\xb2\xa1": (0, 1000),
+    b"\xa1\xb2\x3c\x4d": (1, 1000),
+}
+NG_MAGIC = b"\n\r\r\n"
+HEADER_BYTES, LONGEST_FRAME = 24, 2**17
+ETHERNET, RAW_IP, COOKED, COOKED_2 = 1, 101, 113, 276
+SECTION, INTERFACE, PACKET, TIME_UNIT_OPTION = 0x0A0D0D0A, 1, 6, 9
+FILE_HEADER = struct.pack("<IHHqII", 0xA1B2C3D4, 2, 4, 0, LONGEST_FRAME, RAW_IP)
+
+
+class Datagrams(NamedTuple):
+    data: Bytes
+    starts: Integers
+    sizes: Integers
+    ticks_us: Integers
+    skipped: int
+
+
+def encode(payload: bytes, time_us: int, port: int) -> bytes:
+    """A record to follow `FILE_HEADER`."""
+    size = len(payload) + 28
+    record = struct.pack("<4I", *divmod(time_us, 10**6), size, size)
+    return (
+        record
+        + struct.pack(">HHIBB10xHHHH", 0x4500, size, 0, 64, 17, port, port, size - 20, 0)
+        + payload
+    )
+
+
+class Reader:
+    """The first bytes that it is fed must hold the file's header."""
+
+    def __init__(self) -> None:
+        self._framer: Framer | None = None
+        self._links: list[tuple[int, float]] = []
+        self._big, self._is_ng = 0, False
+
+    def datagrams(self, chunk: bytes, *, whole: bool) -> Datagrams:
+        if self._framer is None:
+            self._framer, chunk = self._begin(chunk.ljust(HEADER_BYTES, b"\0"))
+        data, starts, skipped = self._framer.records(chunk, whole=whole)
+        frames = self._ng_frames(data, starts) if self._is_ng else self._frames(data, starts)
+        begins, sizes, links, ticks_us = frames
+        begins, sizes = _udp_payloads(data, begins, sizes, links)
+        udp, skipped = sizes > 0, skipped + int((sizes < 0).sum())
+        return Datagrams(data, begins[udp], sizes[udp], ticks_us[udp], skipped)
+
+    def _begin(self, chunk: bytes) -> tuple[Framer, bytes]:
+        if chunk.startswith(NG_MAGIC):
+            self._big, self._is_ng = int(chunk[8] == 0x1A), True
+            return Framer(partial(_find_blocks, big=self._big)), chunk
+        self._big, per_us = MAGICS.get(chunk[:4], (0, 1))
+        link = int.from_bytes(chunk[20:24], "big" if self._big else "little") & 0xFFFF
+        self._links = [(link, per_us)]
+        return Framer(partial(_find_records, big=self._big)), chunk[HEADER_BYTES:]
+
+    def _frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
+        [(link, per_us)] = self._links
+        seconds, parts, sizes = (numbers(data, starts + at, 4, self._big) for at in (0, 4, 8))
+        return (
+            starts + 16,
+            sizes,
+            np.full(len(starts), link),
+            seconds * 10**6 + parts // int(per_us),
+        )
+
+    def _ng_frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
+        kinds, lengths, interfaces, high, low, sizes = (
+            numbers(data, starts + at, 4, self._big) for at in range(0, 24, 4)
+        )
+        links, per_us = np.full(len(starts), -1), np.ones(len(starts))
+        changes = np.flatnonzero((kinds == SECTION) | (kinds == INTERFACE)).tolist()
+        for first, end in zip([0, *changes], [*changes, len(starts)], strict=True):
+            if first < end and kinds[first] == SECTION:
+                self._links = []
+            elif first < end and kinds[first] == INTERFACE and len(self._links) < 64:
+                self._links.append(
+                    self._interface(data[starts[first] :][: lengths[first]].tobytes())
+                )
+            known = np.array([*self._links, (-1, 1)])[
+                interfaces[first:end].clip(0, len(self._links))
+            ]
+            links[first:end], per_us[first:end] = known.T
+        rows = (kinds == PACKET) & (sizes + 32 <= lengths)
+        ticks_us = (((high << 32) + low).astype(np.longdouble) / per_us).clip(0, 2**61)
+        return starts[rows] + 28, sizes[rows], links[rows], ticks_us[rows].astype(np.int64)
+
+    def _interface(self, block: bytes) -> tuple[int, float]:
+        pair, at, per_us = struct.Struct(">HH" if self._big else "<HH"), 16, 1.0
+        while at + 8 < len(block):
+            code, size = pair.unpack_from(block, at)
+            if code == TIME_UNIT_OPTION:
+                per_us = (2.0 if block[at + 4] & 128 else 10.0) ** (block[at + 4] & 127) / 1e6
+            at += 4 + size + -size % 4
+        return pair.unpack_from(block, 8)[0], per_us
+
+
+@compiled
+def _record_size(data: Bytes, at: int, big: int) -> int:
+    if at + 16 > len(data):
+        return 0
+    kept, sent = number(data, at + 8, 4, big), number(data, at + 12, 4, big)
+    likely = 20 <= kept <= sent < LONGEST_FRAME and number(data, at + 4, 4, big) < 10**9
+    # Values can look like a header by chance, but seldom with two equal lengths.
+    return 16 + kept if likely and kept == sent else 0
+
+
+@compiled
+def _find_records(data: Bytes, big: int) -> Integers:
+    return walk(data, _record_size, big)
+
+
+@compiled
+def _block_size(data: Bytes, at: int, big: int) -> int:
+    if at + 12 > len(data):
+        return 0
+    kind, size = number(data, at, 4, big), number(data, at + 4, 4, big)
+    if not (0 < kind < 16 or kind == SECTION) or size % 4 or not 12 <= size < LONGEST_FRAME:
+        return 0
+    return size if at + size > len(data) or number(data, at + size - 4, 4, big) == size else 0
+
+
+@compiled
+def _find_blocks(data: Bytes, big: int) -> Integers:
+    return walk(data, _block_size, big)
+
+
+@compiled
+def _udp_payloads(
+    data: Bytes, begins: Integers, sizes: Integers, links: Integers
+) -> tuple[Integers, Integers]:
+    """Each payload's start and size. The size is 0 for other traffic, and -1 if it is cut."""
+    starts, found = np.zeros(len(begins), np.int64), np.zeros(len(begins), np.int64)
+    for index, at in enumerate(begins):
+        end, link, kind = min(at + sizes[index], len(data)), links[index], 0x800
+        if at + 28 > end:
+            continue
+        if link in (ETHERNET, COOKED, COOKED_2):
+            kind_at = 12 if link == ETHERNET else 14 if link == COOKED else 0
+            kind, at = number(data, at + kind_at, 2, 1), at + (kind_at + 2 if kind_at else 20)
+        at += 4 * (link == 0)  # loopback on the BSDs
+        while kind in (0x8100, 0x88A8, 0x9100) and at + 4 <= end:  # VLAN tags
+            kind, at = number(data, at + 2, 2, 1), at + 4
+        if kind == 0x800 and at + 20 <= end and data[at] >> 4 == 4 and data[at + 9] == 17:
+            is_first_fragment, at = (
+                number(data, at + 6, 2, 1) & 0x1FFF == 0,
+                at + 4 * (data[at] & 15),
+            )
+            if is_first_fragment and at + 8 <= end:
+                size = number(data, at + 4, 2, 1)
+                starts[index], found[index] = at + 8, max(size - 8, 0) if at + size <= end else -1
+    return starts, found

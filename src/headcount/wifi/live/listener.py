@@ -1,0 +1,120 @@
+"""A thread that keeps a radio open, so that nothing is missed while packets are counted."""
+
+import logging
+import threading
+import time
+from collections import deque
+from typing import NamedTuple
+
+from headcount.core.addresses import Address
+from headcount.wifi.formats import esp32, pcap
+from headcount.wifi.live.radios import SO_TIMESTAMP, WAIT_S, radio_at
+
+GRACE_S = 0.5
+"""How late a packet may come, and still be in its window."""
+FIRST_RETRY_S, LONGEST_RETRY_S, NAP_S = 0.25, 2.0, 0.004
+FETCH_BYTES = 2**15
+"""Well within what the system holds for a socket during a nap."""
+MOST_WAITING_S, MOST_WAITING_BYTES = 30.0, 2**25
+
+log = logging.getLogger(__name__)
+
+
+class Chunk(NamedTuple):
+    """`arrived_s` is by the monotonic clock."""
+
+    data: bytes
+    arrived_s: float
+
+
+class Listener:
+    """With a longer `nap_s` it fetches more at a time, which costs less."""
+
+    def __init__(self, address: Address, *, nap_s: float = NAP_S) -> None:
+        self.address, self._radio = address, radio_at(address)
+        self._nap_s = nap_s if SO_TIMESTAMP and address.scheme == "udp" else NAP_S
+        self._waiting: deque[Chunk] = deque()
+        self._waiting_bytes, self._dropped = 0, False
+        self._lines_s: float | None = None
+        self._header = b""
+        self._news, self.closed = threading.Condition(), threading.Event()
+        self.fault: str | None = None
+        self._thread = threading.Thread(target=self._listen, args=[self._opened()], daemon=True)
+        self._thread.start()
+
+    def take(self) -> Chunk:
+        """All that waits. If nothing comes for a moment, no bytes and the time now."""
+        with self._news:
+            self._news.wait_for(lambda: self._waiting, WAIT_S + self._nap_s)
+            if not self._waiting:
+                return Chunk(b"", time.monotonic())
+            chunks, header, dropped = [*self._waiting], self._header, self._dropped
+            self._waiting.clear()
+            self._header, self._waiting_bytes, self._dropped = b"", 0, False
+        if dropped:
+            log.warning("%s: dropped old packets, which were not taken in time.", self.address)
+        return Chunk(header + b"".join(chunk.data for chunk in chunks), chunks[-1].arrived_s)
+
+    def discard(self) -> None:
+        """Forgets all that has come so far."""
+        with self._news:
+            while self._waiting:
+                self._drop_oldest()
+            self._dropped = False
+
+    def close(self) -> None:
+        self.closed.set()
+        self._thread.join()
+
+    def _opened(self) -> bool:
+        try:
+            self._radio.open()
+        except (OSError, ValueError) as error:
+            self._failed(error)
+            return False
+        self.fault = None
+        return True
+
+    def _failed(self, error: Exception) -> None:
+        self._radio.close()
+        if self.fault is None:
+            log.warning("%s cannot be read (%s). It will be tried again.", self.address, error)
+        self.fault = str(error)
+
+    def _listen(self, is_open: bool) -> None:
+        nap_s, retry_s = NAP_S, FIRST_RETRY_S
+        while not self.closed.wait(nap_s if is_open else retry_s):
+            try:
+                if not is_open:
+                    is_open, retry_s = self._opened(), min(2 * retry_s, LONGEST_RETRY_S)
+                elif data := self._radio.receive():
+                    self._put(data, time.monotonic())
+                    nap_s = min(nap_s * min(FETCH_BYTES / len(data), 2), self._nap_s)
+                    retry_s = FIRST_RETRY_S
+            except OSError as error:
+                is_open = False
+                self._failed(error)
+        self._radio.close()
+
+    def _put(self, data: bytes, now_s: float) -> None:
+        if esp32.MARK in data:
+            silence_s = now_s - (self._lines_s or now_s) - GRACE_S
+            data, self._lines_s = (
+                (esp32.SILENCE % silence_s if silence_s > 0 else b"") + data,
+                now_s,
+            )
+        with self._news:
+            self._waiting.append(Chunk(data, now_s))
+            self._waiting_bytes += len(data)
+            while self._waiting and (
+                self._waiting_bytes > MOST_WAITING_BYTES
+                or self._waiting[0].arrived_s < now_s - MOST_WAITING_S
+            ):
+                self._drop_oldest()
+            self._news.notify()
+
+    def _drop_oldest(self) -> None:
+        oldest = self._waiting.popleft().data
+        if oldest.startswith(pcap.FILE_HEADER):
+            self._header = pcap.FILE_HEADER
+        self._waiting_bytes, self._dropped = self._waiting_bytes - len(oldest), True

@@ -1,0 +1,121 @@
+"""Serial ports and UDP sockets, giving their bytes as a capture file would hold them."""
+
+import re
+import select
+import socket
+import struct
+import sys
+import time
+from contextlib import suppress
+from typing import Protocol
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import serial
+
+from headcount.core.addresses import Address
+from headcount.core.errors import UsageError
+from headcount.wifi.formats import esp32, nexmon, pcap, ruview
+
+WAIT_S, BAUD = 0.2, 921_600
+SO_TIMESTAMP = 29 if sys.platform == "linux" else None
+BUFFER_BYTES, MOST_DATAGRAMS = 2**23, 2000
+
+
+class Radio(Protocol):
+    def open(self) -> None:
+        """Raises OSError, as `receive` does, while the radio is away."""
+
+    def receive(self) -> bytes:
+        """Whole lines or pcap records; none, if nothing came for a moment."""
+
+    def close(self) -> None: ...
+
+
+def radio_at(address: Address) -> Radio:
+    return SerialRadio(address) if address.scheme == "serial" else UdpRadio(address)
+
+
+class SerialRadio:
+    def __init__(self, address: Address) -> None:
+        device, _, query = address.url.partition("://")[2].partition("?")
+        options = parse_qs(query.lower(), keep_blank_values=True)
+        [*_, baud] = options.pop("baud", [str(BAUD)])
+        if not device or options or not re.fullmatch(r"[1-9]\d{2,7}", baud):
+            raise UsageError(f"{address} should look like serial:///dev/ttyUSB0?baud={BAUD}")
+        self._port, self._rest = serial.Serial(baudrate=int(baud), timeout=WAIT_S), b""
+        self._port.port = unquote(device)
+
+    def open(self) -> None:
+        self._rest = b""
+        self._port.open()
+
+    def receive(self) -> bytes:
+        text = self._rest + self._port.read(1) + self._port.read(self._port.in_waiting)
+        lines, end, rest = text.rpartition(b"\n")
+        self._rest = rest[-esp32.LONGEST_LINE :]
+        return lines + end
+
+    def close(self) -> None:
+        self._port.close()
+
+
+class UdpRadio:
+    """The first datagram that it knows settles whether it gives lines or pcap records."""
+
+    def __init__(self, address: Address) -> None:
+        self._host, self._port = "", 0
+        with suppress(ValueError):
+            parts = urlsplit(address.url)
+            self._host, self._port = parts.hostname or "", parts.port or 0
+        if not self._port:
+            raise UsageError(f"{address} should look like udp://0.0.0.0:5500")
+        self._socket: socket.socket | None = None
+        self._sign: bytes | None = None
+        # The wall clock may be set while it listens, and packets' times must not jump with it.
+        self._epoch_s = time.time() - time.monotonic()
+
+    def open(self) -> None:
+        family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
+        self._socket = socket.socket(family, socket.SOCK_DGRAM)
+        with suppress(OSError):
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, BUFFER_BYTES)
+        if SO_TIMESTAMP:
+            self._socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
+        self._socket.setblocking(False)
+        self._socket.bind((self._host, self._port))
+
+    def receive(self) -> bytes:
+        assert self._socket is not None
+        select.select([self._socket], [], [], WAIT_S)
+        parts, shift_us = [], round(1e6 * (self._epoch_s + time.monotonic() - time.time()))
+        with suppress(BlockingIOError):
+            while len(parts) < MOST_DATAGRAMS:
+                payload, time_us = _arrival(self._socket)
+                parts.append(self._as_stored(payload, time_us + shift_us))
+        return b"".join(parts)
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+
+    def _as_stored(self, payload: bytes, time_us: int) -> bytes:
+        header = b""
+        if self._sign is None:
+            if esp32.MARK in payload:
+                self._sign = esp32.MARK
+            elif payload.startswith((nexmon.MAGIC, ruview.MAGIC)):
+                self._sign, header = payload[:2], pcap.FILE_HEADER
+        if self._sign == esp32.MARK:
+            return payload + b"\n" * payload.endswith((b"]", b'"', b"="))
+        if self._sign and payload.startswith(self._sign) and len(payload) < 2**16 - 28:
+            return header + pcap.encode(payload, time_us, self._port)
+        return b""
+
+
+def _arrival(source: socket.socket) -> tuple[bytes, int]:
+    """Linux says when a datagram came, so that they can be fetched in batches."""
+    if not SO_TIMESTAMP:
+        return source.recv(2**16), time.time_ns() // 1000
+    payload, notes, _, _ = source.recvmsg(2**16, 64)
+    seconds, microseconds = struct.unpack("ll", notes[0][2])
+    return payload, seconds * 10**6 + microseconds

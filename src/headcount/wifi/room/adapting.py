@@ -1,0 +1,100 @@
+"""A model from other rooms, with what little is known of a new one.
+
+The new room gets a small model of its own. Counts that it was not shown come from the other
+rooms' levels of movement, moved by as much as the counts that both know differ.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.labels import Label
+from headcount.core.model import Model, arrays_of, check_shapes, new_model, under
+from headcount.core.readings import Flag, Reading
+from headcount.wifi.learning.examples import Clues
+from headcount.wifi.learning.learner import CluesCounter
+from headcount.wifi.learning.method import WindowMethod
+from headcount.wifi.windows import Window
+
+BASE = "base/"
+SHIFT_DOUBT = 1.0
+"""One recording's level is a weak guide, so a shift is shrunk as if by one that showed none."""
+
+
+class AdaptedCounter:
+    def __init__(self, own: CluesCounter, base: CluesCounter, model: Model) -> None:
+        self._own, self._base = own, base
+        self._shown, self._most = (
+            arrays_of(model)["counts"],
+            arrays_of(model)[f"{BASE}counts"].max(),
+        )
+
+    def reading(self, window: Window) -> Reading:
+        return self._either(self._own.reading(window), self._base.reading(window))
+
+    def reading_of(self, clues: Clues | None) -> Reading:
+        return self._either(self._own.reading_of(clues), self._base.reading_of(clues))
+
+    def _either(self, own: Reading, base: Reading) -> Reading:
+        if own.count is None or base.count is None or Flag.DRIFTED not in base.flags:
+            return base
+        is_shown = base.count in self._shown or (own.count > 0 and abs(base.count - own.count) < 2)
+        if Flag.DRIFTED in own.flags or not is_shown:
+            return base
+        flags = tuple(f for f in own.flags if f != Flag.AT_LIMIT or own.count >= self._most)
+        # Its own range knows nothing of the counts that it was not shown.
+        doubt = [base.low, base.high] * (own.count > 0 and len(self._shown) <= self._most)
+        ends = [end for end in (own.low, own.high, *doubt) if end is not None]
+        return replace(own, low=min(ends), high=max(ends), flags=flags)
+
+
+class AdaptingMethod(WindowMethod):
+    def train(self, labels: Sequence[Label]) -> Model:
+        """A labels file with only the empty room, beside fuller ones, is taken as a new room."""
+        counts = defaultdict(set)
+        for label in labels:
+            counts[label.table].add(label.state[0])
+        new = [label for label in labels if counts[label.table] == {0}]
+        if new and any(0 in each and len(each) > 1 for each in counts.values()):
+            return self.adapted(super().train([row for row in labels if row not in new]), new)
+        return super().train(labels)
+
+    def adapted(self, base: Model, labels: Sequence[Label]) -> Model:
+        if base.method != self.name:
+            raise UsageError(f"Only a {self.name} model can be adapted, not a {base.method} one.")
+        base, own = _base_of(base) or base, self.train_on(labels, len)
+        widths = [each.card["packet_shapes"][0]["subcarriers"] for each in (own, base)]
+        if widths[0] != widths[1]:
+            raise HeadcountError(
+                f"{labels[0].table} has captures of {widths[0]} subcarriers, and the model "
+                f"expects {widths[1]}. Adapt a model from the same kind of radio."
+            )
+        ours, theirs = arrays_of(own), dict(arrays_of(base))
+        shifts = [
+            levels - theirs["levels"][theirs["counts"] == count].mean(axis=0)
+            for count, levels in zip(ours["counts"], ours["levels"], strict=True)
+            if count > 0 and count in theirs["counts"]
+        ]
+        theirs["level_shift"] = np.sum([np.zeros(2), *shifts], axis=0) / (len(shifts) + SHIFT_DOUBT)
+        transmitters = sorted({*own.card["transmitters"], *base.card["transmitters"]})
+        card = {**own.card, "transmitters": transmitters, "base": base.card}
+        return new_model(arrays=ours | {BASE + name: x for name, x in theirs.items()}, **card)
+
+    def check(self, model: Model) -> None:
+        super().check(model)
+        if base := _base_of(model):
+            super().check(base)
+            check_shapes(arrays_of(base), {"level_shift": "levels"}, levels=2)
+
+    def counter(self, model: Model, source: str) -> CluesCounter:
+        own, base = super().counter(model, source), _base_of(model)
+        return AdaptedCounter(own, super().counter(base, source), model) if base else own
+
+
+def _base_of(model: Model) -> Model | None:
+    return (
+        Model(model.card["base"], under(BASE, arrays_of(model))) if "base" in model.card else None
+    )

@@ -1,0 +1,1 @@
+"""`wifi-seated`: the size of a seated crowd, from the bandwidth of its fidgeting."""

@@ -1,0 +1,151 @@
+"""From a source's windows to the size of its seated crowd."""
+
+from collections import deque
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from headcount.core.arrays import Booleans, Floats
+from headcount.core.model import Model, arrays_of
+from headcount.core.readings import Flag, Reading, flags_where
+from headcount.wifi.seated.autoencoder import disturbed
+from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, STEPS, BandwidthMeter
+from headcount.wifi.seated.matching import EDGES_HZ, MOST_PEOPLE, histogram
+from headcount.wifi.seated.prior import Prior
+from headcount.wifi.seated.spectrogram import STEPS_PER_S
+from headcount.wifi.windows import Window
+
+FEWEST_S = 10
+MEMORY_WINDOWS, RECENT_WINDOWS, SILENT_WINDOWS = 75, 10, 8
+SEEN_SHARE_OF_RATE, FULL_RATE_HZ = 0.3, 150
+UNCALIBRATED_RATIO = 1.5
+LULL_S, PASSING_S, MARGIN_S, LONGEST_PASS_S = 3, 5, 1, 50
+
+
+@lru_cache(maxsize=16)
+def prior_of(model: Model, limit_hz: float) -> Prior:
+    person_hz, empty_hz = (arrays_of(model)[name] for name in ("person_hz", "empty_hz"))
+    return Prior(person_hz, empty_hz, limit_hz, model.card["divergence"])
+
+
+def passing(badly_rebuilt: Booleans) -> Booleans:
+    """A walker also slows, turns and fades, so short lulls and both ends are left out too."""
+    found, steps = badly_rebuilt.copy(), np.flatnonzero(badly_rebuilt)
+    for run in np.split(steps, np.flatnonzero(np.diff(steps) > LULL_S * STEPS_PER_S) + 1):
+        if len(run):
+            margin = MARGIN_S * STEPS_PER_S * (np.ptp(run) > PASSING_S * STEPS_PER_S)
+            found[max(run[0] - margin, 0) : run[-1] + margin] = True
+    return found
+
+
+@dataclass
+class _Heard:
+    bandwidths_hz: Floats
+    badly_rebuilt: Booleans
+    rate_hz: float
+
+
+class SeatedCounter:
+    """A model's running state for one source: at most five minutes of bandwidths."""
+
+    def __init__(self, model: Model, source: str) -> None:
+        self._model, self._source, self._meter = model, source, BandwidthMeter()
+        self._heard: deque[_Heard] = deque(maxlen=MEMORY_WINDOWS)
+        self._silent, self._disturbed = 0, False
+        self.observed = self.fitted = self.edges_hz = np.empty(0)
+
+    def reading(self, window: Window) -> Reading:
+        flags = {
+            Flag.NO_SIGNAL: window.filled_share <= 0.5,
+            Flag.LOW_RATE: window.filled_share > 0.5 and window.rate_hz < FULL_RATE_HZ,
+            Flag.SIMULATED: window.simulated,
+        }
+        heard = window.usable and window.rate_hz >= LEAST_RATE_HZ
+        return self.reading_of(
+            self._meter.bandwidths_hz(window), window.rate_hz * heard, window.end_s, flags
+        )
+
+    def reading_of(
+        self, bandwidths_hz: Floats, rate_hz: float, time_s: float, flags: dict[Flag, bool]
+    ) -> Reading:
+        """`rate_hz` is 0 for a window that says nothing."""
+        count = low = high = None
+        card = self._model.card
+        self._silent = 0 if rate_hz else self._silent + 1
+        if self._silent > SILENT_WINDOWS:
+            self._heard.clear()
+        if rate_hz:
+            self._hear(bandwidths_hz, rate_hz)
+            count, low, high = self._estimate() or (None, None, None)
+            flags = flags | {Flag.DISTURBED: self._disturbed, Flag.LEARNING: count is None}
+        if low is not None and high is not None and card["uncalibrated"]:
+            low, high = int(low / UNCALIBRATED_RATIO), round(high * UNCALIBRATED_RATIO)
+        flags = flags | {
+            Flag.AT_LIMIT: count == MOST_PEOPLE,
+            Flag.UNCALIBRATED: card["uncalibrated"],
+        }
+        return Reading(
+            source=self._source,
+            time_s=round(time_s, 6),
+            method=card["method"],
+            count=count,
+            low=low,
+            high=high,
+            flags=flags_where(flags),
+        )
+
+    def _hear(self, bandwidths_hz: Floats, rate_hz: float) -> None:
+        before = self._heard[-1] if self._heard else None
+        both = np.r_[before.bandwidths_hz if before else np.zeros(STEPS), bandwidths_hz]
+        bad = disturbed(arrays_of(self._model), both)
+        if before:
+            before.badly_rebuilt |= bad[:STEPS]
+        self._heard.append(_Heard(bandwidths_hz, bad[STEPS:], rate_hz))
+
+    def _estimate(self) -> tuple[int, int, int] | None:
+        rate_hz = min(
+            np.median([each.rate_hz for each in self._heard]), self._model.card["rate_hz"]
+        )
+        limit_hz = max(EDGES_HZ[SEEN_SHARE_OF_RATE * rate_hz >= EDGES_HZ], default=0)
+        prior = prior_of(self._model, limit_hz)
+        all_hz = np.concatenate([each.bandwidths_hz for each in self._heard])
+        left_out = _passers_by(
+            prior, all_hz, np.concatenate([h.badly_rebuilt for h in self._heard])
+        )
+        kept, self._disturbed = np.isfinite(all_hz) & ~left_out, bool(left_out[-STEPS:].any())
+        older, recent = (
+            histogram(all_hz[part][kept[part]], prior.edges_hz)
+            for part in (slice(-RECENT_WINDOWS * STEPS), slice(-RECENT_WINDOWS * STEPS, None))
+        )
+        if _has_changed(prior, older, recent):
+            self._heard = deque([*self._heard][-RECENT_WINDOWS:], MEMORY_WINDOWS)
+            older = 0 * older
+        if (seen := older + recent).sum() < FEWEST_S * STEPS_PER_S:
+            return None
+        count = prior.count(seen)
+        self.observed, self.fitted = seen / seen.sum(), prior.crowds[count]
+        self.edges_hz = prior.edges_hz
+        return count, *prior.range(seen)
+
+
+def _passers_by(prior: Prior, all_hz: Floats, badly_rebuilt: Booleans) -> Booleans:
+    """The autoencoder knows crowds of every size. A walker may be odd only for this crowd."""
+    left_out = rebuilt = passing(badly_rebuilt)
+    for _ in range(2):
+        if not (kept := np.isfinite(all_hz) & ~left_out).any():
+            break
+        busy = prior.too_busy(all_hz, prior.count(histogram(all_hz[kept], prior.edges_hz)))
+        # What goes on for most of a minute is no passer-by, but a larger crowd.
+        lasting = uniform_filter1d(busy / 1.0, LONGEST_PASS_S * STEPS_PER_S, mode="constant") > 0.8
+        left_out = rebuilt | (busy & ~maximum_filter1d(lasting, LONGEST_PASS_S * STEPS_PER_S))
+    return left_out
+
+
+def _has_changed(prior: Prior, older: Floats, recent: Floats) -> bool:
+    """Whether no one crowd, in any trial, gave both estimates."""
+    if min(older.sum(), recent.sum()) < 3 * FEWEST_S * STEPS_PER_S:
+        return False
+    lows, highs = zip(*(prior.range(part, tail=0) for part in (older, recent)), strict=True)
+    return max(lows) > min(highs)

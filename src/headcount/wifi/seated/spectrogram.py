@@ -1,0 +1,82 @@
+"""Spectrograms of 1 s, shifted by 0.01 s, from packets at their true times."""
+
+import numpy as np
+
+from headcount.core.arrays import Floats
+from headcount.core.compiled import compiled
+
+STEPS_PER_S = 100
+
+
+def spectrogram(
+    time_s: Floats, signals: Floats, *, steps: int, highest_hz: int, noise_from_hz: int
+) -> tuple[Floats, Floats]:
+    """The signals' summed power, (steps, 0 Hz to `highest_hz`), and each one's mean noise power.
+
+    Step k has a Hann window that starts at k × 0.01 s. Nothing is resampled, so noise stays white
+    however the packets fall. Each packet weighs as much as the time around it.
+    """
+    weighted = np.column_stack([np.ones(len(time_s)), signals]) * np.gradient(time_s)[:, None]
+    turns = np.exp(-2j * np.pi * time_s)
+    return _slide(time_s, turns, weighted.astype(np.float32), steps, highest_hz, noise_from_hz)
+
+
+@compiled
+def _waves(turns: Floats, bins: int) -> tuple[Floats, Floats]:
+    """(packets, bins): the parts of each turn's powers, from the power -1 up."""
+    real, imag = np.empty((len(turns), bins), np.float32), np.empty((len(turns), bins), np.float32)
+    for packet, turn in enumerate(turns):
+        re, im = real[packet], imag[packet]
+        re[0], im[0], known, leap = turn.real, -turn.imag, 1, turn
+        while known < bins:
+            cos, sin, more = np.float32(leap.real), np.float32(leap.imag), min(known, bins - known)
+            next_re, next_im = re[known:], im[known:]
+            for k in range(more):
+                next_re[k], next_im[k] = re[k] * cos - im[k] * sin, re[k] * sin + im[k] * cos
+            known, leap = 2 * known, leap * leap
+    return real, imag
+
+
+@compiled
+def _slide(
+    time_s: Floats, turns: Floats, weighted: Floats, steps: int, highest: int, noise_from: int
+) -> tuple[Floats, Floats]:
+    """A sliding Fourier sum. Column 0 of `weighted` is the weights, which take out the mean."""
+    rows, bins = weighted.shape[1], highest + 3
+    wave_re, wave_im = _waves(turns, bins)
+    sum_re, sum_im = np.zeros((rows, bins), np.float32), np.zeros((rows, bins), np.float32)
+    power = np.zeros((steps, highest + 1), np.float32)
+    noise = np.zeros((steps, rows - 1), np.float32)
+    re, im, own = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
+    first = end = 0
+    for step in range(steps):
+        start_s = step / STEPS_PER_S
+        while True:
+            if end < len(time_s) and time_s[end] < start_s + 1:
+                packet, sign, end = end, np.float32(1), end + 1
+            elif first < end and time_s[first] < start_s:
+                packet, sign, first = first, np.float32(-1), first + 1
+            else:
+                break
+            for row in range(rows):
+                value = sign * weighted[packet, row]
+                for k in range(bins):
+                    sum_re[row, k] += value * wave_re[packet, k]
+                    sum_im[row, k] += value * wave_im[packet, k]
+        # A Hann window is a sum of three neighbouring bins.
+        cos = np.float32(np.cos(2 * np.pi * start_s) / 2)
+        sin = np.float32(np.sin(2 * np.pi * start_s) / 2)
+        weight = sum_re[0, 1] - 2 * (cos * sum_re[0, 2] - sin * sum_im[0, 2])
+        for row in range(1, rows):
+            level = sum_re[row, 1] - 2 * (cos * sum_re[row, 2] - sin * sum_im[row, 2])
+            mean = np.float32(level / max(weight, 1e-6))
+            for k in range(bins):
+                re[k] = sum_re[row, k] - mean * sum_re[0, k]
+                im[k] = sum_im[row, k] - mean * sum_im[0, k]
+            for k in range(highest + 1):
+                a = re[k + 1] - cos * (re[k] + re[k + 2]) - sin * (im[k] - im[k + 2])
+                b = im[k + 1] - cos * (im[k] + im[k + 2]) + sin * (re[k] - re[k + 2])
+                own[k] = a * a + b * b
+                power[step, k] += own[k]
+            noise[step, row - 1] = own[noise_from : highest + 1].mean()
+    return power, noise

@@ -1,0 +1,120 @@
+"""A prior from captures of one seated person, or from film of one."""
+
+import logging
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from headcount.core.arrays import Floats
+from headcount.core.errors import HeadcountError
+from headcount.core.files import head_of
+from headcount.core.labels import Label
+from headcount.core.landmarks import Landmarks
+from headcount.core.model import Model, new_model
+from headcount.core.progress import track
+from headcount.wifi.formats import is_capture
+from headcount.wifi.learning import examples
+from headcount.wifi.seated.autoencoder import fit_autoencoder
+from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, BandwidthMeter
+from headcount.wifi.seated.carson import carson_bandwidths_hz
+from headcount.wifi.seated.counter import FEWEST_S
+from headcount.wifi.seated.matching import best_count, bin_edges_hz, crowd_shares, histogram
+from headcount.wifi.seated.prior import synthetic_crowds
+from headcount.wifi.seated.spectrogram import STEPS_PER_S
+
+CARRIER_GHZ, FILM_RATE_HZ = 5.32, 200.0
+ADVISED_S, MOST_S = 600, 86_400
+TESTED_PEOPLE, TESTED_S, TESTED_CROWDS = 13, 180, 20
+
+log = logging.getLogger(__name__)
+
+
+def train(labels: Sequence[Label], filmed: Callable[[Label], Landmarks]) -> Model:
+    table, rows = labels[0].table, [label for label in labels if (label.count or 0) <= 1]
+    if len(rows) < len(labels):
+        log.warning("%s: a prior is of one person, so rows with more are left out.", table)
+    rows.sort(key=lambda label: (label.group, label.path, label.start_s))
+    captures = [label for label in rows if is_capture(head_of(label.path))]
+    spans, surveys = examples.checked(captures)
+    films = [label for label in rows if label not in captures and label.count != 0]
+    person = [_of_film(label, filmed) for label in track(films, "Measuring movement")]
+    person += _of_captures([span for span in spans if span.count == 1])
+    person_hz = np.concatenate([np.empty(0), *person])
+    _check_enough(table, person_hz)
+    return model_of(
+        person_hz,
+        np.concatenate([[0], *_of_captures([span for span in spans if span.count == 0])]),
+        data={"files": sorted({label.path.name for label in rows})},
+        transmitters=examples.transmitters(surveys),
+        simulated=any(found.simulated for found in surveys.values()),
+        rate_hz=examples.commonest_rate_hz(surveys) if len(person) > len(films) else FILM_RATE_HZ,
+    )
+
+
+def model_of(person_hz: Floats, empty_hz: Floats, **card: Any) -> Model:
+    # Halves of a hertz are finer than the spectrogram, and pack well.
+    person_hz, empty_hz = ((np.rint(2 * x) / 2).clip(0, 200) for x in (person_hz, empty_hz))
+    arrays = {"person_hz": person_hz.astype("f4"), "empty_hz": empty_hz.astype("f4")}
+    settings = {"transmitter": None, "divergence": "kl", "uncalibrated": False}
+    return new_model(
+        "wifi-seated",
+        arrays | fit_autoencoder(person_hz),
+        **settings | card,
+        prior_s=len(person_hz) // STEPS_PER_S,
+        held_out=_held_out(person_hz),
+    )
+
+
+def _of_film(label: Label, filmed: Callable[[Label], Landmarks]) -> Floats:
+    try:
+        landmarks = filmed(label)
+    except HeadcountError as error:
+        raise label.error(str(error)) from error
+    return carson_bandwidths_hz(landmarks, 1e9 * (label.carrier_ghz or CARRIER_GHZ))
+
+
+def _of_captures(spans: Sequence[Label]) -> list[Floats]:
+    meters = {span.place: BandwidthMeter() for span in spans}
+    found: dict[str, list[Floats]] = {span.place: [] for span in spans}
+    for label, window in examples.labelled_windows(spans):
+        bandwidths_hz = meters[label.place].bandwidths_hz(window)
+        found[label.place].append(bandwidths_hz[np.isfinite(bandwidths_hz)])
+    return [part for parts in found.values() for part in parts]
+
+
+def _check_enough(table: str, person_hz: Floats) -> None:
+    seconds = len(person_hz) / STEPS_PER_S
+    if not FEWEST_S <= seconds <= MOST_S:
+        raise HeadcountError(
+            f"{table} gives {seconds:.0f} s of one seated person, and a prior takes from "
+            f"{FEWEST_S} s to a day. Give captures at {LEAST_RATE_HZ} packets/s or more with a "
+            "count of 1, videos, or landmark files."
+        )
+    if not person_hz.any():
+        raise HeadcountError(f"{table} shows no movement at all. Sit nearer, or record for longer.")
+    if seconds < ADVISED_S:
+        log.warning(
+            "%s gives only %.0f s of one person, so ranges will be wide. Record %d s or more.",
+            *(table, seconds, ADVISED_S),
+        )
+
+
+def _held_out(person_hz: Floats) -> dict[str, Any]:
+    """Each half is the prior for synthetic crowds made from the other."""
+    rng, halves, errors = np.random.default_rng(0), np.array_split(person_hz, 2), []
+    edges_hz, steps = bin_edges_hz(person_hz, np.inf), TESTED_S * STEPS_PER_S // 10
+    for known, unseen in (halves, halves[::-1]):
+        crowds = crowd_shares(histogram(known, edges_hz), histogram(np.zeros(1), edges_hz))
+        for _ in range(TESTED_CROWDS):
+            made = synthetic_crowds(unseen[::10], people=TESTED_PEOPLE, steps=steps, rng=rng)
+            counts = best_count(np.array([histogram(row, edges_hz) for row in made]), crowds, "kl")
+            errors += np.abs(counts - np.arange(1, TESTED_PEOPLE + 1)).tolist()
+    against = f"synthetic crowds of 1 to {TESTED_PEOPLE}"
+    return {
+        "split": "time",
+        "against": against,
+        "samples": len(errors),
+        "mae": round(fmean(errors), 4),
+    }

@@ -1,0 +1,42 @@
+"""What must hold for any bytes. For a long run: python -m tests.wifi.fuzz -max_total_time=600
+
+That needs atheris. It compiles the loops with bounds checks, so a stray index raises.
+"""
+
+import os
+import sys
+
+
+def check(data):
+    import numpy as np
+
+    from headcount.wifi import selection
+    from headcount.wifi.formats import format_in
+
+    if found := format_in(data):
+        parser, middle = found.parser(), max(len(data) // 2, 64)
+        blocks = [parser.feed(data[:middle], whole=False), parser.feed(data[middle:], whole=True)]
+        for block in selection.of_live([*blocks, parser.finish()], selection.Wish()):
+            for run in block.runs:
+                assert len(run.time_s) == len(run.csi) > 0
+                assert np.isfinite(run.csi).all()
+                assert (np.diff(run.time_s, prepend=0) >= 0).all()
+
+
+if __name__ == "__main__":
+    import tempfile
+    from pathlib import Path
+
+    import atheris
+
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["NUMBA_CACHE_DIR"] = f"{folder}/compiled"
+        with atheris.instrument_imports(include=["headcount.wifi.selection"]):
+            from tests.wifi.captures import samples
+        (corpus := Path(folder, "corpus")).mkdir()
+        for name, (content, _) in samples(3).items():
+            (corpus / name).write_bytes(content)
+        atheris.instrument_func(check)
+        atheris.Setup([*sys.argv, str(corpus)], check)
+        atheris.Fuzz()

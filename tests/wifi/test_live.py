@@ -1,0 +1,132 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+from itertools import count, islice
+
+import numpy as np
+import pytest
+
+import headcount
+from headcount.core.addresses import Address
+from headcount.core.labels import read_labels
+from headcount.wifi import read
+from headcount.wifi.live import Listener, listener, live_blocks
+from headcount.wifi.sources import windows_of
+from tests.network import free_port, sending, sending_udp, until
+from tests.wifi.captures import esp_line, nexmon_payload, ruview_payload, values
+
+CSI = values(1000, 64)
+SENDERS = {
+    "nexmon": nexmon_payload,
+    "ruview": ruview_payload,
+    "lines": lambda number, csi: esp_line(1000 * number, csi).strip(),
+}
+
+
+@pytest.fixture
+def port():
+    return free_port()
+
+
+def endless(kind="nexmon"):
+    return (SENDERS[kind](number, CSI[number % 1000]) for number in count())
+
+
+@pytest.mark.parametrize("kind", SENDERS)
+def test_a_recording_loses_nothing_and_keeps_its_times(run, port, tmp_path, kind):
+    with sending_udp(port, islice(endless(kind), 1000), rate_hz=1000):
+        done = run(
+            "record", f"udp://127.0.0.1:{port}", "--out", tmp_path / "a", "--seconds", 3, "--json"
+        )
+    capture = read(tmp_path / "a")
+    np.testing.assert_array_equal(capture.csi[:, 0, 0], CSI)
+    assert done.lines[0]["packets"] == 1000
+    assert done.lines[0]["duration_s"] == pytest.approx(capture.duration_s, abs=1e-3)
+    assert "packets/s" in done.err
+
+
+def test_a_real_capture_counts_the_same_live_and_then_goes_silent(shared, port):
+    folder = shared / "data/wifi/seated-esp32"
+    model = headcount.train("wifi", folder / "train.csv")
+    lines = (folder / "2p.csv").read_bytes().splitlines(keepends=True)[1:330]
+    expected = [
+        (r.time_s, r.count) for r in islice(headcount.count(folder / "2p.csv", model=model), 3)
+    ]
+    with sending_udp(port, lines, rate_hz=300):
+        *heard, _, silent = islice(headcount.count(f"udp://127.0.0.1:{port}", model=model), 5)
+    assert [(reading.time_s, reading.count) for reading in heard] == expected
+    assert (silent.count, silent.flags, silent.taken_at[:2]) == (None, ("no_signal",), "20")
+
+
+def test_an_unplugged_board_is_picked_up_again(tmp_path):
+    pty = pytest.importorskip("pty")
+    windows = windows_of(Address(f"serial://{tmp_path}/port?baud=115200"))
+
+    def plugged_in_for_two_windows():
+        near, far = pty.openpty()
+        (tmp_path / "port").unlink(missing_ok=True)
+        (tmp_path / "port").symlink_to(os.ttyname(far))
+        lines = (esp_line(20_000 * number, CSI[number]) for number in range(450))
+        with sending(lambda line: os.write(near, line), lines, rate_hz=400, delay_s=1.5) as thread:
+            found = next(window for window in windows if len(window.time_s) == 200)
+            thread.join()
+        os.close(near)
+        os.close(far)
+        return found
+
+    with closing(windows):
+        first = plugged_in_for_two_windows()
+        gap = next(window for window in windows if not window.usable)
+        assert first.end_s < gap.end_s < plugged_in_for_two_windows().end_s
+
+
+def test_a_slow_consumer_drops_old_packets_and_says_so(port, monkeypatch, caplog):
+    monkeypatch.setattr(listener, "MOST_WAITING_BYTES", 20_000)
+    with closing(Listener(Address(f"udp://127.0.0.1:{port}"))) as radio:
+        with sending_udp(port, islice(endless(), 500), rate_hz=2000) as thread:
+            thread.join()
+        time.sleep(0.3)
+        [run] = next(live_blocks(radio)).runs
+    assert len(run.csi) < 100
+    np.testing.assert_array_equal(run.csi[-1, 0, 0], CSI[498])
+    assert "dropped old packets" in caplog.text
+
+
+@pytest.mark.parametrize("end", ["SIGINT", "SIGKILL", "a full disk"])
+def test_any_end_leaves_a_readable_labelled_file(port, tmp_path, end):
+    resource = pytest.importorskip("resource")
+    out, labels = tmp_path / "a.pcap", tmp_path / "labels.csv"
+    (tmp_path / "old.dat").write_text("x")
+    labels.write_text("My room\r\nCount;File\r\n0;old.dat", encoding="utf-16")
+    call = (
+        f"record udp://127.0.0.1:{port} --out {out} --people 2 --activity sitting --labels {labels}"
+    )
+    with sending_udp(port, endless(), rate_hz=200):
+        process = subprocess.Popen([sys.executable, "-m", "headcount", *call.split()])
+        until(lambda: out.exists() and out.stat().st_size > 30_000)
+        if end == "a full disk":
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (200_000, 200_000))
+        else:
+            process.send_signal(getattr(signal, end))
+        assert process.wait(20) == {"SIGINT": 0, "SIGKILL": -9, "a full disk": 1}[end]
+    assert len(read(out).time_s) > 50
+    assert [(row.count, row.activity) for row in read_labels(labels)] == [(0, ""), (2, "sitting")]
+
+
+def test_the_delay_is_not_recorded_and_nothing_is_overwritten(run, port, tmp_path):
+    call = "record", f"udp://127.0.0.1:{port}", "--out", tmp_path / "a", "--seconds", 0.7
+    assert "No packet came" in run(*call).err
+    with sending_udp(port, endless(), rate_hz=100, delay_s=0):
+        assert run(*call, "--delay-s", 1).status == 0
+    assert (CSI[:80] != read(tmp_path / "a").csi[0, 0, 0]).any(axis=1).all()
+    assert "never overwritten" in run(*call).err
+
+
+@pytest.mark.parametrize(
+    "address", ["udp://host", "udp://h:99999", "serial://COM3?baud=x", "ftp://h"]
+)
+def test_a_malformed_address_is_a_wrong_call(run, address):
+    assert run("count", address, "--method", "wifi-seated").status == 2
