@@ -89,7 +89,9 @@ def noise_rows() -> Iterator[list[object]]:
         errors = []
         for seed in range(5):
             low = np.random.default_rng(seed).permutation(len(spans)) < len(spans) / 5
-            noisy = [replace(s, count=max(s.count - int(x), 0)) for s, x in zip(spans, low, strict=True)]
+            noisy = [
+                replace(s, count=max(s.count - int(x), 0)) for s, x in zip(spans, low, strict=True)
+            ]
             errors.append(figures(room, METHOD.train(noisy))[0])
         yield [room.upper(), figures(room, METHOD.train(spans))[0], fmean(errors), max(errors)]
 
@@ -99,7 +101,9 @@ def adapting_rows() -> Iterator[list[object]]:
         base = METHOD.train(rows_of(known, "train"))
         yield [known.upper(), new.upper(), "nothing", *figures(new, base)]
         for name, counts in (("empty", [0]), ("0, 2 and 5 people", [0, 2, 5])):
-            minutes = [replace(row, end_s=60) for row in rows_of(new, "train") if row.count in counts]
+            minutes = [
+                replace(row, end_s=60) for row in rows_of(new, "train") if row.count in counts
+            ]
             yield [known.upper(), new.upper(), name, *figures(new, METHOD.adapted(base, minutes))]
 
 
@@ -110,11 +114,15 @@ def fusion_rows() -> Iterator[list[object]]:
     for row in one_per_picture(read_labels(tables)):
         if row.count <= 8:
             [found] = headcount.count(row.path)
-            photos.setdefault(row.count, []).append(Count(found.count, found.low, found.high, found.flags))
+            photos.setdefault(row.count, []).append(
+                Count(found.count, found.low, found.high, found.flags)
+            )
     rows: dict[str, list[tuple[Count, int]]] = {}
     for room in "ab":
         scored = METHOD.score(rows_of(room, "test"), METHOD.train(rows_of(room, "train")))
-        for turn, (row, found, _) in enumerate(o for o in scored if o.truth in photos and o.reading.count is not None):
+        for turn, (row, found, _) in enumerate(
+            o for o in scored if o.truth in photos and o.reading.count is not None
+        ):
             radio = Count(found.count, found.low, found.high, found.flags)
             camera = photos[row.count][turn % len(photos[row.count])]
             for name, people in {
@@ -128,7 +136,13 @@ def fusion_rows() -> Iterator[list[object]]:
     for name, pairs in rows.items():
         counts, lows, highs, truths = np.array([(*people[:3], n) for people, n in pairs], float).T
         held = np.mean((lows <= truths) & (truths <= highs))
-        yield [name, len(pairs), np.abs(counts - truths).mean(), percent(held), np.mean(highs - lows)]
+        yield [
+            name,
+            len(pairs),
+            np.abs(counts - truths).mean(),
+            percent(held),
+            np.mean(highs - lows),
+        ]
 
 
 def cost_rows(folder: Path) -> Iterator[list[object]]:
@@ -140,7 +154,10 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
         frames = [large[id(rgb)] for rgb in film[: seconds * days.FRAMES_PER_S] for _ in range(6)]
         days.write_film(video := folder / "day.mp4", frames, rate=30)
         options = "--video", video, "--out", folder / f"{seconds}.csv", "--offset-s", 0
-        (ours, peak_mb), peer = command_cost("label", folder / "day.dat", *options), python_cost("-c", DECODING, video)[0]
+        (ours, peak_mb), peer = (
+            command_cost("label", folder / "day.dat", *options),
+            python_cost("-c", DECODING, video)[0],
+        )
         yield [seconds, ours, peer, f"{ours / peer:.1f}×", round(peak_mb)]
 
 
@@ -151,7 +168,9 @@ if __name__ == "__main__":
         header = ["minutes", "within 1 s", "refused", "wrong", "unrelated pairs refused"]
         print_table(f"Offsets of {DAYS} composed days", header, alignment_rows(work / "day.dat"))
         print_table("Taught", ["room", "windows", "exact", "coverage"], taught_rows(work))
-        print_table("Noisy labels", ["room", "true labels", "noisy, mean of 5", "worst"], noise_rows())
+        print_table(
+            "Noisy labels", ["room", "true labels", "noisy, mean of 5", "worst"], noise_rows()
+        )
         print_table("Adapting", ["from", "to", "a minute of", *ranged], adapting_rows())
         print_table("Fusion", ["count", "windows", *ranged], fusion_rows())
         header = ["seconds of 720p", "CPU seconds", "decoding alone", "ratio", "peak MB"]

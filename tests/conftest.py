@@ -87,3 +87,10 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: folder)
     return folder
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=3, help="how often to kill the server")
+    parser.addoption(
+        "--outage-s", type=float, default=0, help="how long a broker or camera is gone"
+    )

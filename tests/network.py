@@ -42,7 +42,8 @@ def sending(send, items, *, rate_hz, delay_s=0.3):
 
 @contextmanager
 def sending_udp(port, payloads, **options):
-    with socket.socket(type=socket.SOCK_DGRAM) as out, sending(
-        lambda data: out.sendto(data, ("127.0.0.1", port)), payloads, **options
-    ) as thread:
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as out,
+        sending(lambda data: out.sendto(data, ("127.0.0.1", port)), payloads, **options) as thread,
+    ):
         yield thread

@@ -4,7 +4,7 @@ import logging
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from rich.console import Console
@@ -52,9 +52,10 @@ class _Warnings(logging.Handler):
             del self._said_s[next(iter(self._said_s))]
         if (message := record.getMessage()) not in self._said_s:
             self._said_s[message] = record.created
-            print(f"Warning: {printable(message)}", file=sys.stderr)
-            if record.exc_info:
-                traceback.print_exception(record.exc_info[1])
+            with suppress(OSError):  # the log's own disk may be the one that is full
+                print(f"Warning: {printable(message)}", file=sys.stderr)
+                if record.exc_info:
+                    traceback.print_exception(record.exc_info[1])
 
 
 class _Bars:

@@ -11,13 +11,15 @@ from headcount.core.arrays import Floats
 STEP_S = 0.25
 CHANGE_S, APART_S, LEAST_OVERLAP_S = 3.0, 5.0, 45.0
 MOST_DRIFT, MOST_DRIFTS = 1.1e-3, 40
-LEAST_EVIDENCE, LEAST_LEAD, LEAST_AGREEMENT = 5.0, 1.3, 0.3
+ENOUGH = [(4.2, 1.3, 0.3), (2.7, 1.85, 0.85)]
+"""Evidence, its ratio to the rival's, and agreement. A few changes will do if all else fits."""
 
 
 class Alignment(NamedTuple):
     """The capture's time is `offset_s` + (1 + `drift`) × the video's.
 
     `evidence` is the match in standard errors, and `rival` that of the best other offset.
+    `agreement` is the correlation of the two levels themselves.
     """
 
     offset_s: float
@@ -33,8 +35,10 @@ class Alignment(NamedTuple):
 
     @property
     def is_sure(self) -> bool:
-        least = max(LEAST_EVIDENCE, LEAST_LEAD * self.rival)
-        return self.evidence >= least and self.agreement >= LEAST_AGREEMENT
+        return any(
+            self.evidence >= max(evidence, lead * self.rival) and self.agreement >= agreement
+            for evidence, lead, agreement in ENOUGH
+        )
 
     def capture_s(self, video_s: Floats | float) -> Floats:
         return self.offset_s + (1 + self.drift) * np.asarray(video_s)

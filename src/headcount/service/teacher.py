@@ -2,11 +2,11 @@
 
 import logging
 import threading
-import time
 import zipfile
 from collections import Counter, deque
 from collections.abc import Sequence
 from pathlib import Path
+from time import monotonic, time
 from typing import Any
 
 from headcount.combine import lessons
@@ -78,9 +78,7 @@ class Teacher:
                     not self._lessons
                     or self._lessons[-1].clues.profile.shape == clues.profile.shape
                 ):
-                    self._lessons = lessons.thinned(
-                        [*self._lessons, Lesson(time.time(), seen, clues)]
-                    )
+                    self._lessons = lessons.thinned([*self._lessons, Lesson(time(), seen, clues)])
                     self._card = {"rate_hz": window.rate_hz, "simulated": window.simulated}
                     self._card["shapes"] = [window.capture.csi.shape[1:]]
 
@@ -114,7 +112,7 @@ class Teacher:
 
     def _steady_count(self) -> Count | None:
         """What every camera said throughout the window, if they all were sure of one count."""
-        since_s, said = time.monotonic() - WINDOW_S - 1, []
+        since_s, said = monotonic() - WINDOW_S - 1, []
         for reports in map(list, self._cameras.values()):
             if not reports or reports[-1].made_s < since_s:
                 return None

@@ -1,7 +1,9 @@
 """What held-out windows teach: the best setting, the ranges, and how far a room may drift."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ from headcount.wifi.learning.counter import Classes
 from headcount.wifi.learning.examples import Example
 from headcount.wifi.learning.learner import Learner
 from headcount.wifi.learning.patterns import fit_patterns, nearest_pattern
-from headcount.wifi.learning.teachers import too_low
+from headcount.wifi.learning.teachers import FEWEST_ROWS, too_low
 from headcount.wifi.windows import WINDOW_S
 
 FOLDS = 3
@@ -67,11 +69,20 @@ def calibrate(
         "tail": calibrated_tail(beliefs, classes.counts, truths),
         "drift_distance": max(DRIFT_MARGIN * usual, LEAST_DRIFT_DISTANCE),
     }
-    return (
-        _as_arrays(numbers),
-        held_out_figures(outcomes, split),
-        too_low(held.examples, beliefs, classes.counts),
-    )
+    suspects = _too_low(learner, whole, classes, best)
+    return _as_arrays(numbers), held_out_figures(outcomes, split), suspects
+
+
+def _too_low(
+    learner: Learner, whole: Sequence[Example], classes: Classes, setting: int
+) -> set[str]:
+    """A row can be judged only by a fit that saw none of it, and others of its count."""
+    rows = Counter(kind for kind, _ in {(example.kind, example.label.place) for example in whole})
+    if median(rows.values()) < FEWEST_ROWS:
+        return set()
+    by_row = [replace(e, label=replace(e.label, group=e.label.place)) for e in whole]
+    held = _hold_out(learner, by_row, [], "group", len(classes.counts))
+    return too_low(held.examples, held.beliefs[setting], classes.counts)
 
 
 def _as_arrays(numbers: dict[str, float]) -> Arrays:

@@ -4,6 +4,7 @@ It is how a model knows whether it is still in the room that it was trained in.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -64,8 +65,9 @@ def check_patterns(arrays: Arrays) -> None:
 
 
 def trained_links(arrays: Arrays) -> list[int]:
-    folders = [name.removesuffix("/patterns") for name in arrays if name.endswith("/patterns")]
-    return [int(folder.removeprefix("links")) for folder in folders]
+    return [
+        int(found[1]) for name in arrays if (found := re.fullmatch(r"links(\d+)/patterns", name))
+    ]
 
 
 def nearest_pattern(arrays: Arrays, seen: Floats) -> Match:

@@ -1,0 +1,169 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import headcount
+from benchmarks import teaching
+from headcount.combine import lessons
+from headcount.combine.alignment import STEP_S, align
+from headcount.combine.fusion import Count, added, fused
+from headcount.core.labels import read_labels
+from headcount.service.reports import Report
+from headcount.service.setup import setups_of
+from headcount.service.site import read_site
+from headcount.service.teacher import Teacher
+from headcount.wifi.room import METHOD
+from headcount.wifi.simulation.recording import Scene, simulate
+from headcount.wifi.sources import windows_of
+from tests.videos import write_video
+
+VISITS = [(0, 24), (1, 17), (0, 30), (2, 21), (0, 14), (1, 35), (0, 19), (2, 26), (0, 15)]
+
+
+@pytest.fixture(scope="module")
+def day(tmp_path_factory, portrait):
+    """The video starts 9.6 s into the capture."""
+    folder, person = tmp_path_factory.mktemp("day"), portrait[:300:2, 80:380:2]
+    simulate(folder / "day.dat", [Scene(*visit) for visit in VISITS], rate_hz=50, room=0, seed=5)
+    wall = np.dstack([np.tile(np.linspace(90, 200, 150).astype(np.uint8), (150, 1))] * 3)
+    rooms = [np.hstack([person] * people + [wall] * (2 - people)) for people in range(3)]
+    frames = [rooms[people] for people, seconds in VISITS for _ in range(5 * seconds)]
+    for name, shown in {
+        "day": frames[48:],
+        "other": frames[::-1],
+        "empty": frames[:99],
+        "full": frames[380:440],
+    }.items():
+        write_video(folder / f"{name}.mp4", shown, rate_hz=5)
+    return folder
+
+
+def test_a_camera_teaches_the_radio(run, day, room, tmp_path):
+    call = "label", day / "day.dat", "--video", day / "day.mp4", "--out", tmp_path / "a.csv"
+    [found] = run(*call, "--json").lines
+    assert found["offset_s"] == pytest.approx(9.6, abs=0.6)
+    assert [row.count for row in read_labels(tmp_path / "a.csv")] == [n for n, _ in VISITS]
+    assert "more minutes with 2 there" in (tmp_path / "a.csv.html").read_text()
+    model = headcount.train("wifi", tmp_path / "a.csv")
+    assert "model-labelled" in model.card["held_out"]["against"]
+    assert headcount.evaluate(room / "later.csv", model=model).exact > 0.8
+    assert "never overwritten" in run(*call).err
+
+
+@pytest.mark.parametrize(
+    ("video", "options", "cause"),
+    [
+        ("other", [], "ambiguous"),
+        ("empty", [], "Nobody ever appears"),
+        ("full", [], "never changes from 2"),
+        ("day", ["--offset-s", 900], "do not overlap"),
+    ],
+)
+def test_what_cannot_teach_says_why(run, day, tmp_path, video, options, cause):
+    done = run(
+        "label", day / "day.dat", "--video", day / f"{video}.mp4", "--out", tmp_path / "a", *options
+    )
+    assert (done.status, list(tmp_path.iterdir())) == (1, [])
+    assert cause in done.err
+
+
+def test_drift_is_found_over_hours_and_a_regular_day_is_refused():
+    rng, time_s = np.random.default_rng(0), np.arange(0, 3 * 3600, STEP_S)
+    changes_s = np.cumsum(rng.uniform(30, 400, 80))
+    radio = np.searchsorted(changes_s, time_s) % 2 + rng.normal(0, 0.5, len(time_s))
+    clock = align(radio, np.searchsorted(changes_s, 500 + 1.0007 * time_s) % 2 / 1.0)
+    assert clock.is_sure
+    np.testing.assert_allclose(clock.capture_s([0, 10_000]), [500, 10_507], atol=1)
+    assert not align(time_s[:2400] // 30 % 2, time_s[50:2000] // 30 % 2).is_sure
+
+
+def test_a_span_that_is_one_too_low_is_left_out_and_the_teachers_range_kept(room, caplog):
+    rows = [
+        replace(
+            row,
+            start_s=s,
+            end_s=s + 12,
+            place=f"{row.count} {s}",
+            teacher_range=(row.count, row.count + 1),
+        )
+        for row in read_labels(room / "labels.csv")
+        for s in range(0, 60, 12)
+    ]
+    model = METHOD.train([*rows[:7], replace(rows[7], count=0), *rows[8:]])
+    assert "1 24 is left out" in caplog.text
+    readings = list(headcount.count(room / "later-1.dat", model=model))
+    assert {(reading.count, reading.high >= 2) for reading in readings} == {(1, True)}
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_one_empty_minute_adapts_a_model_to_a_new_room(shared, tmp_path, together):
+    rooms = shared / "data/wifi/walking"
+    (empty := tmp_path / "a.csv").write_text(f"file,count,end_s\n{rooms}/room-b/0p.dat,0,60")
+    known = rooms / "room-a/train.csv"
+    if together:
+        headcount.train("wifi", known, empty).save(tmp_path / "m")
+    else:
+        headcount.train("wifi", empty, adapt=headcount.train("wifi", known)).save(tmp_path / "m")
+    model = headcount.load_model(tmp_path / "m")
+    assert (teaching.figures("b", model)[0] <= 0.8, teaching.figures("a", model)[0] < 0.2) == (
+        True,
+        True,
+    )
+    assert list(headcount.count(rooms / "room-b/0p.dat", model=model))[-2].flags == ()
+
+
+def test_fusion_weighs_by_error_and_drops_the_doubtful():
+    sharp, vague = Count(4, 4, 5), Count(7, 2, 12)
+    assert fused([sharp, vague]).count == 4
+    assert fused([Count(4, 2, 6), Count(6, 4, 8)]).count == 5
+    assert fused([vague, Count(0, 0, 0, ("poor_view",)), Count()]) == vague
+    assert fused([vague, Count(3, 3, 3, ("at_limit",))]) == vague
+    assert fused([Count(2, 2, 2), Count(8, 8, 8)])[1:3] == (0, 10)
+    assert added([Count(10, 7, 13), Count(20, 16, 24)]) == Count(30, 25, 35)
+
+
+def test_the_service_adopts_only_a_better_model_and_keeps_it(day, tmp_path, monkeypatch):
+    sensors = f"[sensors.r]\nzone = 'a'\nsource = '{day}/day.dat'\n"
+    sensors += "[sensors.c]\nzone = 'a'\nsource = 'camera://9'"
+    (path := tmp_path / "site.toml").write_text(f"[zones.a]\nteach = true\n{sensors}")
+    setups = setups_of(read_site(path), path)
+    teacher, now_s = Teacher(setups[0], setups, tmp_path / "site.db"), 0.0
+    truths = [people for people, seconds in VISITS for _ in range(seconds)]
+    monkeypatch.setattr("headcount.service.teacher.monotonic", lambda: now_s)
+
+    def live_a_day(seed):
+        nonlocal now_s
+        simulate(
+            tmp_path / "a.dat", [Scene(*visit) for visit in VISITS], rate_hz=50, room=0, seed=seed
+        )
+        for window in windows_of(tmp_path / "a.dat"):
+            for people in truths[int(window.start_s) : int(window.end_s)]:
+                teacher.see(
+                    Report(
+                        sensor="c",
+                        people=Count(people, people, people),
+                        made_s=(now_s := now_s + 1),
+                    )
+                )
+            teacher.hear(window)
+        teacher.study()
+        return len(list(tmp_path.rglob("*.model")))
+
+    assert not teacher.progress["camera_can_go"]
+    models = [live_a_day(seed) for seed in range(6)]
+    assert 1 <= models[-1] <= 3
+    assert "The camera can go" in teacher.progress["advice"]
+    assert (
+        Teacher(setups[0], setups, tmp_path / "site.db").progress["seconds"]
+        == teacher.progress["seconds"]
+    )
+    assert Teacher(setups[0], setups, tmp_path / "site.db").model.card == teacher.model.card
+
+
+def test_lessons_stay_bounded():
+    kept = []
+    for number in range(3000):
+        kept = lessons.thinned([*kept, lessons.Lesson(number, Count(int(number < 9)), None)])
+    assert len(kept) <= lessons.MOST_PER_COUNT + 9
+    assert [lesson.time_s for lesson in kept[:9] + kept[-1:]] == [*range(9), 2999]

@@ -1,0 +1,73 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+
+import httpx
+import pytest
+from PIL import Image
+
+from tests.network import free_port, until
+from tests.service.sites import TOKEN
+
+
+@pytest.fixture
+def site_file(tmp_path, room, room_model, trio):
+    Image.fromarray(trio).save(tmp_path / "trio.png")
+    shutil.copy(room_model, tmp_path)
+    shutil.copy(room / "later-2.dat", tmp_path / "two.dat")
+
+    def written(text):
+        (tmp_path / "site.toml").write_text(text)
+        return tmp_path / "site.toml"
+
+    return written
+
+
+@pytest.fixture
+def start(missing, tmp_path):
+    """Starts a program, with its output in `log`, and kills it after the test."""
+    with ExitStack() as started:
+
+        def begin(program, *arguments, **environment):
+            if not (path := shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")):
+                missing(f"needs {program}")
+            log = started.enter_context((tmp_path / "log").open("a"))
+            command, env = [path, *map(str, arguments)], os.environ | environment
+            process = subprocess.Popen(command, stdout=log, stderr=log, env=env, cwd=tmp_path)
+            started.enter_context(process)
+            started.callback(process.kill)
+            return process
+
+        yield begin
+
+
+@pytest.fixture
+def serve(start):
+    """A real server, and a client that has its token."""
+    with ExitStack() as clients:
+
+        def served(site, port=None):
+            port = port or free_port()
+            call = "-m", "headcount", "serve", site, "--port", port
+            process = start(sys.executable, *call, HEADCOUNT_TOKEN=TOKEN)
+            options = {
+                "headers": {"Authorization": f"Bearer {TOKEN}"},
+                "timeout": 60,
+                "trust_env": False,
+            }
+            client = clients.enter_context(
+                httpx.Client(base_url=f"http://127.0.0.1:{port}", **options)
+            )
+
+            def is_up():
+                assert process.poll() is None
+                with suppress(httpx.TransportError):
+                    return client.get("/healthz").is_success
+
+            until(is_up, 90)
+            client.process = process
+            return client
+
+        yield served
