@@ -17,7 +17,7 @@ def rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterator[list
         tuned = training.with_best_threshold(finder, held_out[::2])
 
         def boxes(rgb):
-            people, marks, _ = tuned(rgb)
+            people, marks, _ = tuned.sighting(rgb)
             return from_centres(marks[:people])
 
         found = scores(theirs(boxes, held_out[1::2]))

@@ -71,11 +71,8 @@ def crowd_rows() -> Iterator[list[object]]:
         model = prior(habits)
         yield [name, *figures(model, habits)]
         yield [f"{name}, with a passer-by", *figures(model, habits, 30)]
-        for filters, kept in {"the autoencoder alone": True, "no filter": False}.items():
-            with patch.object(
-                counter, "_passers_by", lambda *seen, k=kept: counter.passing(seen[2] & k)
-            ):
-                yield [f"{name}, with a passer-by and {filters}", *figures(model, habits, 30)]
+        with patch.object(counter, "passing", np.zeros_like):
+            yield [f"{name}, with a passer-by and no filter", *figures(model, habits, 30)]
     for name in [*matching.DIVERGENCES][1:]:
         yield [f"calm, by {name}", *figures(with_settings(prior(CALM), divergence=name), CALM)]
     for name, habits in {

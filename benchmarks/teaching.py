@@ -154,10 +154,8 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
         frames = [large[id(rgb)] for rgb in film[: seconds * days.FRAMES_PER_S] for _ in range(6)]
         days.write_film(video := folder / "day.mp4", frames, rate=30)
         options = "--video", video, "--out", folder / f"{seconds}.csv", "--offset-s", 0
-        (ours, peak_mb), peer = (
-            command_cost("label", folder / "day.dat", *options),
-            python_cost("-c", DECODING, video)[0],
-        )
+        ours, peak_mb = command_cost("label", folder / "day.dat", *options)
+        peer, _ = python_cost("-c", DECODING, video)
         yield [seconds, ours, peer, f"{ours / peer:.1f}×", round(peak_mb)]
 
 

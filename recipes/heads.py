@@ -1,4 +1,4 @@
-"""Rebuilds the shipped `heads` model. Run it again to carry on from its checkpoint."""
+"""Rebuilds the shipped `heads` model. Run it again to carry on from its checkpoints."""
 
 from pathlib import Path
 
@@ -15,32 +15,35 @@ from recipes.common import SAMPLES, data_card, parser
 from recipes.photo_sets import load_splits
 
 TRUNK = "timm/resnet18.a1_in1k"
-SCHEDULE = Schedule(
-    steps=3500,
-    peak_rate=1.5e-3,
-    shares={
-        "dense": 0.21,
-        "street": 0.2,
-        "hall": 0.06,
-        "classroom": 0.15,
-        "groups": 0.26,
-        "empty": 0.06,
-        "scenes": 0.06,
-    },
-)
+SHARES = {
+    "dense": 0.21,
+    "street": 0.2,
+    "hall": 0.06,
+    "classroom": 0.15,
+    "groups": 0.26,
+    "empty": 0.06,
+    "scenes": 0.06,
+}
+CYCLES = [
+    Schedule(steps=3500, peak_rate=1.5e-3, shares=SHARES),
+    Schedule(
+        steps=8000, peak_rate=1e-3, shares=SHARES | {"dense": 0.17, "classroom": 0.19}, seed=1
+    ),
+]
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--checkpoint", type=Path, default=Path("build/heads.safetensors"))
+    options.add_argument("--checkpoints", type=Path, default=Path("build"))
     arguments = options.parse_args()
-    arguments.checkpoint.parent.mkdir(exist_ok=True)
+    arguments.checkpoints.mkdir(exist_ok=True)
     training, validation, _ = load_splits(arguments.sets, SAMPLES)
 
-    torch.manual_seed(SCHEDULE.seed)
+    torch.manual_seed(0)
     network = Network()
     trunk = safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
     network.load_state_dict(trunk, strict=False)
-    fit(network, training, SCHEDULE, arguments.checkpoint)
+    for number, cycle in enumerate(CYCLES, 1):
+        fit(network, training, cycle, arguments.checkpoints / f"heads-{number}.safetensors")
 
     graph = to_onnx(network, training)
     model = METHOD.calibrated(

@@ -7,7 +7,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from headcount import HeadcountError
-from headcount.camera.frames import picture_kind, read_frames
+from headcount.camera.frames import read_frames
+from headcount.camera.kinds import picture_kind
 from headcount.camera.photos import read_photo
 from tests.videos import write_video
 

@@ -47,10 +47,8 @@ def test_a_killed_local_worker_loses_nothing(call, serial_run, start, tmp_path):
 
 
 def test_a_killed_dask_worker_loses_nothing(call, serial_run, start, tmp_path):
-    port, local = (
-        free_port(),
-        ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
-    )
+    port = free_port()
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     address = f"tcp://127.0.0.1:{port}"
     start("dask", "scheduler", "--port", port, *local)
     workers = [

@@ -74,10 +74,8 @@ def test_home_assistant_finds_the_site_through_every_restart(start, serve, site_
 
 
 def test_an_rtsp_camera_is_counted_lost_and_found(start, serve, site_file, tmp_path, request):
-    port, others = (
-        free_port(),
-        "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt")),
-    )
+    port = free_port()
+    others = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
     settings = (
         f"rtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\n{others}paths: {{all_others: }}"
     )

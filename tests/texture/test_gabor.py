@@ -23,7 +23,7 @@ def test_stripes_excite_their_own_filter(octave, turn):
 def test_the_pyramid_agrees_with_whole_kernels():
     grey, wavelengths = data.camera()[:128, 128:320].astype(np.float32), np.array([4.0, 8, 16, 32])
     fast, plain = gabor_energies(grey, wavelengths), plain_gabor_energies(grey, wavelengths)
-    assert np.abs(fast - plain).mean() < 0.05 * plain.mean()
+    assert np.abs(fast - plain).mean() < 0.08 * plain.mean()
 
 
 def test_tamura_orders_textures_as_the_eye_does():

@@ -31,9 +31,8 @@ class Steadier:
             self._recent.popleft()
         self._recent.append((time_s, people))
         middle = median(people for _, people in self._recent)
-        if len(self._recent) == 1 or abs(middle - self._shown) > max(
-            HYSTERESIS, HYSTERESIS_SHARE * middle
-        ):
+        has_moved = abs(middle - self._shown) > max(HYSTERESIS, HYSTERESIS_SHARE * middle)
+        if has_moved or len(self._recent) == 1:
             self._shown = round(middle)
         return self._shown
 

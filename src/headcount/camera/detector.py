@@ -1,6 +1,6 @@
 """The part that each camera counter writes for itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from headcount.camera.marked import MarkedPhoto
@@ -21,7 +21,7 @@ class Sighting(NamedTuple):
 Finder: TypeAlias = Callable[[Bytes], Sighting]
 
 
-class Detector(Protocol):
+class Detector(Hashable, Protocol):
     @property
     def gives_boxes(self) -> bool: ...
 

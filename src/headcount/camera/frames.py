@@ -5,19 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from headcount.camera.frame import Frame, array_frame
-from headcount.camera.photos import is_photo, read_photo
-from headcount.camera.videos import is_video, read_video
+from headcount.camera.kinds import picture_kind
+from headcount.camera.photos import read_photo
 from headcount.core.addresses import Address
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import head_of
 from headcount.core.method import Source
-
-
-def picture_kind(head: bytes) -> str | None:
-    # Photos first: HEIC and AVIF use MP4's container.
-    if is_photo(head):
-        return "photo"
-    return "video" if is_video(head) else None
 
 
 def frames_of(
@@ -34,7 +27,14 @@ def frames_of(
     return iter([array_frame(source)])
 
 
-def read_frames(path: Path, *, every_s: float, enough_pixels: float = math.inf) -> Iterator[Frame]:
+def read_frames(
+    path: Path,
+    *,
+    every_s: float,
+    enough_pixels: float = math.inf,
+    start_s: float = 0,
+    end_s: float = math.inf,
+) -> Iterator[Frame]:
     kind = picture_kind(head_of(path))
     if kind is None:
         raise HeadcountError(
@@ -44,4 +44,6 @@ def read_frames(path: Path, *, every_s: float, enough_pixels: float = math.inf) 
     if kind == "photo":
         yield read_photo(path, enough_pixels=enough_pixels)
     else:
-        yield from read_video(path, every_s=every_s)
+        from headcount.camera.videos import read_video  # FFmpeg is slow to load
+
+        yield from read_video(path, every_s=every_s, start_s=start_s, end_s=end_s)

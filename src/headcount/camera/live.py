@@ -13,7 +13,8 @@ import av
 import numpy as np
 
 from headcount.camera.frame import Frame
-from headcount.camera.photos import is_photo, read_photo
+from headcount.camera.kinds import is_photo
+from headcount.camera.photos import read_photo
 from headcount.camera.videos import decoded, upright
 from headcount.core.addresses import Address, Input, now_text
 from headcount.core.errors import HeadcountError
@@ -130,13 +131,8 @@ def _opening(address: Address) -> dict[str, Any]:
     name = address.url.partition("://")[2]
     if address.scheme != "camera":
         return {"file": f"{address.scheme}://{name}", "options": dict(RTSP_OPTIONS)}
-    return {
-        "darwin": {
-            "file": f"{name}:none",
-            "format": "avfoundation",
-            "options": {"framerate": "30"},
-        },
-        "win32": {"file": f"video={name}", "format": "dshow"},
-    }.get(
-        sys.platform, {"file": f"/dev/video{name}" if name.isdecimal() else name, "format": "v4l2"}
-    )
+    if sys.platform == "darwin":
+        return {"file": f"{name}:none", "format": "avfoundation", "options": {"framerate": "30"}}
+    if sys.platform == "win32":
+        return {"file": f"video={name}", "format": "dshow"}
+    return {"file": f"/dev/video{name}" if name.isdecimal() else name, "format": "v4l2"}

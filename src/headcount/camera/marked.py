@@ -32,7 +32,7 @@ class MarkedPhoto:
 
 def one_per_picture(labels: Sequence[Label]) -> list[Label]:
     """The rows of each photo, or of each span of a video, as one label with a count."""
-    merged = []
+    merged: list[Label] = []
     for rows in by_file(labels).values():
         spans: dict[tuple[float, float | None], list[Label]] = {}
         for row in rows:

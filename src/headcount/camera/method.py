@@ -4,7 +4,7 @@ import collections
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,15 @@ import numpy as np
 from headcount.camera.counter import ENOUGH_PIXELS, Counter, look
 from headcount.camera.detector import Detector, Finder
 from headcount.camera.frame import Frame
-from headcount.camera.frames import frames_of, picture_kind, read_frames
+from headcount.camera.frames import frames_of, read_frames
 from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
 from headcount.camera.photos import read_photo
 from headcount.camera.ranges import KNOTS, fit_margins
-from headcount.camera.videos import read_video
 from headcount.core.arrays import Arrays, Floats
 from headcount.core.errors import HeadcountError
-from headcount.core.files import head_of
 from headcount.core.labels import Label
 from headcount.core.method import EVERY_S, Source, name_of
-from headcount.core.model import Model, arrays_of, check_shapes, new_model, read_model
+from headcount.core.model import Model, arrays_of, check_shapes, new_model, shipped_model
 from headcount.core.progress import track
 from headcount.core.readings import Reading
 from headcount.core.scores import Outcome, evaluation, held_out_figures
@@ -41,7 +39,7 @@ class PictureMethod:
     evaluation = staticmethod(evaluation)
 
     def shipped(self) -> Model:
-        return _read_once(self.shipped_path)
+        return shipped_model(self.shipped_path)
 
     def train(self, labels: Sequence[Label]) -> Model:
         samples = sorted(self.samples(labels), key=lambda label: label.path)
@@ -115,19 +113,14 @@ class PictureMethod:
         return Counter(margins, gives_boxes=boxes, method=self.name, source=source)
 
 
-_read_once = cache(read_model)
-
-
 @lru_cache(maxsize=4)
 def _finder(detector: Detector, model: Model) -> Finder:
     return detector.finder(arrays_of(model))
 
 
 def _labelled_frames(label: Label) -> Iterator[Frame]:
-    if picture_kind(head_of(label.path)) == "video":
-        end_s = label.end_s or math.inf
-        return read_video(label.path, every_s=EVERY_S, start_s=label.start_s, end_s=end_s)
-    return read_frames(label.path, every_s=0, enough_pixels=ENOUGH_PIXELS)
+    span = {"start_s": label.start_s, "end_s": label.end_s or math.inf}
+    return read_frames(label.path, every_s=EVERY_S, enough_pixels=ENOUGH_PIXELS, **span)
 
 
 def _check_sizes(labels: Sequence[Label]) -> None:

@@ -12,16 +12,11 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
+from headcount.camera.kinds import is_heic, is_photo
 from headcount.core.arrays import Bytes
 from headcount.core.errors import HeadcountError
 from headcount.core.files import reading
 
-_HEIC = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1(?!.{,24}avif))", re.DOTALL)
-_OTHERS = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM....\0\0\0\0|GIF8[79]a"
-    rb"|P[56]\s+[\d#]|....ftyp(avi[fs]|mif1)",
-    re.DOTALL,
-)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -32,10 +27,6 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
-
-
-def is_photo(head: bytes) -> bool:
-    return bool(_HEIC.match(head) or _OTHERS.match(head))
 
 
 def read_photo(path: Path, *, enough_pixels: float = math.inf) -> Frame:
@@ -51,7 +42,7 @@ def decode_photo(file: BinaryIO, path: object, enough_pixels: float) -> Frame:
         warnings.simplefilter("ignore")
         if not is_photo(head := file.read(64)):
             raise HeadcountError(f"{path} is not a photo in a format that Headcount reads.")
-        if _HEIC.match(head):
+        if is_heic(head):
             _allow_heic(path)
         try:
             with Image.open(file) as image:

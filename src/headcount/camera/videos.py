@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -13,25 +12,15 @@ import numpy as np
 from av.container import InputContainer
 
 from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
+from headcount.camera.kinds import is_video
 from headcount.core.errors import HeadcountError
 from headcount.core.files import reading
 from headcount.core.progress import track
 
-# Only containers that hold their own pictures: FFmpeg would also follow a playlist's addresses.
-_CONTAINERS = re.compile(
-    rb"....(ftyp(?!M4[ABP]|crx)|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....AVI |FLV\x01|YUV4MPEG2"
-    rb"|\x30\x26\xb2\x75|OggS.{25}theora|\0\0\x01[\xba\xb3]|\0\0\0\x01[\x09\x27\x40\x67]"
-    rb"|(\x47.{187}){3}\x47(?<![ -~\s]{565})|(....\x47.{187}){4}(?<![ -~\s]{768})",
-    re.DOTALL,
-)
 TIME_SLACK_S = 1e-3
 CUT_SLACK_S = 0.25
 
 log = logging.getLogger(__name__)
-
-
-def is_video(head: bytes) -> bool:
-    return _CONTAINERS.match(head) is not None
 
 
 def read_video(

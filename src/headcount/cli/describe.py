@@ -42,24 +42,13 @@ def describe(
     """Show where the crowd is in a picture, how dense it is, and words for it."""
     from headcount.jobs.describing import Describing
 
-    table = Table(
-        "{:>8}  {:>5}  {:<7}  {:>7}  {}",
-        "time (s)",
-        "crowd",
-        "density",
-        "regions",
-        "source and words",
-    )
+    header = "time (s)", "crowd", "density", "regions", "source and words"
+    table = Table("{:>8}  {:>5}  {:<7}  {:>7}  {}", *header)
 
     def show_row(found: "Description") -> None:
+        numbers = f"{found.time_s:.2f}", f"{found.crowd_share:.0%}"
         notes = "  ".join([found.source, *found.keywords, *found.flags])
-        table.add(
-            f"{found.time_s:.2f}",
-            f"{found.crowd_share:.0%}",
-            found.density,
-            len(found.regions),
-            notes,
-        )
+        table.add(*numbers, found.density, len(found.regions), notes)
 
     given, show = as_inputs(inputs), print_record if as_json else show_row
     job = Describing(given, model, every_s=every_s, masks=masks, draw=draw, texture=texture)

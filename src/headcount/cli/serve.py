@@ -8,22 +8,19 @@ import typer
 
 from headcount.core import progress
 from headcount.core.errors import UsageError
+from headcount.core.threads import use_one_thread
 
 
 def serve(
     site: Annotated[Path | None, typer.Argument(help="A site file, in TOML.")] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Run a simulated site.")] = False,
-    host: Annotated[
-        str, typer.Option(help="Any but loopback needs HEADCOUNT_TOKEN.")
-    ] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="Any other needs HEADCOUNT_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
 ) -> None:
     """Run a whole site live, with a dashboard, alerts, history, an API and MQTT."""
     if (site is None) != demo:
         raise UsageError("Give a site file, or --demo.")
-    # Each sensor has a thread already. Libraries read these as they load.
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-        os.environ.setdefault(name, "1")
+    use_one_thread()  # each sensor has one already
     from headcount.service import serving
     from headcount.service.demo import demo_site
 

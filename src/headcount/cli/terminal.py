@@ -1,14 +1,11 @@
-"""Progress bars, warnings and errors, all on standard error."""
+"""Warnings and errors, on standard error."""
 
 import logging
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from typing import TypeVar
 
 from headcount.core import progress
 from headcount.core.errors import HeadcountError, UsageError
@@ -58,36 +55,14 @@ class _Warnings(logging.Handler):
                     traceback.print_exception(record.exc_info[1])
 
 
-class _Bars:
-    """One bar for each running loop. The display is live only while there is one."""
-
-    def __init__(self) -> None:
-        self.shown = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TimeRemainingColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=sys.stdout.isatty(),
-        )
-
-    def __call__(self, items: Iterable[Any], doing: str, total: float | None) -> Iterator[Any]:
-        task = self.shown.add_task(doing, total=total)
-        self.shown.start()
-        try:
-            for item in items:
-                yield item
-                self.shown.advance(task)
-        finally:
-            self.shown.remove_task(task)
-            if not self.shown.tasks:
-                self.shown.stop()
-
-
 @contextmanager
 def terminal() -> Iterator[None]:
     log, handler = logging.getLogger("headcount"), _Warnings()
-    bars = _Bars() if sys.stderr.isatty() else None
+    bars = None
+    if sys.stderr.isatty():
+        from headcount.cli.bars import Bars  # Rich is slow to import
+
+        bars = Bars()
     log.addHandler(handler)
     token = progress.display.set(bars)
     try:

@@ -13,14 +13,14 @@ MISSED_CROSSINGS = 0.1
 
 
 class Count(NamedTuple):
-    count: int | None = None
+    count: int | None = None  # type: ignore[assignment]
     low: int | None = None
     high: int | None = None
     flags: tuple[str, ...] = ()
 
 
 class _Known(NamedTuple):
-    count: int
+    count: int  # type: ignore[assignment]
     low: int
     high: int
     flags: tuple[str, ...]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,14 +40,13 @@ def thinned(lessons: list[Lesson]) -> list[Lesson]:
     """Past its limit, a count loses every second one of its older half."""
     for count, number in Counter(lesson.seen.count for lesson in lessons).items():
         if number > MOST_PER_COUNT:
-            dropped = {
-                *[each.time_s for each in lessons if each.seen.count == count][: number // 2 : 2]
-            }
+            alike = [each.time_s for each in lessons if each.seen.count == count]
+            dropped = set(alike[: number // 2 : 2])
             lessons = [each for each in lessons if each.time_s not in dropped]
     return lessons
 
 
-def trial(lessons: Sequence[Lesson], current: Model | None, **card: object) -> Trial | None:
+def trial(lessons: Sequence[Lesson], current: Model | None, **card: Any) -> Trial | None:
     """None until two counts can be learnt, and two are seen after them."""
     first_later = round(len(lessons) * (1 - LATER_SHARE))
     # What is tested must show more than one count, so it reaches back until it does.
@@ -60,17 +59,17 @@ def trial(lessons: Sequence[Lesson], current: Model | None, **card: object) -> T
     earlier = [each for each in earlier if numbers[each.seen.count] >= FEWEST_PER_COUNT]
     if not (_varies(earlier) and _varies(later)):
         return None
-    candidate = METHOD.fitted(_examples(earlier), [], taught_until_s=earlier[-1].time_s, **card)  # type: ignore[arg-type]
-    return Trial(candidate, _error(candidate, later), current and _error(current, later))
+    candidate = METHOD.fitted(_examples(earlier), [], taught_until_s=earlier[-1].time_s, **card)
+    return Trial(candidate, _error(candidate, later), _error(current, later) if current else None)
 
 
 def to_bytes(lessons: Sequence[Lesson]) -> bytes:
     np.savez(
         buffer := BytesIO(),
         format_version=1,
-        seen=[(each.time_s, *each.seen[:3]) for each in lessons],
-        features=[each.clues.features for each in lessons],
-        profiles=[each.clues.profile for each in lessons],
+        seen=np.array([(each.time_s, *each.seen[:3]) for each in lessons]),
+        features=np.array([each.clues.features for each in lessons]),
+        profiles=np.array([each.clues.profile for each in lessons]),
     )
     return buffer.getvalue()
 
@@ -94,19 +93,19 @@ def _examples(lessons: Sequence[Lesson]) -> list[Example]:
     for index, (_, (count, low, high, _), clues) in enumerate(lessons):
         if index == 0 or lessons[index - 1].seen.count != count:
             place = f"Lesson {index + 1}"
-        times = {"start_s": index * WINDOW_S, "end_s": (index + 1) * WINDOW_S}
-        taught = low or 0, high or 0
-        examples.append(
-            Example(
-                Label(path=Path(), count=count, teacher_range=taught, place=place, **times), clues
-            )
-        )  # type: ignore[arg-type]
+        label = Label(
+            path=Path(),
+            count=count,
+            start_s=index * WINDOW_S,
+            end_s=(index + 1) * WINDOW_S,
+            teacher_range=(low or 0, high or 0),
+            place=place,
+        )
+        examples.append(Example(label, clues))
     return examples
 
 
 def _error(model: Model, lessons: Sequence[Lesson]) -> float:
     counter = METHOD.counter(model, "")
-    return fmean(
-        abs((counter.reading_of(each.clues).count or 0) - (each.seen.count or 0))
-        for each in lessons
-    )
+    counts = (counter.reading_of(each.clues).count or 0 for each in lessons)
+    return fmean(abs(n - (each.seen.count or 0)) for n, each in zip(counts, lessons, strict=True))

@@ -2,6 +2,7 @@
 
 import math
 
+from headcount.camera.kinds import is_video
 from headcount.core.files import head_of
 from headcount.core.labels import Label
 from headcount.core.landmarks import Landmarks, read_landmarks
@@ -13,7 +14,6 @@ USUAL_ASPECT = 16 / 9
 def filmed(label: Label) -> Landmarks:
     # Counting needs no video library, so only training loads it.
     from headcount.camera.landmarks import track_landmarks
-    from headcount.camera.videos import is_video
 
     end_s = label.end_s or math.inf
     if is_video(head_of(label.path)):

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from headcount.core.arrays import Floats, Integers
 
@@ -31,6 +30,8 @@ def overlaps(first: Floats, second: Floats) -> Floats:
 
 def matches(first: Floats, second: Floats, *, least_overlap: float) -> tuple[Integers, Integers]:
     """Indices of the most pairs that overlap enough, with each box in one pair at most."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and only for scores
+
     overlap = overlaps(first, second)
     enough = overlap >= least_overlap
     rows, columns = linear_sum_assignment(enough * (len(first) + overlap), maximize=True)

@@ -28,7 +28,7 @@ class Landmarks:
 def read_landmarks(path: Path, *, aspect: float) -> Landmarks:
     """MediaPipe's columns. `aspect` is the video's width over its height."""
     joints: list[str] = []
-    times, frames = [], []
+    times, frames = list[float](), []
     for row in read_table(path, key="time", aliases={}, allow_repeats=True):
         joints = joints or _joints(path, row)
         if (time := row.number("time")) is None or (times and time < times[-1]):

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,12 @@ def read_model(path: Path) -> Model:
             *(KeyError, TypeError, ValueError, MemoryError),
         ) as error:
             raise damaged(path, error) from error
+
+
+@cache
+def shipped_model(path: Path) -> Model:
+    """One of the package's own, which cannot change while it runs."""
+    return read_model(path)
 
 
 def damaged(path: Path, cause: Exception) -> HeadcountError:

@@ -98,10 +98,8 @@ def with_row(path: Path, cells: Mapping[str, object], *, aliases: Mapping[str, s
         encoding += "_sig" * (decoded.bom and encoding == "utf_8")
     number, separator, header = _find_header(path, iter(lines), next(iter(cells)))
     columns, top = [aliases.get(name, name) for name in header], lines[number - 1].rstrip("\r\n")
-    added, end = (
-        [name for name in cells if name not in columns],
-        lines[number - 1][len(top) :] or "\n",
-    )
+    added = [name for name in cells if name not in columns]
+    end = lines[number - 1][len(top) :] or "\n"
     lines[number - 1] = separator.join([top, *added]) + end
     text = io.StringIO(newline="")
     text.write("".join(lines).rstrip("\r\n") + end)

@@ -1,7 +1,6 @@
 """A job's files on several cores or machines, with results in the order of the inputs."""
 
 import logging
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol
 
 from headcount.core.errors import HeadcountError
+from headcount.core.threads import use_one_thread
 from headcount.jobs.job import Job, Record
 from headcount.jobs.worker import Done, die_with_parent, install, work
 
@@ -59,9 +59,7 @@ def killed_its_workers(path: Path) -> Done:
 class LocalWorkers(Generic[Record]):
     def __init__(self, job: Job[Record], cores: int) -> None:
         self._job, self.cores = job, cores
-        # Each process has a core. Libraries read these as they load.
-        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-            os.environ[name] = "1"
+        use_one_thread()
         self._pool = self._started(cores)
 
     def submit(self, path: Path) -> Any:

@@ -36,16 +36,16 @@ class ClusterWorkers:
     def __init__(self, job: Job[Any], address: str) -> None:
         self._address, self._name = address, f"headcount-{uuid.uuid4().hex}"
         try:
-            self._client: Any = Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+            client: Any = Client(address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise HeadcountError(
                 f"No Dask scheduler answers at {address}. Start one with: dask scheduler"
             ) from error
-        self._client.register_plugin(_Installer(self._name, job))
-        if not self._client.nthreads():
+        client.register_plugin(_Installer(self._name, job))
+        if not client.nthreads():
             log.warning("%s has no workers yet. Start one with: dask worker %s", address, address)
-            self._client.wait_for_workers(1)
-        self.cores = max(sum(self._client.nthreads().values()), 2)
+            client.wait_for_workers(1)
+        self._client, self.cores = client, max(sum(client.nthreads().values()), 2)
 
     def submit(self, path: Path) -> Any:
         try:

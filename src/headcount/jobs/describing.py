@@ -63,10 +63,8 @@ class Describing(Job[Description]):
 
     def records(self, source: Source) -> Iterator[Description]:
         for frame in frames_of(source, every_s=self._every_s, enough_pixels=ENOUGH_PIXELS):
-            found, (name, timed) = (
-                study(self.model, frame, texture=self._texture),
-                picture_name(source),
-            )
+            found = study(self.model, frame, texture=self._texture)
+            name, timed = picture_name(source)
             described = description(found, frame, name_of(source))
             time_s = frame.time_s if timed else None
             if self._masks:

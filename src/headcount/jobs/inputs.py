@@ -5,11 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from headcount.camera.frames import picture_kind
+from headcount.camera.kinds import picture_kind
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import head_of
 from headcount.core.model import looks_like_model
-from headcount.wifi.formats import is_capture
 
 
 def check_every_s(every_s: float) -> None:
@@ -22,7 +21,11 @@ def kind_of(path: Path) -> str | None:
     head = head_of(path)
     if looks_like_model(head):
         return "model"
-    return picture_kind(head) or ("capture" if is_capture(head) else None)
+    if kind := picture_kind(head):
+        return kind
+    from headcount.wifi.formats import is_capture  # Numba is slow to import
+
+    return "capture" if is_capture(head) else None
 
 
 def files_in(source: Path, kinds: Sequence[str]) -> list[Path]:

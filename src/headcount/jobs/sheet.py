@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, Literal, TextIO, TypeVar
 
 from headcount.core.errors import HeadcountError
 from headcount.core.files import head_of, replacing
@@ -44,8 +44,8 @@ class Sheet:
     def add(self, record: Any) -> None:
         with self._writing():
             if self._file is None:
-                mode = "a" if self._resumed else "w"
-                self._file = open(self._target, mode, encoding="utf-8", newline="")  # noqa: PTH123, SIM115
+                mode: Literal["a", "w"] = "a" if self._resumed else "w"
+                self._file = self._target.open(mode, encoding="utf-8", newline="")
                 csv.writer(self._file).writerows([] if self._resumed else [self._columns])
             csv.writer(self._file).writerow(
                 as_text(getattr(record, name)) for name in self._columns

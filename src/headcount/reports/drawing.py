@@ -25,8 +25,9 @@ def drawn(frame: Frame, reading: Reading) -> Image.Image:
     if dense:
         _paint_heat(image, points)
     pen, radius = ImageDraw.Draw(image), 0.7 * line if dense else 2.5 * line
+    fill, outline = (WHITE, None) if dense else (GREEN, BLACK)
     for point in points.tolist():
-        pen.circle(point, radius, *((WHITE, None) if dense else (GREEN, BLACK)), max(line // 2, 1))
+        pen.circle(point, radius, fill, outline, max(line // 2, 1))
     for left, top, width, height in np.reshape(reading.boxes or (), (-1, 4)) * scale:
         pen.rectangle((left, top, left + width, top + height), outline=GREEN, width=line)
     words = "count unknown"
@@ -58,8 +59,8 @@ def as_jpeg(image: Image.Image) -> bytes:
 
 def _paint_heat(image: Image.Image, points: Floats) -> None:
     cells = [max(round(HEAT_CELLS * side / max(image.size)), 1) for side in image.size]
-    heads = np.histogram2d(*points.T, bins=cells, range=[(0, side) for side in image.size])[0].T
-    heat = cv2.GaussianBlur(heads, (0, 0), HEAT_CELLS / 64)
+    heads = np.histogramdd(points, cells, [(0, side) for side in image.size])[0].T
+    heat = np.asarray(cv2.GaussianBlur(heads, (0, 0), HEAT_CELLS / 64), float)
     heat /= heat.max() or 1
     colours = cv2.applyColorMap((255 * heat**0.7).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
     cover = Image.fromarray((140 * np.minimum(12 * heat, 1)).astype(np.uint8))

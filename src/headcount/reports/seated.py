@@ -32,5 +32,5 @@ def _distributions(fits: Sequence[Fit]) -> bytes:
             counts = f"truly {fit.label.count}, fitted {fit.outcome.reading.count}"
             panel.set_title(f"{shortened(fit.label.path.name, 20)}: {counts}")
             panel.set(xlabel="bandwidth (Hz)", ylabel="share of the time")
-        figure.legend([bars, dots], ["observed", "fitted"], loc="outside upper right", ncols=2)
+        figure.legend([bars[0], dots], ["observed", "fitted"], loc="outside upper right", ncols=2)
         return encoded(figure)

@@ -37,9 +37,8 @@ class CameraSensor:
         self._found: Reading | None = None
 
     def run(self) -> None:
-        {"count": self._count, "watch": self._watch, "describe": self._describe}[
-            self.setup.command
-        ]()
+        work = {"count": self._count, "watch": self._watch, "describe": self._describe}
+        work[self.setup.command]()
 
     def view(self) -> tuple[bytes, tuple[int, int]] | None:
         """The newest frame with the latest findings, as a JPEG in memory, and its full size."""

@@ -80,12 +80,7 @@ def _drawn_walkers() -> Iterator[Bytes]:
     rng, (rows, columns) = np.random.default_rng(0), np.indices(SIZE[::-1])
     floor = np.dstack([(190 + 25 * ((rows // 30 + columns // 30) % 2)).astype(np.uint8)] * 3)
     cv2.putText(floor, "SIMULATED", (345, 290), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (90, 90, 90), 2)
-    walks = [(start_s, 50) for start_s in (-1, 2, 6, 10)] + [
-        (24, -50),
-        (27, -50),
-        (31, -50),
-        (42, -130),
-    ]
+    walks = [(-1, 50), (2, 50), (6, 50), (10, 50), (24, -50), (27, -50), (31, -50), (42, -130)]
     for step in range(FILM_S * FRAMES_PER_S):
         rgb = floor.copy()
         for (start_s, speed), coat, top in zip(walks, cycle(COATS), cycle((60, 170, 110, 200))):
@@ -94,11 +89,6 @@ def _drawn_walkers() -> Iterator[Bytes]:
             cv2.rectangle(rgb, (x - 11, top + 13), (x + 11, top + 44), coat, -1)
             cv2.line(rgb, (x, top + 16), (x - 6, top + 40), (20, 20, 20), 3)
             for side in (-1, 1):
-                cv2.line(
-                    rgb,
-                    (x, top + 44),
-                    (x + round(8 * side * np.sin(x / 8)), top + 72),
-                    (30, 30, 45),
-                    8,
-                )
+                foot = x + round(8 * side * np.sin(x / 8)), top + 72
+                cv2.line(rgb, (x, top + 44), foot, (30, 30, 45), 8)
         yield np.asarray(cv2.add(rgb, rng.integers(0, 6, rgb.shape, np.uint8)), np.uint8)

@@ -77,18 +77,19 @@ class Publisher:
         client = self._client = Client(CallbackAPIVersion.VERSION2)
         if settings.username:
             client.username_pw_set(
-                settings.username, settings.password and settings.password.get_secret_value()
+                settings.username,
+                settings.password.get_secret_value() if settings.password else None,
             )
         if secure := bool(settings.tls or settings.ca_file):
             try:
-                client.tls_set(settings.ca_file and str(settings.ca_file))
+                client.tls_set(str(settings.ca_file) if settings.ca_file else None)
             except OSError as error:
                 raise HeadcountError(f"mqtt.ca_file cannot be used: {error}.") from error
         client.will_set(self._availability, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, LONGEST_RETRY_S)
         client.max_queued_messages_set(MOST_QUEUED)
         client.on_connect, client.on_message = self._connected, self._heard
-        client.on_disconnect = client.on_connect_fail = lambda *_: self._failed("cannot be reached")
+        client.on_disconnect = client.on_connect_fail = self._lost
         client.connect_async(
             settings.host, settings.port or (8883 if secure else 1883), KEEPALIVE_S
         )
@@ -114,6 +115,9 @@ class Publisher:
         self._client.on_disconnect = None
         self._client.disconnect()
         self._client.loop_stop()
+
+    def _lost(self, *_: object) -> None:
+        self._failed("cannot be reached")
 
     def _failed(self, cause: str) -> None:
         if self.fault is None or "yet" in self.fault:

@@ -34,25 +34,14 @@ class Place:
     """The part of the picture that a sensor counts: its polygon, else its ground, else all."""
 
     def __init__(self, sensor: Sensor) -> None:
-        outline = sensor.polygon or (sensor.ground and sensor.ground.pixels)
-        self.outline = np.array(outline, np.float32) if outline else None
+        self.outline = np.array(sensor.polygon, np.float32) if sensor.polygon else None
         self.area_m2: float | None = None
-        if sensor.ground and self.outline is not None:
-            pixels, metres = (
-                np.array(c, np.float32) for c in (sensor.ground.pixels, sensor.ground.metres)
-            )
-            if any(
-                cv2.contourArea(np.array(three)) < 1e-3
-                for c in (pixels, metres)
-                for three in combinations(c, 3)
-            ):
-                raise HeadcountError("no three of its ground points may lie in a line.")
-            self._to_ground = cv2.getPerspectiveTransform(pixels, metres)
-            self.outline = self.outline if sensor.polygon else cv2.convexHull(pixels)[:, 0]
-            depths = (
-                np.column_stack([self.outline, np.ones(len(self.outline))]) @ self._to_ground[2]
-            )
-            self.area_m2 = cv2.contourArea(self._on_ground(self.outline))
+        if sensor.ground:
+            pixels = np.array(sensor.ground.pixels, np.float32)
+            self._to_ground = _homography(pixels, np.array(sensor.ground.metres, np.float32))
+            corners = np.array(sensor.polygon or cv2.convexHull(pixels)[:, 0], np.float32)
+            depths = np.column_stack([corners, np.ones(len(corners))]) @ self._to_ground[2]
+            self.outline, self.area_m2 = corners, cv2.contourArea(self._on_ground(corners))
             if depths.min() * depths.max() <= 0 or not self.area_m2:
                 raise HeadcountError(
                     "its polygon has no area on the ground, or crosses the horizon. "
@@ -75,3 +64,10 @@ class Place:
 
     def _on_ground(self, points: Floats) -> Floats:
         return np.asarray(cv2.perspectiveTransform(points[None].astype("f4"), self._to_ground)[0])
+
+
+def _homography(pixels: Floats, metres: Floats) -> Floats:
+    for three in (*combinations(pixels, 3), *combinations(metres, 3)):
+        if cv2.contourArea(np.array(three)) < 1e-3:
+            raise HeadcountError("no three of its ground points may lie in a line.")
+    return np.asarray(cv2.getPerspectiveTransform(pixels, metres), float)

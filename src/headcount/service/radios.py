@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import takewhile, tee
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from headcount.combine.fusion import Count
 from headcount.core.addresses import Address
@@ -85,10 +85,8 @@ class RadioSensors:
             flag = Flag.LEARNING if window.usable else Flag.NO_SIGNAL
             return Report(sensor=setup.name, people=Count(flags=(flag.value,)), details=details)
         if self._counters.get(setup.name, [None])[0] is not model:
-            self._counters[setup.name] = (
-                model,
-                cast(Any, find_method(model.method)).counter(model, setup.name),
-            )
+            method: Any = find_method(model.method)
+            self._counters[setup.name] = model, method.counter(model, setup.name)
         reading = self._counters[setup.name][1].reading(window)
         shown = {"packets_per_s": math.floor(window.rate_hz), "activity": reading.activity}
         return Report(sensor=setup.name, people=count_of(reading), details=shown | details)

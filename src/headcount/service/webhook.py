@@ -41,10 +41,8 @@ class Webhook:
             self.fault = None
         except HTTPError as error:
             error.close()
-            self.fault, done = (
-                f"The webhook answers {error.code}.",
-                error.code < 500 and error.code != 429,
-            )
+            self.fault = f"The webhook answers {error.code}."
+            done = error.code < 500 and error.code != 429
         except (OSError, HTTPException, ValueError):
             self.fault, done = "The webhook cannot be reached.", False
         if self.fault and self.fault != before:

@@ -159,8 +159,6 @@ class ZoneState:
         doubtful = fusion.DOUBTFUL.intersection(seen.flags)
         if seen.count != 0 or doubtful or crossing or self._occupied_s is None:
             self._occupied_s = now_s
-        for totals in (
-            s.totals for s in self.sensors if now_s - self._occupied_s >= SURELY_EMPTY_S
-        ):
-            if totals:
+        if now_s - self._occupied_s >= SURELY_EMPTY_S:
+            for totals in filter(None, (sensor.totals for sensor in self.sensors)):
                 totals.inside = totals.crossings = 0

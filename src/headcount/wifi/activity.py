@@ -23,8 +23,9 @@ def activity_levels(windows: Iterable[Window], step_s: float) -> Floats:
             means = (
                 sums / np.linalg.norm(sums, axis=2, keepdims=True).clip(1e-9) * sums.shape[2] ** 0.5
             )
-            same = before is not None and before.shape == means[:, :1].shape
-            moves = np.diff(means, axis=1, prepend=before if same else means[:, 1:2])
+            if before is None or before.shape != means[:, :1].shape:
+                before = means[:, 1:2]
+            moves = np.diff(means, axis=1, prepend=before)
             # Neighbouring subcarriers share movement but not noise.
             shared = (moves[..., 1:] * moves[..., :-1]).mean(axis=(0, 2))
             levels = np.interp(range(steps), slots, np.log(shared.clip(0) + LEVEL_FLOOR))

@@ -114,4 +114,4 @@ def _pooled(bodies: Sequence[Silhouette], flows: Sequence[Flow], picture_px: flo
         size = height_px / picture_px
         rows.append(np.r_[wavelet_features(paths), particle_features(paths, gradients, size)])
         weights.append(body.mask.sum() * (np.abs(paths[0]).mean() * size + TINY))
-    return Movement(np.average(rows, axis=0, weights=weights), bodies[np.argmax(weights)].box)
+    return Movement(np.average(rows, axis=0, weights=weights), bodies[int(np.argmax(weights))].box)

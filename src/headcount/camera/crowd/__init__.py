@@ -1,7 +1,6 @@
 """`crowd`: where the crowd is, how dense it is, and words for the photo."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from headcount.camera.crowd.scores import Guess, crowd_evaluation
 from headcount.camera.crowd.training import fit_model, frame_of, photo_labels
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label
-from headcount.core.model import Model, arrays_of, check_shapes, new_model, read_model, under
+from headcount.core.model import Model, arrays_of, check_shapes, new_model, shipped_model, under
 from headcount.core.progress import track
 from headcount.core.scores import card_figures
 from headcount.core.splits import make_folds
@@ -27,7 +26,7 @@ class Crowd:
     evaluation = staticmethod(crowd_evaluation)
 
     def shipped(self) -> Model:
-        return _read_once(SHIPPED_PATH)
+        return shipped_model(SHIPPED_PATH)
 
     def train(self, labels: Sequence[Label]) -> Model:
         photos = photo_labels(labels)
@@ -65,7 +64,5 @@ class Crowd:
             found = study(model, frame_of(photo))
             yield Guess(photo, found.layout.density, tuple(found.words))
 
-
-_read_once = cache(read_model)
 
 METHOD = Crowd()

@@ -64,10 +64,10 @@ def texture_layout(arrays: Arrays, frame: Frame, density: int, bank: Bank) -> La
     features, grid = cell_features(frame.rgb, bank), grid_size(frame.size)
     rows = features.reshape(-1, features.shape[2])
     margin = svm.margins(under("crowd/", arrays), rows)[:, -1].reshape(features.shape[:2])
-    margin = cv2.resize(cv2.GaussianBlur(margin, (0, 0), SMOOTHING_CELLS), grid)
+    smooth = cv2.resize(cv2.GaussianBlur(margin, (0, 0), SMOOTHING_CELLS), grid)
     packing = svm.classify(under("packing/", arrays), rows).reshape(features.shape[:2])
     packing = np.asarray(cv2.resize(packing.astype("u1"), grid, interpolation=cv2.INTER_NEAREST))
-    return layout_of(margin > LEAST_MARGIN, density, lambda inside: round(packing[inside].mean()))
+    return layout_of(smooth > LEAST_MARGIN, density, lambda inside: round(packing[inside].mean()))
 
 
 def _true_classes(cells: tuple[int, ...], size: tuple[int, int], heads: Floats) -> Integers:

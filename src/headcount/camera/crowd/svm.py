@@ -24,7 +24,8 @@ def fit_svm(features: Floats, classes: Integers, *, kernel: str, cost: float) ->
     centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
     points = ((features - centre) / spread).astype(np.float16)  # as it will be stored
     present, index, sizes = np.unique(classes, return_inverse=True, return_counts=True)
-    likeness = _likeness(*[points.astype(np.float32)] * 2, KERNELS.index(kernel))
+    wide = points.astype(np.float32)
+    likeness = _likeness(wide, wide, KERNELS.index(kernel))
     weights, biases = np.zeros((len(points), len(present)), np.float32), np.zeros(len(present))
     for column, each in enumerate(present if len(present) > 1 else ()):
         machine = SVC(C=cost, kernel="precomputed")

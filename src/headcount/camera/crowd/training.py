@@ -15,7 +15,7 @@ from headcount.camera.crowd.keywords import MOST_WORDS, fit_keywords
 from headcount.camera.frame import Frame
 from headcount.camera.marked import marked_photo, one_per_picture
 from headcount.camera.photos import read_photo
-from headcount.core.arrays import Arrays, Floats
+from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label, by_file
 from headcount.core.model import Model, arrays_of, new_model
@@ -80,7 +80,9 @@ def fit_model(photos: Sequence[Label], fallback: Model | None) -> Model:
     )
 
 
-def _features_and_classes(photos: Sequence[Label], fallback: Model | None) -> tuple[Floats, Floats]:
+def _features_and_classes(
+    photos: Sequence[Label], fallback: Model | None
+) -> tuple[Floats, Integers]:
     features, classes = [], []
     for photo in track(photos, "Describing photos"):
         frame = frame_of(photo)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from headcount.camera.detector import Finder
 from headcount.camera.faces import training, verifier
 from headcount.camera.faces.finder import FaceFinder
 from headcount.camera.faces.scanning import Templates
+from headcount.camera.faces.verifier import Verifier
 from headcount.camera.faces.window import SQUARE
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.method import PictureMethod
@@ -36,15 +38,11 @@ def as_arrays(finder: FaceFinder) -> Arrays:
 class FaceDetector:
     gives_boxes = True
 
-    def finder(self, arrays: Arrays) -> FaceFinder:
+    def finder(self, arrays: Arrays) -> Finder:
         check_shapes(arrays, SHAPES, values=SQUARE.values, verified=verifier.WINDOW.values)
-        return FaceFinder(
-            Templates(SQUARE, arrays["weights"], arrays["biases"]),
-            verifier.Verifier(
-                *(arrays[name].astype(np.float32) for name in verifier.Verifier._fields)
-            ),
-            float(arrays["threshold"]),
-        )
+        templates = Templates(SQUARE, arrays["weights"], arrays["biases"])
+        second = Verifier(*(arrays[name].astype(np.float32) for name in Verifier._fields))
+        return FaceFinder(templates, second, float(arrays["threshold"])).sighting
 
     def fit(self, photos: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto], /) -> Arrays:
         templates = training.train_templates(photos, SQUARE)

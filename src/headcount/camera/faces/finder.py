@@ -23,7 +23,7 @@ class FaceFinder(NamedTuple):
     verifier: Verifier | None
     threshold: float = 0.0
 
-    def __call__(self, rgb: Bytes) -> Sighting:
+    def sighting(self, rgb: Bytes) -> Sighting:
         hits = self.hits(grey_of(rgb))
         heights = hits.marks[hits.scores > self.threshold, 3]
         too_small = len(heights) > 0 and np.median(heights) < 1.25 * SMALLEST_FACE_PX

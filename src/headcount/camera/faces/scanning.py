@@ -62,9 +62,8 @@ def suppress(hits: Hits) -> Hits:
     for index in range(len(boxes)):
         if kept[index]:
             shared = intersections(boxes[index : index + 1], boxes[index + 1 :])[0]
-            kept[index + 1 :] &= shared <= MOST_SHARED * np.minimum(
-                sizes[index], sizes[index + 1 :]
-            )
+            smaller = np.minimum(sizes[index], sizes[index + 1 :])
+            kept[index + 1 :] &= shared <= MOST_SHARED * smaller
     return hits.only(kept)
 
 

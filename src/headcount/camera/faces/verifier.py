@@ -26,10 +26,8 @@ class Verifier(NamedTuple):
 
     def scores(self, grey: Bytes, hits: Hits) -> Floats:
         described = [WINDOW.describe(grey, x, y, face_px) for x, y, _, face_px in hits.marks]
-        return (
-            self.likeness(np.array(described, np.float32).reshape(-1, WINDOW.values))
-            @ self.coefficients
-        )
+        rows = np.array(described, np.float32).reshape(-1, WINDOW.values)
+        return self.likeness(rows) @ self.coefficients
 
 
 def fit_verifier(faces: Floats, negatives: Floats) -> Verifier:
@@ -42,9 +40,8 @@ def fit_verifier(faces: Floats, negatives: Floats) -> Verifier:
     examples -= (centre := examples.mean(axis=0))
     variances, directions = np.linalg.eigh(examples.T @ examples / len(examples))
     # Half-way whitening: the strongest directions are mostly lighting and background.
-    projection = (directions * np.maximum(variances, 1e-3 * variances[-1]) ** -0.25)[
-        :, -DIRECTIONS:
-    ]
+    whitened = directions * np.maximum(variances, 1e-3 * variances[-1]) ** -0.25
+    projection = whitened[:, -DIRECTIONS:]
     projection /= np.sqrt(((examples @ projection) ** 2).sum(axis=1).mean())
     points = examples @ projection
     basis = points[np.random.default_rng(0).permutation(len(points))[:BASIS_SIZE]]

@@ -30,7 +30,7 @@ class Window(NamedTuple):
         fine = max(round(face_px / self.face_px), 1)
         centre = x - 0.5, y - 0.5
         matrix = cv2.getRotationMatrix2D(centre, turn, fine * self.face_px / face_px)
-        matrix[:, 2] += np.multiply(size, fine / 2) - 0.5 - centre
+        matrix[:, 2] = matrix[:, 2] + np.multiply(size, fine / 2) - 0.5 - centre
         large = size[0] * fine, size[1] * fine
         patch = cv2.warpAffine(grey, matrix, large, borderMode=cv2.BORDER_REPLICATE)
         if fine > 1:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from headcount.camera.detector import Sighting
 from headcount.camera.frame import scaled
@@ -77,10 +76,8 @@ class HeadFinder:
     def _cells_at(self, rgb: Bytes, scale: float) -> Cells:
         seen = scaled(rgb, scale)
         maps = self._runner.maps(seen)
-        density, chance = (
-            np.exp(np.minimum(maps[Map.LOG_DENSITY], 5)),
-            expit(maps[Map.CENTRE_LOGIT]),
-        )
+        density = np.exp(np.minimum(maps[Map.LOG_DENSITY], 5))
+        chance = 1 / (1 + np.exp(np.minimum(-maps[Map.CENTRE_LOGIT], 50)))
         rows, columns = np.indices(chance.shape, np.float32) + 0.5
         size = np.exp(np.minimum(maps[Map.LOG_SIZE], 7)) / CELL_PX
         marks = np.dstack([columns + maps[Map.OFFSET_X], rows + maps[Map.OFFSET_Y], size, size])

@@ -3,6 +3,7 @@
 import base64
 import re
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -89,15 +90,11 @@ def runs_of(time_s: Floats, stored: Integers, sender: str, layout: int = ESP_CSI
         return [Run(time_s, csi, sender, np.arange(2, bins))]
     # Every packet starts with the legacy field. Where its zeros fall tells the order.
     centred = np.abs(stored[:, 58:72]).sum(axis=1) > np.abs(stored[:, np.r_[4:10, 120:128]]).sum(1)
-    return [
-        Run(
-            time_s[rows],
-            csi if len(rows) == len(csi) else csi[rows],
-            sender,
-            (data_tones(26) + 32 * shifted) % 64,
-        )
-        for (shifted,), rows in alike(centred)
-    ]
+    runs = []
+    for (shifted,), rows in alike(centred):
+        tones = (data_tones(26) + 32 * shifted) % 64
+        runs.append(Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, tones))
+    return runs
 
 
 def _ascii(data: bytes) -> bytes:
@@ -124,7 +121,8 @@ def _is_mark(text: Bytes, at: int, mark: Bytes) -> bool:
 @compiled
 def _whole_number(text: Bytes, at: int, end: int) -> int:
     """Modulo 2³², or -1 if it is not one."""
-    negative, value = at < end and text[at] == 45, 0
+    negative = at < end and text[at] == 45
+    value: Any = 0
     for index in range(at + negative, end):
         if not 48 <= text[index] <= 57:
             return -1
@@ -134,7 +132,7 @@ def _whole_number(text: Bytes, at: int, end: int) -> int:
 
 @compiled
 def _address(text: Bytes, at: int, end: int) -> int:
-    value = 0
+    value: Any = 0
     for index in range(end - at):
         letter = np.int64(text[at + index]) | 32
         if index % 3 != 2:
@@ -147,7 +145,8 @@ def _address(text: Bytes, at: int, end: int) -> int:
 @compiled
 def _array(text: Bytes, at: int, values: Integers, first: int) -> tuple[int, int, int]:
     """Reads up to a closing bracket: where it stopped, how many values (or -1), and their reach."""
-    count = reach = value = digits = negative = 0
+    value: Any = 0
+    count = reach = digits = negative = 0
     for index in range(at, len(text)):
         letter = np.int64(text[np.uint64(index)])
         if letter >= 48 and letter <= 57:

@@ -72,7 +72,7 @@ def _size_at(data: Bytes, at: int, _: int) -> int:
         return 0
     tones, size = number(data, at + _TONES, 4, 0), number(data, at, 4, 0)
     fits = size == 4 * np.int64(data[at + _RX]) * np.int64(data[at + _TX]) * tones
-    return HEADER_BYTES + size if fits and (tones == SIZES).any() else 0
+    return HEADER_BYTES + size if fits and np.any(SIZES - tones == 0) else 0
 
 
 @compiled

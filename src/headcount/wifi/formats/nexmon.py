@@ -60,7 +60,7 @@ class Parser:
                 payload = raw[starts[row] :][: HEADER_BYTES + 4 * bins[row]].tobytes()
                 self._waiting.append((payload, time_s[row]))
             firsts, links = firsts[:-1], links[:-1]
-        at, runs = starts[firsts], []
+        at, runs = starts[firsts], list[Run]()
         kinds = numbers(raw, at + 4, 6, 1), numbers(raw, at + 16, 2)
         for (rx, tx, size, sender, chip), rows in alike(*links.T, bins[firsts], *kinds):
             if rx == 0:
@@ -101,7 +101,8 @@ def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, I
     firsts, links = np.empty(len(starts), np.int64), np.zeros((len(starts), 2), np.int64)
     order, codes, packets, first = np.arange(len(starts)), np.empty(MOST_LINKS, np.int64), 0, 0
     while first < len(starts):
-        frame, end, cores, streams = number(data, starts[first] + 4, 8, 0), first, 0, 0
+        frame, end = number(data, starts[first] + 4, 8, 0), first
+        cores = streams = np.int64(0)
         while end < min(len(starts), first + MOST_LINKS) and bins[end] == bins[first]:
             code = np.int64(data[starts[end] + 12] | data[starts[end] + 13]) & 63
             code = (code & 7) * 8 + (code >> 3)
@@ -109,7 +110,7 @@ def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, I
                 break
             cores, streams = cores | 1 << (code >> 3), streams | 1 << (code & 7)
             codes[end - first], end = code, end + 1
-        rx = tx = 0
+        rx = tx = np.int64(0)
         for bit in range(8):
             rx, tx = rx + (cores >> bit & 1), tx + (streams >> bit & 1)
         if rx * tx == end - first:

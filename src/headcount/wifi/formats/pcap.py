@@ -36,11 +36,8 @@ def encode(payload: bytes, time_us: int, port: int) -> bytes:
     """A record to follow `FILE_HEADER`."""
     size = len(payload) + 28
     record = struct.pack("<4I", *divmod(time_us, 10**6), size, size)
-    return (
-        record
-        + struct.pack(">HHIBB10xHHHH", 0x4500, size, 0, 64, 17, port, port, size - 20, 0)
-        + payload
-    )
+    ip_and_udp = struct.pack(">HHIBB10xHHHH", 0x4500, size, 0, 64, 17, port, port, size - 20, 0)
+    return record + ip_and_udp + payload
 
 
 class Reader:
@@ -73,12 +70,8 @@ class Reader:
     def _frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
         [(link, per_us)] = self._links
         seconds, parts, sizes = (numbers(data, starts + at, 4, self._big) for at in (0, 4, 8))
-        return (
-            starts + 16,
-            sizes,
-            np.full(len(starts), link),
-            seconds * 10**6 + parts // int(per_us),
-        )
+        ticks_us = seconds * 10**6 + parts // int(per_us)
+        return starts + 16, sizes, np.full(len(starts), link), ticks_us
 
     def _ng_frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
         kinds, lengths, interfaces, high, low, sizes = (
@@ -90,12 +83,9 @@ class Reader:
             if first < end and kinds[first] == SECTION:
                 self._links = []
             elif first < end and kinds[first] == INTERFACE and len(self._links) < 64:
-                self._links.append(
-                    self._interface(data[starts[first] :][: lengths[first]].tobytes())
-                )
-            known = np.array([*self._links, (-1, 1)])[
-                interfaces[first:end].clip(0, len(self._links))
-            ]
+                block = data[starts[first] :][: lengths[first]].tobytes()
+                self._links.append(self._interface(block))
+            known = np.take([*self._links, (-1, 1)], interfaces[first:end], axis=0, mode="clip")
             links[first:end], per_us[first:end] = known.T
         rows = (kinds == PACKET) & (sizes + 32 <= lengths)
         ticks_us = (((high << 32) + low).astype(np.longdouble) / per_us).clip(0, 2**61)
@@ -158,10 +148,8 @@ def _udp_payloads(
         while kind in (0x8100, 0x88A8, 0x9100) and at + 4 <= end:  # VLAN tags
             kind, at = number(data, at + 2, 2, 1), at + 4
         if kind == 0x800 and at + 20 <= end and data[at] >> 4 == 4 and data[at + 9] == 17:
-            is_first_fragment, at = (
-                number(data, at + 6, 2, 1) & 0x1FFF == 0,
-                at + 4 * (data[at] & 15),
-            )
+            is_first_fragment = number(data, at + 6, 2, 1) & 0x1FFF == 0
+            at += 4 * (data[at] & 15)
             if is_first_fragment and at + 8 <= end:
                 size = number(data, at + 4, 2, 1)
                 starts[index], found[index] = at + 8, max(size - 8, 0) if at + size <= end else -1

@@ -1,12 +1,13 @@
 """What the readers share: finding whole records among damage, and sorting them into runs."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
-from headcount.core.arrays import Bytes, Integers
+from headcount.core.arrays import Booleans, Bytes, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import UNKNOWN, Block
 
@@ -42,7 +43,7 @@ def walk(data: Bytes, size_at: Callable[[Bytes, int, int], int], setting: int) -
 
 @compiled
 def number(data: Bytes, at: int, size: int, big_endian: int) -> int:
-    value = 0
+    value: Any = 0
     for index in range(size):
         value = value << 8 | np.int64(data[at + (index if big_endian else size - 1 - index)])
     return value
@@ -81,7 +82,7 @@ class Framer:
         return Records(data, starts[sound], skipped)
 
 
-def alike(*columns: Integers) -> Iterator[tuple[list[int], Integers]]:
+def alike(*columns: Integers | Booleans) -> Iterator[tuple[list[int], Integers]]:
     """Each different row of the columns, with the indices at which it stands."""
     keys = np.column_stack(columns)
     if len(keys) and (keys == keys[0]).all():
@@ -102,7 +103,7 @@ def numbers(data: Bytes, starts: Integers, size: int, big_endian: int = 0) -> In
     return values
 
 
-def rows_at(data: Bytes, starts: Integers, size: int) -> Bytes:
+def rows_at(data: Integers, starts: Integers, size: int) -> NDArray[Any]:
     return np.lib.stride_tricks.sliding_window_view(data, size)[starts]
 
 

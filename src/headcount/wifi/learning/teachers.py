@@ -29,4 +29,5 @@ def teacher_margins(labels: Sequence[Label], counts: Integers) -> Integers:
     for label in labels:
         if label.teacher_range:
             margins[label.count].append(np.abs(np.subtract(label.teacher_range, label.state[0])))
-    return np.ceil([np.median(margins[count] or [(0, 0)], axis=0) for count in counts]).astype(int)
+    usual = [np.median(margins[count] or [np.zeros(2)], axis=0) for count in counts]
+    return np.ceil(usual).astype(int)

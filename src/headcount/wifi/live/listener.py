@@ -99,10 +99,9 @@ class Listener:
     def _put(self, data: bytes, now_s: float) -> None:
         if esp32.MARK in data:
             silence_s = now_s - (self._lines_s or now_s) - GRACE_S
-            data, self._lines_s = (
-                (esp32.SILENCE % silence_s if silence_s > 0 else b"") + data,
-                now_s,
-            )
+            self._lines_s = now_s
+            if silence_s > 0:
+                data = esp32.SILENCE % silence_s + data
         with self._news:
             self._waiting.append(Chunk(data, now_s))
             self._waiting_bytes += len(data)

@@ -87,7 +87,8 @@ class UdpRadio:
     def receive(self) -> bytes:
         assert self._socket is not None
         select.select([self._socket], [], [], WAIT_S)
-        parts, shift_us = [], round(1e6 * (self._epoch_s + time.monotonic() - time.time()))
+        parts: list[bytes] = []
+        shift_us = round(1e6 * (self._epoch_s + time.monotonic() - time.time()))
         with suppress(BlockingIOError):
             while len(parts) < MOST_DATAGRAMS:
                 payload, time_us = _arrival(self._socket)

@@ -27,10 +27,8 @@ SHIFT_DOUBT = 1.0
 class AdaptedCounter:
     def __init__(self, own: CluesCounter, base: CluesCounter, model: Model) -> None:
         self._own, self._base = own, base
-        self._shown, self._most = (
-            arrays_of(model)["counts"],
-            arrays_of(model)[f"{BASE}counts"].max(),
-        )
+        self._shown = arrays_of(model)["counts"]
+        self._most = arrays_of(model)[f"{BASE}counts"].max()
 
     def reading(self, window: Window) -> Reading:
         return self._either(self._own.reading(window), self._base.reading(window))

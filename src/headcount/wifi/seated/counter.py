@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from headcount.core.arrays import Booleans, Floats
 from headcount.core.model import Model, arrays_of
@@ -21,7 +20,7 @@ FEWEST_S = 10
 MEMORY_WINDOWS, RECENT_WINDOWS, SILENT_WINDOWS = 75, 10, 8
 SEEN_SHARE_OF_RATE, FULL_RATE_HZ = 0.3, 150
 UNCALIBRATED_RATIO = 1.5
-LULL_S, PASSING_S, MARGIN_S, LONGEST_PASS_S = 3, 5, 1, 50
+LULL_S, PASSING_S, MARGIN_S = 3, 5, 1
 
 
 @lru_cache(maxsize=16)
@@ -54,7 +53,8 @@ class SeatedCounter:
         self._model, self._source, self._meter = model, source, BandwidthMeter()
         self._heard: deque[_Heard] = deque(maxlen=MEMORY_WINDOWS)
         self._silent, self._disturbed = 0, False
-        self.observed = self.fitted = self.edges_hz = np.empty(0)
+        self.edges_hz: Floats = np.empty(0)
+        self.observed = self.fitted = self.edges_hz
 
     def reading(self, window: Window) -> Reading:
         flags = {
@@ -111,9 +111,7 @@ class SeatedCounter:
         limit_hz = max(EDGES_HZ[SEEN_SHARE_OF_RATE * rate_hz >= EDGES_HZ], default=0)
         prior = prior_of(self._model, limit_hz)
         all_hz = np.concatenate([each.bandwidths_hz for each in self._heard])
-        left_out = _passers_by(
-            prior, all_hz, np.concatenate([h.badly_rebuilt for h in self._heard])
-        )
+        left_out = passing(np.concatenate([each.badly_rebuilt for each in self._heard]))
         kept, self._disturbed = np.isfinite(all_hz) & ~left_out, bool(left_out[-STEPS:].any())
         older, recent = (
             histogram(all_hz[part][kept[part]], prior.edges_hz)
@@ -128,19 +126,6 @@ class SeatedCounter:
         self.observed, self.fitted = seen / seen.sum(), prior.crowds[count]
         self.edges_hz = prior.edges_hz
         return count, *prior.range(seen)
-
-
-def _passers_by(prior: Prior, all_hz: Floats, badly_rebuilt: Booleans) -> Booleans:
-    """The autoencoder knows crowds of every size. A walker may be odd only for this crowd."""
-    left_out = rebuilt = passing(badly_rebuilt)
-    for _ in range(2):
-        if not (kept := np.isfinite(all_hz) & ~left_out).any():
-            break
-        busy = prior.too_busy(all_hz, prior.count(histogram(all_hz[kept], prior.edges_hz)))
-        # What goes on for most of a minute is no passer-by, but a larger crowd.
-        lasting = uniform_filter1d(busy / 1.0, LONGEST_PASS_S * STEPS_PER_S, mode="constant") > 0.8
-        left_out = rebuilt | (busy & ~maximum_filter1d(lasting, LONGEST_PASS_S * STEPS_PER_S))
-    return left_out
 
 
 def _has_changed(prior: Prior, older: Floats, recent: Floats) -> bool:

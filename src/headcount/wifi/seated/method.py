@@ -1,13 +1,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from headcount.core.errors import UsageError
 from headcount.core.labels import Label
 from headcount.core.landmarks import Landmarks
 from headcount.core.method import Source, name_of
-from headcount.core.model import Model, arrays_of, check_shapes, read_model
+from headcount.core.model import Model, arrays_of, check_shapes, shipped_model
 from headcount.core.readings import Flag, Reading
 from headcount.core.scores import Outcome
 from headcount.wifi.learning import examples
@@ -29,7 +28,7 @@ class SeatedMethod:
     evaluation = staticmethod(seated_evaluation)
 
     def shipped(self) -> Model:
-        return _read_once(SHIPPED_PATH)
+        return shipped_model(SHIPPED_PATH)
 
     def train(self, labels: Sequence[Label]) -> Model:
         return training.train(labels, self.filmed)
@@ -38,8 +37,8 @@ class SeatedMethod:
         arrays, card = arrays_of(model), model.card
         shapes = autoencoder.SHAPES | {"person_hz": "steps", "empty_hz": "empty_steps"}
         check_shapes(arrays, shapes, inputs=autoencoder.INPUTS)
-        sizes = len(arrays["person_hz"]), len(arrays["empty_hz"]), arrays["top_hz"], card["rate_hz"]
-        if min(sizes) <= 0 or card["uncalibrated"] not in (True, False):
+        sizes = len(arrays["person_hz"]), len(arrays["empty_hz"]), float(arrays["top_hz"])
+        if min(*sizes, card["rate_hz"]) <= 0 or card["uncalibrated"] not in (True, False):
             raise ValueError("its prior is empty")
 
     def counter(self, model: Model, source: str) -> SeatedCounter:
@@ -65,6 +64,3 @@ class SeatedMethod:
             counter = counters[key]
             outcome = Outcome(label, counter.reading(window), silent=window.capture is None)
             yield Fit(outcome, counter.edges_hz, counter.observed, counter.fitted)
-
-
-_read_once = cache(read_model)

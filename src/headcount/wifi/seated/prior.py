@@ -1,11 +1,12 @@
 """One person's bandwidths, and what crowds made of them look like."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from numpy.typing import NDArray
 
-from headcount.core.arrays import Booleans, Floats
+from headcount.core.arrays import Floats, Integers
 from headcount.core.ranges import WIDEST_TAIL
 from headcount.wifi.seated.matching import (
     MOST_PEOPLE,
@@ -18,17 +19,16 @@ from headcount.wifi.seated.spectrogram import STEPS_PER_S
 
 TRIALS, STRIDE, STRETCH_S = 120, 25, 30
 TRIED_S = np.array([10, 20, 40, 80, 160, 300])
-SPELL_S, RARE_SPELLS = 6, 0.997
 OTHER_PEOPLE = 0.1
 """The deviation of the log of how much a crowd fidgets, beside those in the prior."""
 
 
 def synthetic_crowds(
-    person_hz: Floats, *, people: int, steps: int, rng: np.random.Generator
-) -> Floats:
+    person: NDArray[Any], *, people: int, steps: int, rng: np.random.Generator
+) -> NDArray[Any]:
     """(people, steps): row N − 1 is the fastest of N stretches, each from a random start."""
-    starts = rng.integers(len(person_hz), size=(people, 1))
-    return np.maximum.accumulate(person_hz.take(starts + np.arange(steps), mode="wrap"))
+    starts = rng.integers(len(person), size=(people, 1))
+    return np.maximum.accumulate(person.take(starts + np.arange(steps), mode="wrap"))
 
 
 class Prior:
@@ -38,11 +38,6 @@ class Prior:
         self.edges_hz, self._divergence = bin_edges_hz(person_hz, limit_hz), divergence
         self._person_hz, self._empty = person_hz[::STRIDE], histogram(empty_hz, self.edges_hz)
         self.crowds = crowd_shares(histogram(person_hz, self.edges_hz), self._empty)
-        rng, steps = np.random.default_rng(0), 3600 * STEPS_PER_S // STRIDE
-        spells = self._spells(
-            synthetic_crowds(self._person_hz, people=MOST_PEOPLE, steps=steps, rng=rng)
-        )
-        self._busiest = np.quantile(spells, RARE_SPELLS, axis=1)
         self._estimates = np.array(list(self._trials()))
 
     def count(self, seen: Floats) -> int:
@@ -57,18 +52,7 @@ class Prior:
         possible = [count, *(np.flatnonzero(chance > tail) + 1).tolist()]
         return min(possible), max(possible)
 
-    def too_busy(self, bandwidths_hz: Floats, people: int) -> Booleans:
-        """The steps in spells that are busier than so many sitters keep up."""
-        busy = (
-            self._spells(np.nan_to_num(bandwidths_hz[::STRIDE])) > self._busiest[max(people, 1) - 1]
-        )
-        return maximum_filter1d(busy, SPELL_S * STEPS_PER_S // STRIDE).repeat(STRIDE)
-
-    def _spells(self, bandwidths_hz: Floats) -> Floats:
-        bins = np.searchsorted(self.edges_hz, bandwidths_hz).astype(np.float32)
-        return uniform_filter1d(bins, SPELL_S * STEPS_PER_S // STRIDE).round(3)
-
-    def _trials(self) -> Iterator[Floats]:
+    def _trials(self) -> Iterator[Integers]:
         """(TRIED_S, crowds) each. The prior is resampled too, so a short one gives wide ranges."""
         rng, per_s = np.random.default_rng(0), STEPS_PER_S // STRIDE
         bins, steps = len(self._empty), TRIED_S[-1] * per_s
@@ -83,5 +67,9 @@ class Prior:
             others = np.diff(cdf ** rng.lognormal(0, OTHER_PEOPLE), prepend=0)
             crowds = synthetic_crowds(person, people=MOST_PEOPLE, steps=steps, rng=rng)
             seen = np.bincount((cells + crowds).ravel(), minlength=cells.max() + bins)
-            seen = seen.reshape(len(TRIED_S), MOST_PEOPLE, bins).cumsum(axis=0)
-            yield best_count(seen, crowd_shares(others, self._empty), self._divergence)
+            seen = seen.reshape(len(TRIED_S), MOST_PEOPLE, bins)
+            yield best_count(
+                seen.cumsum(axis=0, dtype=float),
+                crowd_shares(others, self._empty),
+                self._divergence,
+            )

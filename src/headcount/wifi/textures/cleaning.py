@@ -25,10 +25,8 @@ def replace_outliers(amplitude: Floats) -> Floats:
         for packet in range(packets):
             total += values[packet] - base
             total_square += (values[packet] - base) ** 2
-            sums[packet + OUTLIER_REACH + 1], squares[packet + OUTLIER_REACH + 1] = (
-                total,
-                total_square,
-            )
+            sums[packet + OUTLIER_REACH + 1] = total
+            squares[packet + OUTLIER_REACH + 1] = total_square
         sums[packets + OUTLIER_REACH :], squares[packets + OUTLIER_REACH :] = total, total_square
         later_sums, later_squares = sums[width:], squares[width:]
         for packet in range(packets):

@@ -88,18 +88,20 @@ def _cut(rgb: Bytes, corner: Floats, side: int) -> Bytes:
 
 def _as_another_camera(rgb: Bytes, rng: np.random.Generator) -> Bytes:
     pixels = rgb.astype(np.float32) / 255
-    grey = (pixels @ np.float32([0.299, 0.587, 0.114]))[..., None]
+    grey = (pixels @ np.array([0.299, 0.587, 0.114], np.float32))[..., None]
     colour = 0.0 if rng.random() < 0.12 else rng.uniform(0.7, 1.25)
     tint = np.exp(rng.normal(0, 0.04 * colour, 3) + rng.normal(0, 0.15)).astype(np.float32)
     pixels = np.clip((grey + colour * (pixels - grey)) * tint, 0, 1) ** math.exp(rng.normal(0, 0.2))
     if rng.random() < 0.1:
-        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.3))
+        cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.3), pixels)
     if rng.random() < 0.1:
         pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0.005, 0.03)
     return np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
 
 
-def _targets(cells: Floats, sizes_px: Floats, size_trust: float) -> tuple[Floats, ...]:
+def _targets(
+    cells: Floats, sizes_px: Floats, size_trust: float
+) -> tuple[Floats, Floats, Floats, Floats]:
     inside = ((cells >= 0) & (cells < CELLS)).all(axis=1)
     cells, sizes_px = cells[inside], sizes_px[inside]
     density, centres = np.zeros((2, CELLS, CELLS), np.float32)
@@ -114,8 +116,7 @@ def _targets(cells: Floats, sizes_px: Floats, size_trust: float) -> tuple[Floats
         rows, columns = np.nonzero(core)
         shapes[0, core] = math.log(size_px)
         shapes[1:, core] = x - middles[columns], y - middles[rows]
-        trust[:, core] = np.array([[size_trust], [0.5 / spread], [0.5 / spread]]) / max(
-            len(rows), 1
-        )
+        weights = np.array([[size_trust], [0.5 / spread], [0.5 / spread]])
+        trust[:, core] = weights / max(len(rows), 1)
         np.maximum(centres, bell, out=centres)
     return density, centres, shapes, trust
