@@ -1,8 +1,5 @@
 """Each module prints tables of the docs. Run them all as: python -m benchmarks SETS"""
 
-import logging
-
 from headcount.core.threads import use_one_thread
 
 use_one_thread()
-logging.getLogger("headcount").setLevel(logging.ERROR)

@@ -67,6 +67,15 @@ def activity_rows() -> Iterator[list[object]]:
     yield ["chance", percent(1 / len(activities))]
 
 
+def esp32_rows() -> Iterator[list[object]]:
+    folder = DATA / "wifi/seated-esp32"
+    for method in METHODS:
+        model = headcount.train(method, folder / "train.csv")
+        result = headcount.evaluate(folder / "test.csv", model=model)
+        yield [f"`{method}`", result.samples, percent(result.exact), result.mae]
+    yield ["chance", "–", percent(1 / 4), 1.25]
+
+
 def change_rows() -> Iterator[list[object]]:
     """Every ordered pair of test recordings is joined, after 20 s of the first."""
     for known, used in product(ROOMS, ROOMS):
@@ -91,6 +100,7 @@ if __name__ == "__main__":
     print_table("Counts", ["method", "trained in", "used in", *figures], room_rows())
     print_table("One person, 3 × 1 links", ["trained in", "person", *figures], other_radio_rows())
     print_table("Random split", ["room", "windows", "exact", "MAE"], random_split_rows())
+    print_table("Seated, ESP32", ["method", "windows", "exact", "MAE"], esp32_rows())
     print_table("Activity, split by person", ["method", "right"], activity_rows())
     header = ["trained in", "used in", "changes", "shown in 4 s", "in 8 s", "in 20 s"]
     print_table("Time for a change to show", header, change_rows())

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import headcount
-from benchmarks import teaching
 from headcount.combine import lessons
 from headcount.combine.alignment import STEP_S, align
 from headcount.combine.fusion import Count, added, fused
@@ -106,10 +105,8 @@ def test_one_empty_minute_adapts_a_model_to_a_new_room(shared, tmp_path, togethe
     else:
         headcount.train("wifi", empty, adapt=headcount.train("wifi", known)).save(tmp_path / "m")
     model = headcount.load_model(tmp_path / "m")
-    assert (teaching.figures("b", model)[0] <= 0.8, teaching.figures("a", model)[0] < 0.2) == (
-        True,
-        True,
-    )
+    assert headcount.evaluate(rooms / "room-b/test.csv", model=model).mae <= 0.8
+    assert headcount.evaluate(rooms / "room-a/test.csv", model=model).mae < 0.2
     assert list(headcount.count(rooms / "room-b/0p.dat", model=model))[-2].flags == ()
 
 

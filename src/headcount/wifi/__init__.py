@@ -6,11 +6,11 @@ from headcount.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from headcount.wifi.capture import Capture
-    from headcount.wifi.formats import read
     from headcount.wifi.textures.transformer import TextureFeatures
+    from headcount.wifi.whole import read
 
 __all__ = ["Capture", "TextureFeatures", "read"]
 
 __getattr__, __dir__ = lazy_names(
-    __name__, Capture="capture", TextureFeatures="textures.transformer", read="formats"
+    __name__, Capture="capture", TextureFeatures="textures.transformer", read="whole"
 )

@@ -65,6 +65,9 @@ def commonest(captures: Iterable[Capture]) -> Capture | None:
     if len(parts) == 1:
         return parts[0]
     time_s = np.concatenate([part.time_s for part in parts])
-    csi = np.concatenate([part.csi for part in parts])
+    return in_order_of_time(time_s, np.concatenate([part.csi for part in parts]))
+
+
+def in_order_of_time(time_s: Floats, csi: Complexes) -> Capture:
     order = np.argsort(time_s, kind="stable") if (np.diff(time_s) < 0).any() else slice(None)
     return Capture(time_s[order], csi[order])

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headcount.core.errors import HeadcountError
-from headcount.core.files import HEAD_BYTES, PathLike, head_of, reading
-from headcount.wifi.capture import Block, Capture, commonest
+from headcount.core.files import HEAD_BYTES, head_of, reading
+from headcount.wifi.capture import Block
 from headcount.wifi.formats import atheros, esp32, feitcsi, intel5300, nexmon, pcap, ruview
 from headcount.wifi.formats.records import Parser
 
-WHOLE_FILE_LIMIT_MB = 1024
 CHUNK_BYTES = 2**20
 GZIP_MAGIC = b"\x1f\x8b\x08"
 
@@ -41,25 +40,6 @@ FORMATS = [
     Format("feitcsi", feitcsi.recognises, feitcsi.Parser),
     Format("atheros", atheros.recognises, atheros.Parser),
 ]
-
-
-def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
-    """A whole capture file: the commonest packet shape of `transmitter`, or of the commonest one.
-
-    >>> capture = read("office.dat")  # doctest: +SKIP
-    >>> amplitude = abs(capture.csi[:, 0, 0])  # doctest: +SKIP
-    """
-    runs = [run for block in stream(Path(path), limit_mb=WHOLE_FILE_LIMIT_MB) for run in block.runs]
-    heard: Counter[str] = Counter()
-    for run in runs:
-        heard[run.transmitter] += len(run.time_s)
-    chosen = heard.most_common(1)[0][0] if transmitter is None else named(transmitter, heard, path)
-    capture = commonest(run for run in runs if run.transmitter == chosen)
-    assert capture is not None
-    if len(capture.time_s) < heard.total():
-        others = heard.total() - len(capture.time_s)
-        log.warning("%s: left out %d packet(s) of another shape or transmitter.", path, others)
-    return Capture(capture.time_s, capture.csi)
 
 
 def plain_address(typed: str) -> str:

@@ -102,17 +102,19 @@ def _ticks_and_senders(data: Bytes, starts: Integers) -> tuple[Integers, Integer
 @compiled
 def _unpack(data: Bytes, starts: Integers, rx: int, tx: int, tones: int) -> Floats:
     """(packets, rx, tx, 2 × tones). They are stored tone by tone, the imaginary part first."""
-    parts = np.empty((len(starts), rx * tx, 2 * tones), np.float32)
+    links = rx * tx
+    parts = np.empty((len(starts), links, 2 * tones), np.float32)
+    in_order = np.empty(2 * links * tones, np.float32)
     for packet, start in enumerate(starts):
         stored = data[start + HEADER_BYTES :]
-        for link in range(rx * tx):
-            out = parts[packet, link]
+        for group in range(links * tones // 2):  # five bytes hold two values
+            word = np.int64(0)
+            for byte in range(5):
+                word |= np.int64(stored[5 * group + byte]) << 8 * byte
+            for part in range(4):
+                in_order[4 * group + part] = word << 54 - 10 * (part ^ 1) >> 54
+        values, out = in_order.view(np.int64), parts[packet].view(np.int64)
+        for link in range(links):
             for tone in range(tones):
-                bit, one = np.uint64(20 * (tone * rx * tx + link)), np.uint64(1)
-                at = bit >> np.uint64(3)
-                word = np.int64(stored[at]) | np.int64(stored[at + one]) << 8
-                word = (word | np.int64(stored[at + one + one]) << 16) >> np.int64(
-                    bit & np.uint64(7)
-                )
-                out[2 * tone], out[2 * tone + 1] = word << 44 >> 54, word << 54 >> 54
+                out[link, tone] = values[np.uint64(tone * links + link)]
     return parts.reshape(len(starts), rx, tx, 2 * tones)

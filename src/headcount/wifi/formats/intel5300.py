@@ -4,8 +4,6 @@ A record is a big-endian length, a code, and a body. In a CSI record's payload, 
 has three spare bits and then a signed byte each for the real and imaginary part of every link.
 """
 
-import re
-
 import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
@@ -47,20 +45,17 @@ def payload_bytes(links: int) -> int:
     return (SUBCARRIERS * (16 * links + 3) + 7) // 8
 
 
-def _signature(rx: int, tx: int) -> bytes:
-    size = payload_bytes(rx * tx)
-    start = (size + HEADER_BYTES - 2).to_bytes(2, "big") + bytes([CSI_CODE])
-    parts = start, bytes([rx, tx]), size.to_bytes(2, "little")
-    return b"%b.{8}%b.{6}%b|^%b.{0,18}\\Z" % tuple(map(re.escape, (*parts, start)))
-
-
-_ANY_RECORD = re.compile(
-    b"|".join(_signature(rx, tx) for rx in (1, 2, 3) for tx in (1, 2, 3)), re.DOTALL
-)
+def _is_a_cut_header(head: bytes) -> bool:
+    sizes = (payload_bytes(rx * tx) + HEADER_BYTES - 2 for rx in (1, 2, 3) for tx in (1, 2, 3))
+    starts = tuple(size.to_bytes(2, "big") + bytes([CSI_CODE]) for size in sizes)
+    return len(head) < HEADER_BYTES and head.startswith(starts)
 
 
 def recognises(head: bytes) -> bool:
-    return bytes([CSI_CODE]) in head and _ANY_RECORD.search(head) is not None
+    if bytes([CSI_CODE]) not in head:
+        return False
+    data = np.frombuffer(head, np.uint8)
+    return _next_csi_record(data, 0, len(data)) < len(data) or _is_a_cut_header(head)
 
 
 class Parser:

@@ -1,0 +1,146 @@
+"""`serve` under load, a year of history, and one fast radio. The sender shares the machine."""
+
+import argparse
+import sqlite3
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import numpy as np
+import psutil
+
+import headcount
+from benchmarks import radios
+from benchmarks.common import DATA, percent, print_table
+from headcount.core.addresses import Address
+from headcount.service.store import STEPS_S, Store
+from headcount.wifi.room import METHOD
+from headcount.wifi.sources import windows_of
+from headcount.wifi.windows import WINDOW_S
+from tests.network import free_port, free_udp_ports, until
+
+RATE_HZ, WARM_UP_S, DAY_S = 100, 30, 86_400
+VIDEOS = [DATA / "video/pets09/PETS09-S2L1.mp4", *(DATA / "video/room").glob("*.mp4")]
+
+
+@contextmanager
+def served(folder: Path, site: str) -> Iterator[tuple[httpx.Client, psutil.Process]]:
+    (folder / "site.toml").write_text(site)
+    port = free_port()
+    command = sys.executable, "-m", "headcount", "serve", folder / "site.toml", "--port", str(port)
+    with (
+        subprocess.Popen(command) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
+    ):
+
+        def is_up():
+            with suppress(httpx.TransportError):
+                return client.get("/healthz")
+
+        try:
+            until(is_up, 120)
+            yield client, psutil.Process(server.pid)
+        finally:
+            server.kill()
+
+
+def site_text(ports: list[int], cameras: int) -> str:
+    sensors = {
+        f"radio-{index}": f'source = "udp://127.0.0.1:{port}"\nmodel = "room.model"'
+        for index, port in enumerate(ports)
+    }
+    sensors |= {f"camera-{n}": f"source = '{VIDEOS[n]}'\nloop = true" for n in range(cameras)}
+    parts = (f'[zones.{n}]\n[sensors.{n}]\nzone = "{n}"\n{keys}\n' for n, keys in sensors.items())
+    return f'database = "{len(ports)}.db"\n' + "".join(parts)
+
+
+def load_row(folder: Path, number: int, cameras: int, minutes: float) -> list[object]:
+    """It polls as the dashboard does. Each radio's window should hold 400 packets."""
+    ports, last_s, delays_s, whole, sizes = free_udp_ports(number), {}, [], [], []
+    with (
+        served(folder, site_text(ports, cameras)) as (client, server),
+        radios.sending(ports, RATE_HZ) as starts_s,
+    ):
+        time.sleep(WARM_UP_S)
+        server.cpu_percent()
+        version, end_s = -1, time.monotonic() + 60 * minutes
+        while (now_s := time.monotonic()) < end_s:
+            status = client.get(f"/api/v1/status?after={version}").json()
+            version, now_s = status["version"], time.monotonic()
+            for zone, sensor, start_s in zip(status["zones"], status["sensors"], starts_s):  # noqa: B905
+                if last_s.setdefault(zone["name"], zone["time_s"]) != zone["time_s"]:
+                    last_s[zone["name"]] = zone["time_s"]
+                    delays_s.append((now_s - start_s) % WINDOW_S)
+                    whole.append(sensor.get("packets_per_s") == RATE_HZ)
+            sizes.append([server.memory_info().rss / 2**20, server.num_threads(), server.num_fds()])
+        cores = server.cpu_percent() / 100
+    early, *_, late = (np.median(part, axis=0) for part in np.array_split(sizes, 10))
+    return [
+        *(
+            number,
+            cameras,
+            f"{minutes:g}",
+            percent(sum(whole) / (number * 60 * minutes / WINDOW_S)),
+        ),
+        len(whole) - sum(whole),
+        *np.quantile(delays_s, [0.5, 0.99]),
+        cores,
+        *(f"{first:.0f} → {last:.0f}" for first, last in zip(early, late, strict=True)),
+    ]
+
+
+def history_row(folder: Path) -> list[object]:
+    """A reading every 4 s for a year, and the two requests that the dashboard makes."""
+    Store(folder / "site.db").close()
+    with closing(sqlite3.connect(folder / "site.db")) as database, database:
+        database.executemany(
+            "INSERT INTO readings VALUES ('hall', ?, ?, 0, 9, '', NULL, NULL)",
+            ((1000 * time_s, time_s // 3600 % 9) for time_s in range(0, 365 * DAY_S, 4)),
+        )
+        database.executemany(
+            "INSERT INTO summaries SELECT zone, :s, time_ms / 1000 / :s * :s AS start, count(*), "
+            "sum(count), min(low), max(high), max(count) FROM readings GROUP BY start",
+            [{"s": step_s} for step_s in STEPS_S],
+        )
+    with served(folder, "[zones.hall]") as (client, _):
+        queries = f"since={364 * DAY_S}&step_s=300", f"step_s={DAY_S}"
+        runs = [[client.get(f"/api/v1/zones/hall/history?{q}") for q in queries] for _ in range(30)]
+    day_ms, year_ms = np.min([[1e3 * r.elapsed.total_seconds() for r in run] for run in runs], 0)
+    return [*(len(r.json()) for r in runs[0]), day_ms, year_ms, f"{year_ms / day_ms:.2f}×"]
+
+
+def fast_radio_row(folder: Path) -> list[object]:
+    model, [port] = headcount.load_model(radios.trained_model(folder, 1000)), free_udp_ports(1)
+    stored = list(headcount.count(radios.write_capture(folder / "a", 60, 1000), model=model))
+    counter, live, packets = METHOD.counter(model, ""), [], 0
+    with radios.sending([port], 1000), closing(windows_of(Address(f"udp://127.0.0.1:{port}"))) as w:
+        for window in islice((each for each in w if each.usable), len(stored)):
+            live.append(counter.reading(window))
+            packets += len(window.time_s)
+    same = sum(
+        (a.count, a.low, a.high) == (b.count, b.low, b.high)
+        for a, b in zip(live, stored, strict=True)
+    )
+    return [60_000, packets, f"{same} of {len(stored)}"]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=2, help="of the load with cameras")
+    loads = [(32, 2, parser.parse_known_args()[0].minutes), (200, 0, 2)]
+    with TemporaryDirectory() as temporary:
+        work = Path(temporary)
+        radios.trained_model(work, RATE_HZ)
+        header = ["radios", "cameras", "minutes", "windows shown whole", "short of packets"]
+        header += ["delay (s), median", "99%", "cores", "MB", "threads", "open files"]
+        print_table("Load", header, (load_row(work, *load) for load in loads))
+        header = ["points, day", "year", "ms, day", "year", "ratio"]
+        print_table("A chart's history", header, [history_row(work)])
+        header = ["packets sent", "counted", "readings equal to the file's"]
+        print_table("UDP at 1000 packets/s", header, [fast_radio_row(work)])
