@@ -15,19 +15,19 @@ from recipes.common import SAMPLES, data_card, parser
 from recipes.photo_sets import load_splits
 
 TRUNK = "timm/resnet18.a1_in1k"
-SHARES = {
-    "dense": 0.21,
-    "street": 0.2,
-    "hall": 0.06,
-    "classroom": 0.15,
-    "groups": 0.26,
-    "empty": 0.06,
-    "scenes": 0.06,
-}
+SCENES = ("dense", "street", "hall", "classroom", "groups", "empty", "scenes")
 CYCLES = [
-    Schedule(steps=3500, peak_rate=1.5e-3, shares=SHARES),
     Schedule(
-        steps=8000, peak_rate=1e-3, shares=SHARES | {"dense": 0.17, "classroom": 0.19}, seed=1
+        steps=3500,
+        peak_rate=1.5e-3,
+        shares=dict(zip(SCENES, (0.21, 0.2, 0.06, 0.15, 0.26, 0.06, 0.06), strict=True)),
+    ),
+    Schedule(
+        steps=8500,
+        peak_rate=1e-3,
+        shares=dict(zip(SCENES, (0.17, 0.19, 0.05, 0.19, 0.24, 0.1, 0.06), strict=True)),
+        clutter_share=0.45,
+        seed=1,
     ),
 ]
 

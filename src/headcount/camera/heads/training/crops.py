@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from headcount.camera.heads.geometry import CELL_PX, PADDING_GREY, glance_scale, working_scale
+from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.photos import read_rgb
 from headcount.core.arrays import Bytes, Floats
@@ -31,7 +32,7 @@ class Crop(NamedTuple):
     weight: np.float32
 
 
-def random_crop(photo: MarkedPhoto, rng: np.random.Generator) -> Crop:
+def random_crop(photo: MarkedPhoto, rng: np.random.Generator, clutter_share: float = 0) -> Crop:
     rgb = read_rgb(photo.path)
     height, width = rgb.shape[:2]
     points, sizes = photo.marks[:, :2], np.sqrt(photo.marks[:, 2] * photo.marks[:, 3])
@@ -46,6 +47,8 @@ def random_crop(photo: MarkedPhoto, rng: np.random.Generator) -> Crop:
     side = round(CROP_PX / scale)
     corner = _random_corner(np.array([width, height]), side, points, rng)
     pixels = _cut(rgb, corner, side)
+    if clutter_share and len(points) == 0 and rng.random() < clutter_share:
+        pixels = clutter(rgb, CROP_PX, rng)
     points, sizes = (points - corner) * CROP_PX / side, sizes * CROP_PX / side
     if rng.random() < 0.5:
         pixels, points[:, 0] = pixels[:, ::-1], CROP_PX - points[:, 0]

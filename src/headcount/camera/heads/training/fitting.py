@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,11 +26,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """`shares` gives each scene's part of the crops."""
+    """`shares` gives each scene's part of the crops. Of empty ones, `clutter_share` are busy."""
 
     steps: int
     peak_rate: float
     shares: Mapping[str, float]
+    clutter_share: float = 0
     crops_per_step: int = 16
     seed: int = 0
 
@@ -38,13 +40,23 @@ class Schedule:
         return self.peak_rate * min(done / WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """They slow the CPU many times over. The setting is the whole thread's, so it is put back."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def fit(
     network: nn.Module,
     photos: Sequence[MarkedPhoto],
     schedule: Schedule,
     checkpoint: Path | None = None,
 ) -> None:
-    torch.set_flush_denormal(True)
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
     # How much of an empty photo was last taken for heads. Those that fool it are shown more.
@@ -54,7 +66,7 @@ def fit(
     for step in track(range(first, schedule.steps), "Training"):
         rng = np.random.default_rng([schedule.seed, step])
         chosen = _choose(photos, fooled, schedule, rng)
-        crops = [random_crop(photos[index], rng) for index in chosen]
+        crops = [random_crop(photos[index], rng, schedule.clutter_share) for index in chosen]
         rgb, *targets, weights = (torch.from_numpy(np.stack(x)) for x in zip(*crops, strict=True))
         # bfloat16 is faster only where the CPU has instructions for it.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):

@@ -1,0 +1,58 @@
+"""Busy pictures with nobody in them, made from an empty photo.
+
+Empty photos are mostly smooth. With those alone, any heap of small things is taken for a crowd.
+"""
+
+import cv2
+import numpy as np
+
+from headcount.camera.frame import scaled
+from headcount.core.arrays import Bytes
+
+HEAP_SHARE, ROWS_SHARE = 0.55, 0.25
+MOST_THINGS = 1200
+
+
+def clutter(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
+    ground = _tiled(rgb, side_px, rng)
+    return _heap(ground, _tiled(rgb, side_px, rng), rng) if rng.random() < HEAP_SHARE else ground
+
+
+def _tiled(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
+    """A part of the photo, shrunk until its details are as fine as a distant crowd's."""
+    part_px = max(round(min(rgb.shape[:2]) * rng.uniform(0.2, 1)), 1)
+    top, left = rng.integers(0, np.subtract(rgb.shape[:2], part_px) + 1)
+    part = np.ascontiguousarray(rgb[top : top + part_px, left : left + part_px])
+    tile = np.rot90(scaled(part, min(rng.uniform(30, side_px) / part_px, 1)), rng.integers(4))
+    spare = (0, max(side_px - len(tile), 0))
+    whole = np.pad(tile, (spare, spare, (0, 0)), "wrap" if rng.random() < 0.5 else "reflect")
+    return np.ascontiguousarray(whole[:side_px, :side_px])
+
+
+def _heap(ground: Bytes, grain: Bytes, rng: np.random.Generator) -> Bytes:
+    """Stones, fruit or leaves: shaded shapes that cast shadows, heaped or set in rows."""
+    side_px, radius_px = len(ground), np.exp(rng.uniform(np.log(2.5), np.log(20)))
+    number = min(round(rng.uniform(0.1, 1.2) * (side_px / radius_px) ** 2 / 2) + 1, MOST_THINGS)
+    centres = rng.uniform(0, side_px, (number, 2))
+    if rng.random() < ROWS_SHARE:
+        centres = np.rint(centres / (gap_px := radius_px * rng.uniform(2, 3.5))) * gap_px
+    turns = np.linspace(0, 2 * np.pi, rng.integers(5, 14), endpoint=False)
+    turns = turns + rng.uniform(0, 2 * np.pi, (number, 1))
+    radii = radius_px * rng.lognormal(0, rng.uniform(0, 0.45), (number, 1, 1))
+    radii = radii * rng.lognormal(0, rng.uniform(0, 0.2), (*turns.shape, 1))
+    radii = radii * rng.lognormal(0, rng.uniform(0, 0.35), (number, 1, 2))
+    outlines = radii * np.dstack([np.cos(turns), np.sin(turns)])
+    colours = rng.uniform(50, 200) * rng.lognormal(0, rng.uniform(0, 0.4), 3)
+    colours = colours * rng.lognormal(0, rng.uniform(0.1, 0.5), (number, 1))
+    colours *= rng.lognormal(0, rng.choice([0.02, 0.1, 0.4]), (number, 3))
+    light, shadow = rng.normal(0, 0.2, 2) * radius_px, rng.uniform(0.1, 0.8)
+    layers = (1.15, -light, shadow), (1, 0, 0.9), (0.6, light, rng.uniform(0.9, 1.3))
+    heap = (ground * rng.uniform(0.2, 1)).astype(np.uint8)
+    for centre, outline, colour in zip(centres, outlines, colours, strict=True):
+        for size, shift, shade in layers:
+            corners = (4 * (centre + shift + size * outline)).astype(np.int32)
+            cv2.fillConvexPoly(heap, corners, (shade * colour).tolist(), cv2.LINE_AA, 2)
+    smooth = cv2.GaussianBlur(heap, (0, 0), rng.uniform(0.3, 0.4 + radius_px / 8))
+    roughness = rng.uniform(0, 0.8)
+    mixed = cv2.addWeighted(smooth, 1, grain, roughness, -roughness * float(grain.mean()))
+    return np.asarray(mixed, np.uint8)
