@@ -1,12 +1,10 @@
 import json
 import zipfile
 from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import headcount
 from headcount import HeadcountError, load_model
 from headcount.core.files import replacing
 
@@ -82,10 +80,3 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(HeadcountError, match="No space left"):
         fill_the_disk()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-@pytest.mark.parametrize("name", ["wifi", "wifi-texture"])
-def test_a_stored_model_of_format_1_still_counts(room, name):
-    model = Path(__file__).parent / f"stored/{name}-1.model"
-    result = headcount.evaluate(room / "later.csv", model=model)
-    assert result.exact >= 0.8

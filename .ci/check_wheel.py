@@ -1,0 +1,56 @@
+"""Builds the wheel, and uses it as a newcomer would: in a new environment, outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import venv
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.request import ProxyHandler, build_opener
+
+LIMIT_MB, SERVE_WITHIN_S = 15, 120
+DRAW = "from PIL import Image; Image.effect_mandelbrot((320, 240), (-2, -1, 1, 1), 9).save('a.png')"
+
+
+def check_serving(headcount: Path) -> None:
+    fetch = build_opener(ProxyHandler({})).open
+    command = [headcount, "serve", "--demo", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(line for line in server.stderr if line.startswith("Open ")).split()[1]
+            assert b"drawChart" in fetch(f"{address}/static/app.js").read()
+            end_s = time.monotonic() + SERVE_WITHIN_S
+            while any(z["count"] is None for z in json.load(fetch(f"{address}/api/v1/zones"))[:3]):
+                assert time.monotonic() < end_s, "the demo site gave no counts"
+                time.sleep(1)
+        finally:
+            server.terminate()
+
+
+def check(checkout: Path, folder: Path) -> None:
+    venv.create(folder / "venv", with_pip=True)
+    python, headcount = folder / "venv/bin/python", folder / "venv/bin/headcount"
+    subprocess.check_call([python, "-m", "pip", "wheel", "--quiet", "--no-deps", checkout])
+    [wheel] = folder.glob("*.whl")
+    size_mb = wheel.stat().st_size / 1e6
+    assert size_mb <= LIMIT_MB, f"the wheel has {size_mb:.1f} MB"
+    subprocess.check_call([python, "-m", "pip", "install", "--quiet", wheel])
+    assert not list(folder.glob("venv/lib/*/site-packages/torch"))
+
+    assert b"Simulated" in subprocess.check_output([headcount, "demo"])
+    subprocess.check_call([python, "-c", DRAW])
+    for method in ("heads", "faces"):
+        line = subprocess.check_output([headcount, "count", "a.png", "--method", method, "--json"])
+        assert json.loads(line)["count"] == 0
+    subprocess.check_output([headcount, "describe", "a.png"])
+    check_serving(headcount)
+    print(f"The wheel has {size_mb:.1f} MB, and works.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    root = Path(__file__).resolve().parents[1]
+    with TemporaryDirectory() as temporary:
+        os.chdir(temporary)
+        check(root, Path(temporary))

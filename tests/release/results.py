@@ -1,0 +1,61 @@
+"""What a folder of stored samples gives."""
+
+import json
+import sys
+from contextlib import closing
+
+import headcount
+from headcount.combine import lessons
+from headcount.core.readings import json_fields
+from headcount.jobs.inspecting import inspect
+from headcount.service.hub import Hub
+from headcount.service.setup import setups_of
+from headcount.service.site import read_site
+from headcount.service.store import Store
+
+INPUTS = {
+    "wifi": "recording.txt.gz",
+    "wifi-adapted": "recording.txt.gz",
+    "wifi-texture": "recording.txt.gz",
+    "wifi-seated": "recording.txt.gz",
+    "heads": "picture.png",
+    "faces": "picture.png",
+}
+
+
+def results(folder):
+    found = {
+        name: headcount.count(folder / source, model=folder / f"{name}.model")
+        for name, source in INPUTS.items()
+    }
+    found["crowd"] = headcount.describe(
+        folder / "picture.png", model=folder / "crowd.model", texture=True
+    )
+    for name in ("novelty", "behaviour"):
+        moments = list(headcount.watch(folder / "film.mp4", model=folder / f"{name}.model"))
+        found[name] = moments[15], moments[-1]
+    found = {name: [*map(_portable, records)] for name, records in found.items()}
+    for name in ("recording.txt.gz", "recording.pcap"):
+        found[name] = {k: v for k, v in inspect(folder / name).items() if k != "advice"}
+    stored = lessons.from_bytes((folder / "lessons.npz").read_bytes())
+    found["lessons"] = [(each.time_s, each.seen, each.clues.features[0]) for each in stored]
+    return json.loads(json.dumps(found | _site(folder / "site.toml")))
+
+
+def _portable(record):
+    """Without the path, or what comes from tracking and not from the model."""
+    left_out = ("source", "tracks", "where")
+    return {name: value for name, value in json_fields(record).items() if name not in left_out}
+
+
+def _site(path):
+    site = read_site(path)
+    with closing(Store(site.database)) as store:
+        status = Hub(site, setups_of(site, path), store).status
+        return {
+            "zones": status.zones,
+            "sensors": status.sensors,
+            "alerts": [alert.fields() for alert in store.alerts(before_id=sys.maxsize, limit=9)],
+            "history": store.readings("hall", 0, 2e9, 9),
+            "summaries": store.summaries("hall", 0, 2e9, 9, step_s=60),
+        }
