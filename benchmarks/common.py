@@ -1,4 +1,5 @@
 import argparse
+import logging
 import subprocess
 import sys
 import time
@@ -23,10 +24,10 @@ def sets_folder(description: str | None) -> Path:
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     def line(cells: Iterable[object]) -> str:
-        return (
-            "| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |"
-        )
+        texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
+        return f"| {' | '.join(texts)} |"
 
+    logging.getLogger("headcount").setLevel(logging.ERROR)  # warnings would break the rows up
     print(f"\n{title}\n\n{line(header)}\n|{'---|' * len(header)}")
     for row in rows:
         print(line(row), flush=True)

@@ -1,7 +1,6 @@
 """Reading captures beside csiread, the seated bandwidth beside SciPy, and memory on long files."""
 
 import gzip
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -74,7 +73,6 @@ def memory_rows(path: Path) -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)  # each copy of a sample steps its clock back
     with TemporaryDirectory() as temporary:
         capture = Path(temporary, "capture")
         print_table("`read`", ["sample", "packets/s", "csiread", "ratio"], reading_rows(capture))

@@ -97,6 +97,11 @@ def test_detections_as_people_save_them(tmp_path, text):
     assert read_detections(tmp_path / "a.txt")[0].boxes.tolist() == [[10.5, 20, 30, 60]]
 
 
+def test_a_quoted_number_keeps_its_thousands(tmp_path):
+    (tmp_path / "a.txt").write_text('1,-1,"1,200.5",21,30,60\n')
+    assert read_detections(tmp_path / "a.txt")[0].boxes.tolist() == [[1199.5, 20, 30, 60]]
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [("0,1,5,5,9,9", "count from 1"), ("2,1,5,5,9", "no height"), ("2,1,5,x,9,9", "top is 'x'")],

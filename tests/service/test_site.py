@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,10 @@ def test_ground_points_give_the_area_and_the_local_peak():
     place = Place(Sensor(zone="", source="", ground=ground))
     inside = place.inside(np.array([[50.0, 99], [52, 99], [54, 98], [50, 1], [5, 5]]))
     assert (place.area_m2, len(inside), place.peak_per_m2(inside)) == pytest.approx((200, 4, 0.75))
+
+
+def test_a_few_chinese_words_in_a_long_file_stay_chinese(tmp_path):
+    text = (Path(__file__).parents[1] / "release/stored/1/site.toml").read_text()
+    name = "炒读寇际炒读寇际炒"
+    (tmp_path / "a").write_text(text.replace('name = "headcount"', f'name = "{name}"'), "utf-8")
+    assert read_site(tmp_path / "a").mqtt.username == name

@@ -68,10 +68,11 @@ class Row:
 
 def _decoded(path: Path) -> charset_normalizer.CharsetMatch:
     with reading(path, limit_mb=LIMIT_MB) as file:
-        decoded = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS).best()
-    if decoded is None:
+        matches = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS)
+    if not matches:
         raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
-    return decoded
+    # The best comes first, but a few Chinese words in valid UTF-8 can score below Windows-1252.
+    return max(matches, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0)
 
 
 def read_lines(path: Path) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """MOTChallenge text, in which frames and pixels count from 1."""
 
+import csv
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -13,7 +14,7 @@ from headcount.core.tables import Row, read_lines
 
 COLUMNS = ("frame", "id", "left", "top", "width", "height", "confidence")
 LAYOUT = "frame,id,left,top,width,height,confidence"
-MOST_PER_FRAME, FARTHEST_PX = 2000, 1e6
+MOST_PER_FRAME, FARTHEST_PX, LONGEST_ROW = 2000, 1e6, 1000
 ORIGIN = np.array([1, 1, 0, 0])
 
 
@@ -22,7 +23,9 @@ def read_detections(path: Path) -> dict[int, Detections]:
     frames: dict[int, list[list[float]]] = defaultdict(list)
     for number, line in enumerate(read_lines(path), 1):
         separator = next((mark for mark in ";\t|," if mark in line), " ")
-        cells = [c.strip("\"' ") for c in line.strip().split(separator.strip(" ") or None)]
+        text = line.strip()[:LONGEST_ROW]
+        [record] = csv.reader([text], delimiter=separator, skipinitialspace=True)
+        cells = [cell.strip("' ") for cell in record]
         is_words = not re.match(r"[-+.]?\d", cells[0]) if any(cells) else True
         if is_words and (not frames or not any(cells) or cells[0].lower().startswith(("#", "fr"))):
             continue  # a title, a header or a blank line

@@ -27,36 +27,48 @@ def phase_differences(csi: Complexes) -> Floats:
 
     The angle itself swings wildly where a stream fades, which would look like a fast fidget.
     """
-    first = csi[:, :, 0]
-    products = np.ascontiguousarray(first[:, 1:] * first[:, :-1].conj())
-    _undo_gain_and_quarter_turns(products)
-    power, means = (np.abs(first[::8]) ** 2).mean(axis=0), products[::4].mean(axis=0)
-    references = means.conj() / (np.abs(means) * np.sqrt(power[1:] + power[:-1]) + 1e-12)
-    return np.ascontiguousarray((products * references).imag).reshape(len(csi), -1)
+    first = np.ascontiguousarray(csi[:, :, 0], np.complex64)
+    real, imag = _steady_products(first.view(np.float32).reshape(len(csi), -1), csi.shape[1] - 1)
+    power = (np.abs(first[::8]) ** 2).mean(axis=0)
+    means = real[::4].mean(axis=0), imag[::4].mean(axis=0)
+    scale = np.hypot(*means) * np.sqrt(power[1:] + power[:-1]).ravel() + 1e-12
+    imag *= means[0] / scale
+    real *= means[1] / scale
+    return np.subtract(imag, real, out=imag)
 
 
 @compiled
-def _undo_gain_and_quarter_turns(products: Complexes) -> None:
-    """At 2.4 GHz, an Intel 5300's antennas jump by quarter turns between packets."""
-    flat = products.view(np.float32)
-    recent = np.zeros(flat.shape[1:], np.float32)
-    for packet in range(len(flat)):
-        gain = np.float32(0)
-        for value in flat[packet].ravel():
-            gain += value * value
-        gain = np.float32(1 / np.sqrt(gain + 1e-12))
-        for pair in range(flat.shape[1]):
-            now, usual = flat[packet, pair], recent[pair]
-            along = across = np.float32(0)
-            for tone in range(len(now) // 2):
-                re, im = now[2 * tone], now[2 * tone + 1]
-                along += re * usual[2 * tone] + im * usual[2 * tone + 1]
-                across += im * usual[2 * tone] - re * usual[2 * tone + 1]
-            cos, sin = gain if along >= 0 else -gain, np.float32(0)
-            if abs(across) > abs(along):
-                cos, sin = np.float32(0), -gain if across > 0 else gain
-            for tone in range(len(now) // 2):
-                re, im = now[2 * tone], now[2 * tone + 1]
-                now[2 * tone], now[2 * tone + 1] = re * cos - im * sin, re * sin + im * cos
-            for index in range(len(now)):
-                usual[index] += np.float32(0.3) * (now[index] - usual[index])
+def _steady_products(parts: Floats, pairs: int) -> tuple[Floats, Floats]:
+    """Each antenna times the conjugate of the one before, at a steady gain and with no jumps.
+
+    At 2.4 GHz, an Intel 5300's antennas jump by quarter turns between packets.
+    """
+    tones = parts.shape[1] // (2 * pairs + 2)
+    streams, packets = pairs * tones, len(parts)
+    real, imag = np.empty((packets, streams), np.float32), np.empty((packets, streams), np.float32)
+    usual_re, usual_im = np.zeros(streams, np.float32), np.zeros(streams, np.float32)
+    along, across = np.empty(streams, np.float32), np.empty(streams, np.float32)
+    for packet in range(packets):
+        re, im, power = real[packet], imag[packet], np.float32(0)
+        lower, upper = parts[packet], parts[packet, 2 * tones :]
+        for k in range(streams):
+            re[k] = upper[2 * k] * lower[2 * k] + upper[2 * k + 1] * lower[2 * k + 1]
+            im[k] = upper[2 * k + 1] * lower[2 * k] - upper[2 * k] * lower[2 * k + 1]
+        for k in range(streams):
+            power += re[k] * re[k] + im[k] * im[k]
+            along[k] = re[k] * usual_re[k] + im[k] * usual_im[k]
+            across[k] = im[k] * usual_re[k] - re[k] * usual_im[k]
+        gain = np.float32(1 / np.sqrt(power + 1e-12))
+        for first in range(0, streams, tones):
+            ahead = aside = np.float32(0)
+            for k in range(np.uint64(first), np.uint64(first + tones)):
+                ahead, aside = ahead + along[k], aside + across[k]
+            cos, sin = gain if ahead >= 0 else -gain, np.float32(0)
+            if abs(aside) > abs(ahead):
+                cos, sin = np.float32(0), -gain if aside > 0 else gain
+            for k in range(np.uint64(first), np.uint64(first + tones)):
+                re[k], im[k] = re[k] * cos - im[k] * sin, re[k] * sin + im[k] * cos
+        for k in range(streams):
+            usual_re[k] += np.float32(0.3) * (re[k] - usual_re[k])
+            usual_im[k] += np.float32(0.3) * (im[k] - usual_im[k])
+    return real, imag

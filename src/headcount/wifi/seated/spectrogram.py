@@ -6,6 +6,8 @@ from headcount.core.arrays import Floats
 from headcount.core.compiled import compiled
 
 STEPS_PER_S = 100
+LANES = 32
+"""Rows are a multiple of this long, so that no loop has a remainder to do one by one."""
 
 
 def spectrogram(
@@ -42,12 +44,13 @@ def _slide(
     time_s: Floats, turns: Floats, weighted: Floats, steps: int, highest: int, noise_from: int
 ) -> tuple[Floats, Floats]:
     """A sliding Fourier sum. Column 0 of `weighted` is the weights, which take out the mean."""
-    rows, bins = weighted.shape[1], highest + 3
+    rows, bins = weighted.shape[1], -(-(highest + 3) // LANES) * LANES
     wave_re, wave_im = _waves(turns, bins)
     sum_re, sum_im = np.zeros((rows, bins), np.float32), np.zeros((rows, bins), np.float32)
-    power = np.zeros((steps, highest + 1), np.float32)
-    noise = np.zeros((steps, rows - 1), np.float32)
-    re, im, own = np.empty(bins, np.float32), np.empty(bins, np.float32), np.empty(bins, np.float32)
+    power, noise = np.zeros((steps, bins), np.float32), np.zeros((steps, rows - 1), np.float32)
+    re, im = np.zeros(bins + 2, np.float32), np.zeros(bins + 2, np.float32)
+    in_noise = np.zeros(bins, np.float32)
+    in_noise[noise_from : highest + 1] = 1 / (highest + 1 - noise_from)
     first = end = 0
     for step in range(steps):
         start_s = step / STEPS_PER_S
@@ -73,10 +76,11 @@ def _slide(
             for k in range(bins):
                 re[k] = sum_re[row, k] - mean * sum_re[0, k]
                 im[k] = sum_im[row, k] - mean * sum_im[0, k]
-            for k in range(highest + 1):
+            floor = np.float32(0)
+            for k in range(bins):
                 a = re[k + 1] - cos * (re[k] + re[k + 2]) - sin * (im[k] - im[k + 2])
                 b = im[k + 1] - cos * (im[k] + im[k + 2]) + sin * (re[k] - re[k + 2])
-                own[k] = a * a + b * b
-                power[step, k] += own[k]
-            noise[step, row - 1] = own[noise_from : highest + 1].mean()
-    return power, noise
+                power[step, k] += a * a + b * b
+                floor += in_noise[k] * (a * a + b * b)
+            noise[step, row - 1] = floor
+    return power[:, : highest + 1], noise
