@@ -12,7 +12,7 @@ from headcount.camera.crowd import svm
 from headcount.camera.crowd.density import LEAST_SHARE, region_class
 from headcount.camera.crowd.layout import Layout, grid_size, layout_of
 from headcount.camera.frame import Frame, grey_of, scaled
-from headcount.core.arrays import Arrays, Bytes, Floats, Integers
+from headcount.core.arrays import Arrays, Booleans, Bytes, Floats, Integers
 from headcount.core.model import under
 from headcount.texture.gabor import ORIENTATIONS, gabor_energies, wavelengths_px
 
@@ -67,7 +67,14 @@ def texture_layout(arrays: Arrays, frame: Frame, density: int, bank: Bank) -> La
     smooth = cv2.resize(cv2.GaussianBlur(margin, (0, 0), SMOOTHING_CELLS), grid)
     packing = svm.classify(under("packing/", arrays), rows).reshape(features.shape[:2])
     packing = np.asarray(cv2.resize(packing.astype("u1"), grid, interpolation=cv2.INTER_NEAREST))
-    return layout_of(smooth > LEAST_MARGIN, density, lambda inside: round(packing[inside].mean()))
+    crowd = smooth > LEAST_MARGIN
+
+    def region_density(inside: Booleans) -> int:
+        """The photo's class is the surer, and bounds each region's."""
+        least = density if inside.sum() > crowd.sum() / 2 else 1
+        return min(max(round(packing[inside].mean()), least), density + 1)
+
+    return layout_of(crowd, density, region_density)
 
 
 def _true_classes(cells: tuple[int, ...], size: tuple[int, int], heads: Floats) -> Integers:

@@ -66,7 +66,8 @@ class PeopleFinder:
             return []
         # Close to the camera, a body that the picture cuts off fits no model of a whole one.
         close = silhouette.cut and max(height, person_px or 0) > LARGE_SHARE * rows
-        if followed and human >= 0.5 and height > LARGE_SHARE * rows:
+        # A crowd that has merged is as tall, but wide.
+        if followed and human >= 0.5 and height > max(LARGE_SHARE * rows, 1.5 * width):
             self._close_px += 0.1 * (height - self._close_px)
         if person_px is None or close or not self._steps.split:
             return [(box, human)]
