@@ -19,6 +19,10 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return made
 
 
+def add_without(options: argparse.ArgumentParser) -> None:
+    options.add_argument("--without", nargs="+", choices=SOURCES, default=(), help="sets to skip")
+
+
 def data_card(photos: Sequence[MarkedPhoto]) -> list[dict[str, Any]]:
     used = Counter(photo.scene for photo in photos)
     return [{"photos": used[scene], **SOURCES[scene]._asdict()} for scene in sorted(used)]

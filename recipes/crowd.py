@@ -1,5 +1,6 @@
 """Rebuilds the shipped `crowd` model, in a few minutes."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.core.labels import Label
 from headcount.core.model import arrays_of, new_model
 from headcount.core.scores import card_figures
-from recipes.common import SAMPLES, data_card, parser
+from recipes.common import SAMPLES, add_without, data_card, parser
 from recipes.photo_sets import load_splits
 
 MOST_PHOTOS = {
@@ -46,13 +47,16 @@ def labelled(photo: MarkedPhoto) -> Label:
     return replace(photo.label(), keywords=words, marks=marks)
 
 
-def crowd_photos(sets: Path) -> tuple[list[MarkedPhoto], list[MarkedPhoto]]:
-    training, validation, _ = load_splits(sets, SAMPLES)
+def crowd_photos(
+    sets: Path, without: Collection[str] = ()
+) -> tuple[list[MarkedPhoto], list[MarkedPhoto]]:
+    training, validation, _ = load_splits(sets, SAMPLES, without)
     return chosen(training), chosen(validation)
 
 
 if __name__ == "__main__":
-    training, validation = crowd_photos(parser(__doc__).parse_args().sets)
+    add_without(options := parser(__doc__))
+    training, validation = crowd_photos(**vars(options.parse_args()))
     model, guesses = fit_model([labelled(photo) for photo in training], None), []
     for label in map(labelled, validation[::2]):
         found = study(model, frame_of(label), texture=True)

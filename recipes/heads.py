@@ -11,7 +11,7 @@ from headcount.camera.heads.blending import best_blend
 from headcount.camera.heads.training.export import to_onnx
 from headcount.camera.heads.training.fitting import Schedule, fit
 from headcount.camera.heads.training.network import Network
-from recipes.common import SAMPLES, data_card, parser
+from recipes.common import SAMPLES, add_without, data_card, parser
 from recipes.photo_sets import load_splits
 
 TRUNK = "timm/resnet18.a1_in1k"
@@ -34,9 +34,10 @@ CYCLES = [
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--checkpoints", type=Path, default=Path("build"))
+    add_without(options)
     arguments = options.parse_args()
     arguments.checkpoints.mkdir(exist_ok=True)
-    training, validation, _ = load_splits(arguments.sets, SAMPLES)
+    training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
 
     torch.manual_seed(0)
     network = Network()

@@ -2,7 +2,7 @@
 
 import csv
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -48,7 +48,7 @@ class Splits(NamedTuple):
     test: list[MarkedPhoto]
 
 
-def load_splits(sets: Path, samples: Path) -> Splits:
+def load_splits(sets: Path, samples: Path, without: Collection[str] = ()) -> Splits:
     """`sets` holds the full sets, and `samples` the `meeting` and `empty` folders."""
     scut_test = set((samples / "scut-test-names.txt").read_text().split())
     meeting = {path.name for path in (samples / "meeting/test").iterdir()}
@@ -56,11 +56,12 @@ def load_splits(sets: Path, samples: Path) -> Splits:
     rest = [*_shanghai_tech(sets, "train"), *_empty(samples, "train"), *_scenes(sets)]
     for photo in _scut_head(sets):
         (test if photo.path.name in scut_test else rest).append(photo)
-    rest += [p for p in _wider_face(sets) if not any(n.endswith(p.path.name) for n in meeting)]
+    if "groups" not in without:
+        rest += [p for p in _wider_face(sets) if not any(n.endswith(p.path.name) for n in meeting)]
 
     # A few photos stand in both official splits. They stay in the test split alone.
     seen = {_digest(photo) for photo in test}
-    rest = [photo for photo in rest if _digest(photo) not in seen]
+    rest = [photo for photo in rest if photo.scene not in without and _digest(photo) not in seen]
     held_out = [int(_digest(photo), 16) % VALIDATION_EVERY == 0 for photo in rest]
     return Splits(
         training=[photo for photo, out in zip(rest, held_out, strict=True) if not out],

@@ -3,8 +3,11 @@
 That needs atheris. It compiles the loops with bounds checks, so a stray index raises.
 """
 
+import inspect
 import os
 import sys
+import tempfile
+from pathlib import Path
 
 
 def check(data):
@@ -23,20 +26,27 @@ def check(data):
                 assert (np.diff(run.time_s, prepend=0) >= 0).all()
 
 
-if __name__ == "__main__":
-    import tempfile
-    from pathlib import Path
+def python_functions():
+    """The readers' own. Numba cannot compile a function that has been instrumented."""
+    for name, module in [*sys.modules.items()]:
+        if name.startswith("headcount.wifi.formats"):
+            for thing in vars(module).values():
+                members = vars(thing).values() if inspect.isclass(thing) else [thing]
+                yield from (m for m in members if inspect.isfunction(m) and m.__module__ == name)
 
+
+if __name__ == "__main__":
     import atheris
 
-    os.environ["NUMBA_BOUNDSCHECK"] = "1"
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["NUMBA_CACHE_DIR"] = f"{folder}/compiled"
-        with atheris.instrument_imports(include=["headcount.wifi.selection"]):
-            from tests.wifi.captures import samples
+        os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": f"{folder}/compiled"}
+        from tests.wifi.captures import samples
+
         (corpus := Path(folder, "corpus")).mkdir()
         for name, (content, _) in samples(3).items():
             (corpus / name).write_bytes(content)
-        atheris.instrument_func(check)
+            check(content)
+        for function in [*python_functions()]:
+            atheris.instrument_func(function)
         atheris.Setup([*sys.argv, str(corpus)], check)
         atheris.Fuzz()

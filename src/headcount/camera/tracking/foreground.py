@@ -1,6 +1,6 @@
 """What differs from the background: noise removal, a Gaussian mixture, and shadow removal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import cv2
@@ -24,7 +24,7 @@ def first_background(shots: Iterable[Shot]) -> tuple[Bytes | None, Iterator[Shot
             break
     seen = [shot.rgb for shot in first if not shot.covered and not shot.new_scene]
     few = seen[:: len(seen) // 12 + 1]
-    return _median(few) if few else None, chain(first, rest)
+    return np.median(few, axis=0).astype(np.uint8) if few else None, chain(first, rest)
 
 
 def shadows(rgb: Bytes, background: Bytes) -> Booleans:
@@ -88,15 +88,6 @@ class Foreground:
             shown[rows, columns] = self.background[rows, columns]
         self._mixture.apply(shown, learningRate=rate)
         self.background = np.asarray(self._mixture.getBackgroundImage(), np.uint8)
-
-
-def _median(pictures: Sequence[Bytes]) -> Bytes:
-    """By a bubble sort of whole pictures, which for so few is far quicker than NumPy's."""
-    rows = list(pictures)
-    for end in range(len(rows) - 1, len(rows) // 2 - 1, -1):
-        for at in range(end):
-            rows[at : at + 2] = np.minimum(*rows[at : at + 2]), np.maximum(*rows[at : at + 2])
-    return rows[len(rows) // 2]
 
 
 def _denoised(rgb: Bytes) -> Bytes:
