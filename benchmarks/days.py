@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import av
@@ -43,16 +44,16 @@ def comings_and_goings(rng: np.random.Generator) -> Floats:
 
 
 def write_capture(path: Path, changes_s: Floats, seconds: float, room: str, split: str) -> None:
+    """Each turn starts elsewhere in its recording, and goes round again if that runs out."""
     with path.open("wb") as file:
-        for turn, (start_s, end_s) in enumerate(
-            zip(changes_s.clip(0, seconds), changes_s[1:].clip(0, seconds), strict=False)
-        ):
+        for turn, (start_s, end_s) in enumerate(pairwise(changes_s.clip(0, seconds))):
             source = recording(room, split, turn % 2)
-            skip_s = 17 * turn % (source.time_s[-1] - 41)
-            inside = (source.time_s >= skip_s) & (source.time_s < skip_s + end_s - start_s)
-            if inside.any():
-                time_s = source.time_s[inside] - source.time_s[inside][0] + start_s
-                file.write(encode_simulated(time_s, source.csi[inside], first=0))
+            length_s = source.time_s[-1] + 0.02
+            time_s = np.r_[source.time_s, source.time_s + length_s, source.time_s + 2 * length_s]
+            time_s -= time_s[np.searchsorted(time_s, 17 * turn % length_s)]
+            if len(rows := np.flatnonzero((time_s >= 0) & (time_s < end_s - start_s))):
+                csi = source.csi[rows % len(source.csi)]
+                file.write(encode_simulated(start_s + time_s[rows], csi, first=0))
 
 
 def film(changes_s: Floats, offset_s: float, seconds: float) -> Sequence[Bytes]:

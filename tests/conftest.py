@@ -11,6 +11,8 @@ from skimage import data
 import headcount
 from headcount.cli.app import main
 from headcount.wifi.simulation.recording import Scene, simulate
+from tests.videos import write_video
+from tests.visits import VISITS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -79,6 +81,24 @@ def portrait():
 @pytest.fixture(scope="session")
 def trio(portrait):
     return np.hstack([portrait[:300, 80:380]] * 3)
+
+
+@pytest.fixture(scope="session")
+def day(tmp_path_factory, portrait):
+    """The video starts 9.6 s into the capture."""
+    folder, person = tmp_path_factory.mktemp("day"), portrait[:300:2, 80:380:2]
+    simulate(folder / "day.dat", [Scene(*visit) for visit in VISITS], rate_hz=50, room=0, seed=5)
+    wall = np.dstack([np.tile(np.linspace(90, 200, 150).astype(np.uint8), (150, 1))] * 3)
+    rooms = [np.hstack([person] * people + [wall] * (2 - people)) for people in range(3)]
+    frames = [rooms[people] for people, seconds in VISITS for _ in range(5 * seconds)]
+    for name, shown in {
+        "day": frames[48:],
+        "other": frames[::-1],
+        "empty": frames[:99],
+        "full": frames[380:440],
+    }.items():
+        write_video(folder / f"{name}.mp4", shown, rate_hz=5)
+    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,13 @@ def test_the_photo_guide_runs(follow, portrait):
     assert "ABNORMAL" in follow("docs/photos.md", "words.csv", "clips.csv", "truth.csv")
 
 
+def test_the_teaching_guide_runs(follow, day, run):
+    for name in ("day.dat", "day.mp4"):
+        shutil.copy(day / name, name)
+    run("simulate", "--people", 0, "--room", 1, "--rate-hz", 50, "--out", "new-room.dat")
+    assert "Saved adapted.model" in follow("docs/teaching.md", "empty.csv")
+
+
 def test_the_site_guides_file_is_valid_and_it_names_every_key(tmp_path, monkeypatch):
     for name in ("CAMERA_PASSWORD", "MQTT_PASSWORD"):
         monkeypatch.setenv(name, "secret")
@@ -77,4 +85,4 @@ def test_every_link_leads_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [text.strip("`").lower().replace(" ", "-") for text in headings]

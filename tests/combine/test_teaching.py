@@ -15,27 +15,7 @@ from headcount.service.teacher import Teacher
 from headcount.wifi.room import METHOD
 from headcount.wifi.simulation.recording import Scene, simulate
 from headcount.wifi.sources import windows_of
-from tests.videos import write_video
-
-VISITS = [(0, 24), (1, 17), (0, 30), (2, 21), (0, 14), (1, 35), (0, 19), (2, 26), (0, 15)]
-
-
-@pytest.fixture(scope="module")
-def day(tmp_path_factory, portrait):
-    """The video starts 9.6 s into the capture."""
-    folder, person = tmp_path_factory.mktemp("day"), portrait[:300:2, 80:380:2]
-    simulate(folder / "day.dat", [Scene(*visit) for visit in VISITS], rate_hz=50, room=0, seed=5)
-    wall = np.dstack([np.tile(np.linspace(90, 200, 150).astype(np.uint8), (150, 1))] * 3)
-    rooms = [np.hstack([person] * people + [wall] * (2 - people)) for people in range(3)]
-    frames = [rooms[people] for people, seconds in VISITS for _ in range(5 * seconds)]
-    for name, shown in {
-        "day": frames[48:],
-        "other": frames[::-1],
-        "empty": frames[:99],
-        "full": frames[380:440],
-    }.items():
-        write_video(folder / f"{name}.mp4", shown, rate_hz=5)
-    return folder
+from tests.visits import VISITS
 
 
 def test_a_camera_teaches_the_radio(run, day, room, tmp_path):
@@ -108,6 +88,16 @@ def test_one_empty_minute_adapts_a_model_to_a_new_room(shared, tmp_path, togethe
     assert headcount.evaluate(rooms / "room-b/test.csv", model=model).mae <= 0.8
     assert headcount.evaluate(rooms / "room-a/test.csv", model=model).mae < 0.2
     assert list(headcount.count(rooms / "room-b/0p.dat", model=model))[-2].flags == ()
+
+
+def test_labelled_minutes_adapt_it_further(shared, tmp_path):
+    rooms = shared / "data/wifi/walking"
+    rows = "".join(f"{rooms}/room-b/{people}p.dat,{people},60\n" for people in (0, 2, 5))
+    (tmp_path / "a.csv").write_text(f"file,count,end_s\n{rows}")
+    base = headcount.train("wifi", rooms / "room-a/train.csv")
+    model = headcount.train("wifi", tmp_path / "a.csv", adapt=base)
+    last = list(headcount.count(rooms / "room-b/2p.dat", model=model))[-3]
+    assert (last.count, last.flags) == (2, ())
 
 
 def test_fusion_weighs_by_error_and_drops_the_doubtful():

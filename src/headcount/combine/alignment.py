@@ -11,7 +11,8 @@ from headcount.core.arrays import Floats
 STEP_S = 0.25
 CHANGE_S, APART_S, LEAST_OVERLAP_S = 3.0, 5.0, 45.0
 MOST_DRIFT, MOST_DRIFTS = 1.1e-3, 40
-ENOUGH = [(4.2, 1.3, 0.3), (2.7, 1.85, 0.85)]
+BUSY_SHARE = 0.6
+ENOUGH = [(5.0, 1.45, 0.3), (3.2, 1.75, 0.88)]
 """Evidence, its ratio to the rival's, and agreement. A few changes will do if all else fits."""
 
 
@@ -59,21 +60,25 @@ def align(
     tries = min(int(MOST_DRIFT * len(camera) * STEP_S), MOST_DRIFTS)
     drifts = np.arange(-tries, tries + 1) * MOST_DRIFT / max(tries, 1)
     drifts = drifts[np.argsort(np.abs(drifts), kind="stable")]
+    radio = _capped(radio)
     seen = changes(radio)
     found = [_at_drift(seen, changes(camera), drift, between_s) for drift in drifts.tolist()]
     best = max(found, key=lambda each: each.evidence)
-    heard = np.interp(
-        best.capture_s(np.arange(len(camera)) * STEP_S) / STEP_S,
-        range(len(radio)),
-        radio,
-        np.nan,
-        np.nan,
-    )
+    steps = best.capture_s(np.arange(len(camera)) * STEP_S) / STEP_S
+    heard = np.interp(steps, range(len(radio)), radio, np.nan, np.nan)
     both = np.isfinite(heard) & np.isfinite(camera)
     varies = both.any() and heard[both].std() > 0 and camera[both].std() > 0
     return best._replace(
         agreement=float(np.corrcoef(heard[both], camera[both])[0, 1]) if varies else 0
     )
+
+
+def _capped(radio: Floats) -> Floats:
+    """Above some level, it shows only how near the antennas someone walks, which no camera sees."""
+    if np.isnan(radio).all():
+        return radio
+    quiet, busy = np.nanquantile(radio, [0.05, 0.95])
+    return np.minimum(radio, quiet + BUSY_SHARE * (busy - quiet))
 
 
 def _at_drift(

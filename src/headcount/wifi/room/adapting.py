@@ -44,7 +44,8 @@ class AdaptedCounter:
             return base
         flags = tuple(f for f in own.flags if f != Flag.AT_LIMIT or own.count >= self._most)
         # Its own range knows nothing of the counts that it was not shown.
-        doubt = [base.low, base.high] * (own.count > 0 and len(self._shown) <= self._most)
+        has_gaps = len(self._shown) <= self._most
+        doubt = (base.low, base.high) if own.count > 0 and has_gaps else ()
         ends = [end for end in (own.low, own.high, *doubt) if end is not None]
         return replace(own, low=min(ends), high=max(ends), flags=flags)
 
