@@ -150,3 +150,9 @@ def test_a_cut_video_gives_what_it_can_and_says_so(media, caplog):
     assert "cut short" in caplog.text
     with pytest.raises(HeadcountError, match="cut short"):
         times(media / "cut.mp4")
+
+
+def test_a_video_with_a_title_in_another_encoding_is_read(tmp_path):
+    content = write_video(tmp_path / "a.mkv", [np.zeros((32, 32, 3), np.uint8)] * 3).read_bytes()
+    (tmp_path / "a.mkv").write_bytes(content.replace(b"Lavf", b"B\xfcro"))
+    assert len(list(read_frames(tmp_path / "a.mkv", every_s=0))) == 3

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -19,6 +20,8 @@ from headcount.core.progress import track
 
 TIME_SLACK_S = 1e-3
 CUT_SLACK_S = 0.25
+# Before version 19, which has no such option, PyAV refuses a file whose title is not UTF-8.
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__[:2]) < 19 else {}
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +70,7 @@ def _opened(path: Path) -> InputContainer:
         if not is_video(file.read(1024)):
             raise HeadcountError(f"{path} is not a video in a format that Headcount reads.")
     try:
-        return av.open(f"file:{path}", metadata_errors="replace")
+        return av.open(f"file:{path}", **_LENIENT)
     except av.FFmpegError as error:
         raise _unreadable(path) from error
 
