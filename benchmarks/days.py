@@ -64,7 +64,7 @@ def film(changes_s: Floats, offset_s: float, seconds: float) -> Sequence[Bytes]:
 def write_film(path: Path, frames: Sequence[Bytes], rate: int = FRAMES_PER_S) -> None:
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for rgb in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
         container.mux(stream.encode())

@@ -28,6 +28,7 @@ from headcount.wifi.room import METHOD
 from headcount.wifi.sources import windows_of
 
 DAYS = 40
+ADAPTED_WITH = {"the empty room": [0], "0, 2 and 5": [0, 2, 5], "0 to 4": range(5), "all": range(9)}
 DECODING = "import av, sys\nfor _ in av.open(sys.argv[1]).decode(video=0): pass"
 counted: dict[int, headcount.Reading] = {}
 
@@ -100,7 +101,7 @@ def adapting_rows() -> Iterator[list[object]]:
     for known, new in ("ab", "ba"):
         base = METHOD.train(rows_of(known, "train"))
         yield [known.upper(), new.upper(), "nothing", *figures(new, base)]
-        for name, counts in (("empty", [0]), ("0, 2 and 5 people", [0, 2, 5])):
+        for name, counts in ADAPTED_WITH.items():
             minutes = [
                 replace(row, end_s=60) for row in rows_of(new, "train") if row.count in counts
             ]

@@ -67,3 +67,16 @@ def test_a_shipped_card_names_its_data_and_terms(run, method):
     [card] = run("inspect", method, "--json").lines
     assert all(source["terms"] and source["made_by"] for source in card["data"])
     assert card["held_out"]["samples"] > 50
+
+
+def test_drawings_are_not_counted_again_and_an_empty_photo_is_mentioned(run, album):
+    run("count", album, "--draw", album / "drawn")
+    (album / "failed.jpg").touch()
+    done = run("count", album, "--json")
+    assert (done.status, len(done.lines), "failed.jpg is empty" in done.err) == (0, 4, True)
+
+
+def test_a_run_is_not_resumed_with_another_method(run, album, tmp_path):
+    run("count", album, "--out", out := tmp_path / "a.csv")
+    before, done = out.read_bytes(), run("count", album, "--out", out, "--resume", "--method=faces")
+    assert (done.status, "another method" in done.err, out.read_bytes()) == (1, True, before)

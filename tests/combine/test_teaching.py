@@ -92,12 +92,14 @@ def test_one_empty_minute_adapts_a_model_to_a_new_room(shared, tmp_path, togethe
 
 def test_labelled_minutes_adapt_it_further(shared, tmp_path):
     rooms = shared / "data/wifi/walking"
-    rows = "".join(f"{rooms}/room-b/{people}p.dat,{people},60\n" for people in (0, 2, 5))
+    rows = "".join(f"{rooms}/room-b/{people}p.dat,{people},60\n" for people in range(5))
     (tmp_path / "a.csv").write_text(f"file,count,end_s\n{rows}")
     base = headcount.train("wifi", rooms / "room-a/train.csv")
     model = headcount.train("wifi", tmp_path / "a.csv", adapt=base)
-    last = list(headcount.count(rooms / "room-b/2p.dat", model=model))[-3]
-    assert (last.count, last.flags) == (2, ())
+    shown, unshown = (list(headcount.count(rooms / f"room-b/{n}p.dat", model=model)) for n in "27")
+    assert (shown[-3].count, shown[-3].flags) == (2, ())
+    assert (unshown[-3].count > 5, "drifted" in unshown[-3].flags) == (True, True)
+    assert "only the counts 0, 1, 2, 3, 4" in model.card["held_out"]["against"]
 
 
 def test_fusion_weighs_by_error_and_drops_the_doubtful():

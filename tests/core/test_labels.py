@@ -69,3 +69,7 @@ def test_a_bad_row_is_named_with_its_cause(read, row, cause):
 def test_a_table_without_labels_says_so(read, text, cause):
     with pytest.raises(HeadcountError, match=cause):
         read(text)
+
+
+def test_a_list_of_files_needs_no_other_column(read):
+    assert read("File\nb.dat\n") == [("b.dat", None, "", 0, None)]

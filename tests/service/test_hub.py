@@ -116,6 +116,13 @@ def test_line_totals_survive_a_restart_and_are_reset_when_it_is_empty(site):
     assert [hall.hub.status.sensors["door"][key] for key in ("count", "entered")] == [0, 6]
 
 
+def test_lines_that_never_saw_it_empty_do_not_outvote_a_full_hall(site):
+    hall, door = site(HALL + DOOR), {"people": Count(0, 0, 1)}
+    assert hall.run(5, door=door, a={"people": Count(76, 65, 80)})["count"] == 76
+    hall.run(65, door=door, a=0)
+    assert hall.run(1, door=door | {"crossed": (3, 0)}, a={"people": Count(6, 0, 12)})["count"] == 3
+
+
 def test_a_full_disk_stops_nothing_and_loses_nothing(site):
     hall = site(HALL)
     hall.store._writer.execute("PRAGMA max_page_count = 1")

@@ -21,7 +21,7 @@ from PIL import Image
 picture = Image.open("trio.png")
 with av.open(sys.argv[1], "w", format="rtsp", options={"rtsp_transport": "tcp"}) as out:
     stream = out.add_stream("libx264", 10, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
-    stream.width, stream.height = picture.size
+    stream.codec_context.width, stream.codec_context.height = picture.size
     while time.sleep(0.1) is None:
         out.mux(stream.encode(av.VideoFrame.from_image(picture)))
 """

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from headcount import HeadcountError
 from headcount.service.places import Place, grade
 from headcount.service.site import Sensor, read_site
 
@@ -78,3 +79,15 @@ def test_a_few_chinese_words_in_a_long_file_stay_chinese(tmp_path):
     name = "炒读寇际炒读寇际炒"
     (tmp_path / "a").write_text(text.replace('name = "headcount"', f'name = "{name}"'), "utf-8")
     assert read_site(tmp_path / "a").mqtt.username == name
+
+
+def test_a_polygon_that_crosses_itself_or_misses_the_picture_is_refused():
+    def place(*corners):
+        return Place(Sensor(zone="a", source="camera://9", polygon=corners))
+
+    with pytest.raises(HeadcountError, match="crosses itself"):
+        place([0, 0], [1000, 0], [0, 700], [900, 690])
+    notched = place([700, 0], [900, 0], [900, 400], [800, 100], [700, 400])
+    notched.check_within((1920, 1080))
+    with pytest.raises(HeadcountError, match="768 × 576"):
+        notched.check_within((768, 576))

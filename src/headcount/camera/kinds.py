@@ -15,6 +15,8 @@ _CONTAINERS = re.compile(
     rb"|(\x47.{187}){3}\x47(?<![ -~\s]{565})|(....\x47.{187}){4}(?<![ -~\s]{768})",
     re.DOTALL,
 )
+DRAWING_MARK = b"Drawn on by Headcount"
+"""A JPEG comment, so that a folder's photos can be told from our own marked copies of them."""
 
 
 def is_heic(head: bytes) -> bool:

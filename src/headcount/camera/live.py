@@ -88,7 +88,7 @@ class Camera:
                         self._newest, self.fault = (frame, self._now_s()), None
                         self._news.notify_all()
                     retry_s = FIRST_RETRY_S
-                if self._loop:
+                if self._loop or self._closed.is_set():
                     continue
                 cause = "it has ended"
             except HeadcountError as error:

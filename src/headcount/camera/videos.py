@@ -82,7 +82,7 @@ def decoded(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
         stream = container.streams.video[0]
         if stream.codec_context is None:
             raise HeadcountError(f"{path} is in a codec that FFmpeg lacks. Export it as H.264.")
-        if stream.width * stream.height > LIMIT_MEGAPIXELS * 1e6:
+        if stream.codec_context.width * stream.codec_context.height > LIMIT_MEGAPIXELS * 1e6:
             raise too_large(path)
         decoding = _Decoding(container, stream)
         yield from track(decoding, "Reading video", total=stream.frames or None)

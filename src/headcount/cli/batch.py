@@ -50,7 +50,7 @@ class Batch(NamedTuple):
         sheet = None
         if self.out:
             check_writable(self.out, inputs=[p for p in (*sources, model) if isinstance(p, Path)])
-            sheet = Sheet(self.out, columns, resume=self.resume)
+            sheet = Sheet(self.out, columns, resume=self.resume, method=job.model.method)
             sources = list(sheet.left_to_do(sources))
         finished = False
         try:

@@ -54,7 +54,15 @@ def as_input(given: PathLike) -> Input:
 
 
 def as_inputs(given: PathLike | Iterable[PathLike]) -> list[Input]:
-    return list(map(as_input, [given] if isinstance(given, str | os.PathLike) else given))
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    listed: list[object] = [*given] if several else [given]  # type: ignore[misc]
+    return [as_input(_as_path(each)) for each in listed]
+
+
+def _as_path(given: object) -> PathLike:
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError(f"Give a path or a live address, not a {type(given).__name__}.")
+    return given
 
 
 def now_text() -> str:

@@ -179,7 +179,7 @@ def _locate(row: Row, folder: Path) -> Path:
     for first in firsts:
         if (path := _follow(folder, typed.parts[first:])) and path.is_file():
             return path.resolve()
-    raise row.error(f"there is no file {name!r}. Paths start from the labels' folder, {folder}.")
+    raise row.error(f"there is no file {name!r}. Paths start from {folder.absolute()}")
 
 
 def _follow(path: Path, parts: Sequence[str]) -> Path | None:

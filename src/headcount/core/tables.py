@@ -144,8 +144,10 @@ def _find_header(path: Path, lines: Iterator[str], key: str) -> tuple[int, str, 
             names = [_column_name(cell) for cell in cells]
             if key in names and len(names) > 1 and not _is_title(names, key):
                 return number, separator, names
+        if line.strip().strip('"').lower() == key:
+            return number, ",", [key]
     raise HeadcountError(
-        f"{path} has no header with a column called {key!r} and at least one other, "
+        f"{path} has no header with a column called {key!r} "
         f"in its first {HEADER_WITHIN_LINES} lines. Add one, such as: {key},count"
     )
 

@@ -1,5 +1,6 @@
 """Scoring a model, or a method under a split, on labelled data."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, get_args
@@ -16,6 +17,8 @@ from headcount.jobs.models import chosen_model
 from headcount.methods import find_method
 
 FOLDS = 5
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -84,4 +87,12 @@ def _across_folds(
             raise HeadcountError(
                 f"{labels[0].table} cannot be split by {split}. In fold {number}: {error}"
             ) from error
-        yield from method.score(joined([samples[index] for index in fold.test]), model)
+        test = [samples[index] for index in fold.test]
+        known = {count for count, _ in model.card.get("classes", ())}
+        if known and (unknown := {sample.count for sample in test} - known):
+            log.warning(
+                "Fold %d tests a count of %s, which it has no other recording to learn from. "
+                "Record each count twice, or split by time.",
+                *(number, " and ".join(sorted(map(str, unknown)))),
+            )
+        yield from method.score(joined(test), model)

@@ -1,14 +1,18 @@
 """From what the user named to the files to count."""
 
+import logging
 import math
+import mimetypes
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from headcount.camera.kinds import picture_kind
+from headcount.camera.kinds import DRAWING_MARK, picture_kind
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import head_of
 from headcount.core.model import looks_like_model
+
+log = logging.getLogger(__name__)
 
 
 def check_every_s(every_s: float) -> None:
@@ -47,10 +51,18 @@ def walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
 
 
+def is_drawing(path: Path) -> bool:
+    return DRAWING_MARK in head_of(path)[:100]
+
+
 def _may_be(path: Path, kinds: Sequence[str]) -> bool:
-    if not path.is_file() or path.stat().st_size == 0:
+    if not path.is_file():
+        return False
+    if path.stat().st_size == 0:
+        if (mimetypes.guess_type(path.name)[0] or "").startswith(("image/", "video/")):
+            log.warning("%s is empty (0 bytes), so it is passed over.", path)
         return False
     try:
-        return kind_of(path) in kinds
+        return kind_of(path) in kinds and not is_drawing(path)
     except HeadcountError:  # unreadable: keep it, so that the user hears of it
         return True

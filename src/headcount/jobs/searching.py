@@ -19,7 +19,7 @@ from headcount.core.labels import words_in
 from headcount.core.model import Model, arrays_of
 from headcount.jobs.describing import crowd_model
 from headcount.jobs.index import indexed
-from headcount.jobs.inputs import kind_of, walk
+from headcount.jobs.inputs import is_drawing, kind_of, walk
 
 Entry = dict[str, Any]
 
@@ -78,7 +78,7 @@ def _version(model: Model) -> str:
 
 def _entry(model: Model, path: Path) -> Entry:
     try:
-        return _described(model, path) if kind_of(path) == "photo" else {}
+        return _described(model, path) if kind_of(path) == "photo" and not is_drawing(path) else {}
     except HeadcountError as error:
         return {"error": str(error)}
 

@@ -18,8 +18,8 @@ Named = TypeVar("Named")
 class Sheet:
     """An older file stays whole until `finish`: meanwhile, rows go to a `.partial` beside it."""
 
-    def __init__(self, path: Path, columns: Sequence[str], *, resume: bool) -> None:
-        self._path, self._columns = path, list(columns)
+    def __init__(self, path: Path, columns: Sequence[str], *, resume: bool, method: str) -> None:
+        self._path, self._columns, self._method = path, list(columns), method
         self._partial = path.with_name(f"{path.name}.partial")
         self._done: Counter[str] = Counter()
         self._file: TextIO | None = None
@@ -78,6 +78,8 @@ class Sheet:
                 csv.writer(kept).writerow(header)
                 run: list[list[str]] = []
                 for row in (row for row in rows if len(row) == len(header)):
+                    if "method" in header and row[header.index("method")] != self._method:
+                        raise csv.Error(f"it has rows of another method than {self._method}")
                     if run and (row[0] != run[-1][0] or float(row[1]) <= float(run[0][1])):
                         csv.writer(kept).writerows(run)
                         self._done[run[0][0]] += 1

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from headcount.camera.frame import Frame
+from headcount.camera.kinds import DRAWING_MARK
 from headcount.core.arrays import Floats
 from headcount.core.readings import Reading, range_text
 
@@ -53,7 +54,7 @@ def write_caption(image: Image.Image, words: str) -> None:
 
 
 def as_jpeg(image: Image.Image) -> bytes:
-    image.save(buffer := BytesIO(), "JPEG", quality=88)
+    image.save(buffer := BytesIO(), "JPEG", quality=88, comment=DRAWING_MARK)
     return buffer.getvalue()
 
 

@@ -37,8 +37,8 @@ class Film:
     def add(self, frame: Frame, moment: Moment, lines: Sequence[Line]) -> None:
         if self._last_tick < 0:
             self._first_size = frame.size
-            # Players need even sides.
-            self._stream.width, self._stream.height = (side + side % 2 for side in frame.size)
+            codec = self._stream.codec_context  # players need even sides
+            codec.width, codec.height = (side + side % 2 for side in frame.size)
         self._recent.append(moment)
         while self._recent[0].time_s < moment.time_s - TRAIL_S:
             self._recent.popleft()

@@ -151,6 +151,8 @@ async def count_now(site: Running, request: Request, name: str) -> Response:
 @router.post("/api/v1/count")
 async def count_photo(request: Request) -> Response:
     """Counts the photo that is the request's body, of at most 25 MB. It is not kept."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(422, "Send the photo itself as the body: curl --data-binary @FILE")
     if request.app.state.uploads.locked():
         raise HTTPException(429, "Other photos are being counted. Try again in a moment.")
     async with request.app.state.uploads:

@@ -58,6 +58,7 @@ class CameraSensor:
             if frame.missing:
                 self._tell(Report(sensor=self.setup.name, fault=self.camera.fault))
             else:
+                self.setup.place.check_within(frame.size)
                 yield frame
 
     def _count(self) -> None:

@@ -67,7 +67,7 @@ def demo_site(folder: Path) -> Path:
     record("hall", [Scene(8, 240, ["fidgeting"])], 9, rate_hz=200)
     with av.open(folder / "door.mp4", "w") as film:
         stream = film.add_stream("libx264", FRAMES_PER_S, {"preset": "ultrafast"})
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for rgb in _drawn_walkers():
             film.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
         film.mux(stream.encode())

@@ -36,6 +36,8 @@ class Place:
     def __init__(self, sensor: Sensor) -> None:
         self.outline = np.array(sensor.polygon, np.float32) if sensor.polygon else None
         self.area_m2: float | None = None
+        if self.outline is not None and _crosses_itself(self.outline):
+            raise HeadcountError("its polygon crosses itself. List the corners in turn around it.")
         if sensor.ground:
             pixels = np.array(sensor.ground.pixels, np.float32)
             self._to_ground = _homography(pixels, np.array(sensor.ground.metres, np.float32))
@@ -46,6 +48,15 @@ class Place:
                 raise HeadcountError(
                     "its polygon has no area on the ground, or crosses the horizon. "
                     "Check that the ground's pixels and metres are in the same order."
+                )
+
+    def check_within(self, size: tuple[int, int]) -> None:
+        if self.outline is not None:
+            in_view = cv2.contourArea(np.clip(self.outline, 0, size).astype(np.float32))
+            if in_view <= cv2.contourArea(self.outline) / 2:
+                raise HeadcountError(
+                    f"Its polygon or ground lies mostly outside the picture, which is {size[0]} × "
+                    f"{size[1]} pixels. Draw it again."
                 )
 
     def inside(self, points: Floats) -> Floats:
@@ -64,6 +75,13 @@ class Place:
 
     def _on_ground(self, points: Floats) -> Floats:
         return np.asarray(cv2.perspectiveTransform(points[None].astype("f4"), self._to_ground)[0])
+
+
+def _crosses_itself(corners: Floats) -> bool:
+    starts, ends = corners @ [1, 1j], np.roll(corners, -1, axis=0) @ [1, 1j]
+    first, last = (((p[:, None] - starts) * (ends - starts).conj()).imag for p in (starts, ends))
+    straddles = first * last < 0
+    return bool((straddles & straddles.T).any())
 
 
 def _homography(pixels: Floats, metres: Floats) -> Floats:

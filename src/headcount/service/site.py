@@ -136,6 +136,8 @@ def read_site(path: Path) -> Site:
         # Its own text would show the values, and some are passwords.
         first = error.errors()[0]
         key, cause = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+        if first["type"] == "tuple_type":
+            cause = "each point or line is a list of its own, as in [[1, 2], [3, 4]]."
         raise HeadcountError(": ".join(filter(None, [str(path), key, cause]))) from None
 
 

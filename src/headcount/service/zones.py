@@ -32,10 +32,11 @@ class SensorState:
     def __init__(self, setup: Setup, totals: Mapping[str, int] | None) -> None:
         self.setup, self.report = setup, Report(sensor=setup.name)
         self.totals = Totals(**totals or {}) if setup.settings.lines else None
-        self.heard = False
+        self.heard = self.saw_it_empty = False
 
     def take(self, report: Report) -> None:
         self.report, self.heard = report, True
+        self.saw_it_empty &= report.people.count is not None  # it misses crossings while away
         if totals := self.totals:
             entered, exited = report.crossed
             totals.entered, totals.exited = totals.entered + entered, totals.exited + exited
@@ -59,7 +60,10 @@ class SensorState:
     def people(self) -> Count:
         people = self.report.people
         if self.totals and people.count is not None:
-            return fusion.from_crossings(self.totals.inside, self.totals.crossings)
+            # Until then, nobody knows how many were inside before it began.
+            flags = () if self.saw_it_empty else (Flag.UNCALIBRATED.value,)
+            inside = fusion.from_crossings(self.totals.inside, self.totals.crossings)
+            return inside._replace(flags=flags)
         return people
 
     def fields(self) -> dict[str, Any]:
@@ -160,5 +164,7 @@ class ZoneState:
         if seen.count != 0 or doubtful or crossing or self._occupied_s is None:
             self._occupied_s = now_s
         if now_s - self._occupied_s >= SURELY_EMPTY_S:
-            for totals in filter(None, (sensor.totals for sensor in self.sensors)):
-                totals.inside = totals.crossings = 0
+            for sensor in self.sensors:
+                if sensor.totals:
+                    sensor.totals.inside = sensor.totals.crossings = 0
+                    sensor.saw_it_empty = True

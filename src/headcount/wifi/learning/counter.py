@@ -109,7 +109,7 @@ class Counter:
         seen, expected = window.amplitude.shape[2], self._card["packet_shapes"][0]["subcarriers"]
         if seen != expected:
             raise HeadcountError(
-                f"{self._source} has {seen} subcarriers, and the model expects {expected}. "
+                f"{self._source} has {seen} usable subcarriers, and the model expects {expected}. "
                 "Train a model on captures from this radio."
             )
 

@@ -1,7 +1,7 @@
 """A model from other rooms, with what little is known of a new one.
 
 The new room gets a small model of its own. Counts that it was not shown come from the other
-rooms' levels of movement, moved by as much as the counts that both know differ.
+rooms' levels of movement, moved towards those of the nearest counts that it was shown.
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.labels import Label
 from headcount.core.model import Model, arrays_of, check_shapes, new_model, under
@@ -20,15 +21,16 @@ from headcount.wifi.learning.method import WindowMethod
 from headcount.wifi.windows import Window
 
 BASE = "base/"
-SHIFT_DOUBT = 1.0
-"""One recording's level is a weak guide, so a shift is shrunk as if by one that showed none."""
+ALL_COUNTS_SPREAD, NEAR_COUNTS_SPREAD, RECORDING_SPREAD = 0.05, 0.15, 0.15
+"""The parts of a level's shift: shared by all counts, by those within a ratio, and by none."""
+NEAR_LOG_RATIO = 0.5
 
 
 class AdaptedCounter:
     def __init__(self, own: CluesCounter, base: CluesCounter, model: Model) -> None:
         self._own, self._base = own, base
-        self._shown = arrays_of(model)["counts"]
-        self._most = arrays_of(model)[f"{BASE}counts"].max()
+        self._shown = set(arrays_of(model)["counts"].tolist())
+        self._most = int(arrays_of(model)[f"{BASE}counts"].max())
 
     def reading(self, window: Window) -> Reading:
         return self._either(self._own.reading(window), self._base.reading(window))
@@ -39,13 +41,13 @@ class AdaptedCounter:
     def _either(self, own: Reading, base: Reading) -> Reading:
         if own.count is None or base.count is None or Flag.DRIFTED not in base.flags:
             return base
-        is_shown = base.count in self._shown or (own.count > 0 and abs(base.count - own.count) < 2)
-        if Flag.DRIFTED in own.flags or not is_shown:
+        # The new room's model takes any count that it was not shown for one that it was.
+        knows_neighbours = {own.count - 1, min(own.count + 1, self._most)} <= self._shown
+        agrees = base.count in self._shown and abs(base.count - own.count) < 2
+        if Flag.DRIFTED in own.flags or not (knows_neighbours or agrees):
             return base
         flags = tuple(f for f in own.flags if f != Flag.AT_LIMIT or own.count >= self._most)
-        # Its own range knows nothing of the counts that it was not shown.
-        has_gaps = len(self._shown) <= self._most
-        doubt = (base.low, base.high) if own.count > 0 and has_gaps else ()
+        doubt = () if knows_neighbours or own.count == 0 else (base.low, base.high)
         ends = [end for end in (own.low, own.high, *doubt) if end is not None]
         return replace(own, low=min(ends), high=max(ends), flags=flags)
 
@@ -68,29 +70,43 @@ class AdaptingMethod(WindowMethod):
         widths = [each.card["packet_shapes"][0]["subcarriers"] for each in (own, base)]
         if widths[0] != widths[1]:
             raise HeadcountError(
-                f"{labels[0].table} has captures of {widths[0]} subcarriers, and the model "
+                f"{labels[0].table} has captures of {widths[0]} usable subcarriers, and the model "
                 f"expects {widths[1]}. Adapt a model from the same kind of radio."
             )
         ours, theirs = arrays_of(own), dict(arrays_of(base))
-        shifts = [
-            levels - theirs["levels"][theirs["counts"] == count].mean(axis=0)
-            for count, levels in zip(ours["counts"], ours["levels"], strict=True)
-            if count > 0 and count in theirs["counts"]
-        ]
-        theirs["level_shift"] = np.sum([np.zeros(2), *shifts], axis=0) / (len(shifts) + SHIFT_DOUBT)
+        theirs["level_shift"] = _level_shifts(ours, theirs)
         transmitters = sorted({*own.card["transmitters"], *base.card["transmitters"]})
         card = {**own.card, "transmitters": transmitters, "base": base.card}
+        if len(ours["counts"]) == 1:  # a model of one class cannot be wrong
+            card["held_out"] = {"split": None, "samples": 0}
+        shown = ", ".join(map(str, np.unique(ours["counts"])))
+        card["held_out"] |= {"against": f"only the counts {shown}; check the others with evaluate"}
         return new_model(arrays=ours | {BASE + name: x for name, x in theirs.items()}, **card)
 
     def check(self, model: Model) -> None:
         super().check(model)
         if base := _base_of(model):
             super().check(base)
-            check_shapes(arrays_of(base), {"level_shift": "levels"}, levels=2)
+            check_shapes(arrays_of(base), dict.fromkeys(("levels", "level_shift"), "classes two"))
 
     def counter(self, model: Model, source: str) -> CluesCounter:
         own, base = super().counter(model, source), _base_of(model)
         return AdaptedCounter(own, super().counter(base, source), model) if base else own
+
+
+def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:
+    """For each of their classes, by a Gaussian process over the counts that both know."""
+
+    def likeness(first: Integers, second: Integers) -> Floats:
+        apart = np.log(np.maximum(first, 1)[:, None] / second) / NEAR_LOG_RATIO
+        return ALL_COUNTS_SPREAD**2 + NEAR_COUNTS_SPREAD**2 * np.exp(-(apart**2) / 2)
+
+    both = (ours["counts"] > 0) & np.isin(ours["counts"], theirs["counts"])
+    counts = ours["counts"][both]
+    usual = [theirs["levels"][theirs["counts"] == count].mean(axis=0) for count in counts]
+    shifts = ours["levels"][both] - np.reshape(usual, (-1, 2))
+    noisy = likeness(counts, counts) + RECORDING_SPREAD**2 * np.eye(len(counts))
+    return likeness(theirs["counts"], counts) @ np.linalg.solve(noisy, shifts)
 
 
 def _base_of(model: Model) -> Model | None:

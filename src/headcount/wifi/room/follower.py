@@ -47,7 +47,8 @@ class RoomFollower:
         # A gain set over all links is comparable only between radios with as many links.
         which = 0 if f"links{len(clues.profile)}/biases" in self._arrays else 1
         means, scatter = self._arrays["levels"][:, which], self._arrays["level_scatter"][which]
-        means = means + (means > STILL_LEVEL) * self._arrays.get("level_shift", np.zeros(2))[which]
+        if "level_shift" in self._arrays:
+            means = means + (means > STILL_LEVEL) * self._arrays["level_shift"][:, which]
         level = np.mean(self._levels, axis=0)[which]
         variance = ROOM_SPREADS[which] ** 2 + scatter**2 / len(self._levels)
         # Student's t: a level that fits no class spreads the belief, where a bell would not.

@@ -57,10 +57,11 @@ class SeatedCounter:
         self.observed = self.fitted = self.edges_hz
 
     def reading(self, window: Window) -> Reading:
+        card = self._model.card
         flags = {
             Flag.NO_SIGNAL: window.filled_share <= 0.5,
             Flag.LOW_RATE: window.filled_share > 0.5 and window.rate_hz < FULL_RATE_HZ,
-            Flag.SIMULATED: window.simulated,
+            Flag.SIMULATED: window.simulated or (card["simulated"] and not card["uncalibrated"]),
         }
         heard = window.usable and window.rate_hz >= LEAST_RATE_HZ
         return self.reading_of(
@@ -80,7 +81,7 @@ class SeatedCounter:
             self._hear(bandwidths_hz, rate_hz)
             count, low, high = self._estimate() or (None, None, None)
             flags = flags | {Flag.DISTURBED: self._disturbed, Flag.LEARNING: count is None}
-        if low is not None and high is not None and card["uncalibrated"]:
+        if low is not None and high is not None and (card["uncalibrated"] or card.get("filmed")):
             low, high = int(low / UNCALIBRATED_RATIO), round(high * UNCALIBRATED_RATIO)
         flags = flags | {
             Flag.AT_LIMIT: count == MOST_PEOPLE,

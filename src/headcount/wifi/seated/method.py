@@ -38,7 +38,7 @@ class SeatedMethod:
         shapes = autoencoder.SHAPES | {"person_hz": "steps", "empty_hz": "empty_steps"}
         check_shapes(arrays, shapes, inputs=autoencoder.INPUTS)
         sizes = len(arrays["person_hz"]), len(arrays["empty_hz"]), float(arrays["top_hz"])
-        if min(*sizes, card["rate_hz"]) <= 0 or card["uncalibrated"] not in (True, False):
+        if min(*sizes, card["rate_hz"]) <= 0 or {card["uncalibrated"], card["simulated"]} - {0, 1}:
             raise ValueError("its prior is empty")
 
     def counter(self, model: Model, source: str) -> SeatedCounter:

@@ -47,6 +47,7 @@ def train(labels: Sequence[Label], filmed: Callable[[Label], Landmarks]) -> Mode
         person_hz,
         np.concatenate([[0], *_of_captures([span for span in spans if span.count == 0])]),
         data={"files": sorted({label.path.name for label in rows})},
+        filmed=bool(films),
         transmitters=examples.transmitters(surveys),
         simulated=any(found.simulated for found in surveys.values()),
         rate_hz=examples.commonest_rate_hz(surveys) if len(person) > len(films) else FILM_RATE_HZ,
@@ -57,7 +58,7 @@ def model_of(person_hz: Floats, empty_hz: Floats, **card: Any) -> Model:
     # Halves of a hertz are finer than the spectrogram, and pack well.
     person_hz, empty_hz = ((np.rint(2 * x) / 2).clip(0, 200) for x in (person_hz, empty_hz))
     arrays = {"person_hz": person_hz.astype("f4"), "empty_hz": empty_hz.astype("f4")}
-    settings = {"transmitter": None, "divergence": "kl", "uncalibrated": False}
+    settings = {"transmitter": None, "divergence": "kl", "uncalibrated": False, "simulated": False}
     return new_model(
         "wifi-seated",
         arrays | fit_autoencoder(person_hz),
