@@ -14,8 +14,9 @@ from headcount.core.addresses import Address
 from headcount.core.labels import read_labels
 from headcount.wifi import read
 from headcount.wifi.live import Listener, listener, live_blocks
+from headcount.wifi.live.radios import UdpRadio
 from headcount.wifi.sources import windows_of
-from tests.network import free_port, sending, sending_udp, until
+from tests.network import free_port, free_udp_ports, sending, sending_udp, until
 from tests.wifi.captures import esp_line, nexmon_payload, ruview_payload, values
 
 CSI = values(1000, 64)
@@ -130,3 +131,19 @@ def test_the_delay_is_not_recorded_and_nothing_is_overwritten(run, port, tmp_pat
 )
 def test_a_malformed_address_is_a_wrong_call(run, address):
     assert run("count", address, "--method", "wifi-seated").status == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says when a datagram came")
+def test_a_stall_of_our_own_is_not_the_radios_silence():
+    [port], [csi] = free_udp_ports(1), values(1, 64)
+    with closing(UdpRadio(Address(f"udp://127.0.0.1:{port}"))) as radio:
+        radio.open()
+        with sending_udp(
+            port, [esp_line(n, csi) for n in range(30)], rate_hz=20, delay_s=0
+        ) as sent:
+            first = until(radio.receive)
+            sent.join()
+        assert (first + radio.receive()).count(b"\n") == 30
+        time.sleep(1)
+        with sending_udp(port, [esp_line(0, csi)], rate_hz=1, delay_s=0):
+            assert until(radio.receive).startswith(b"HEADCOUNT_SILENCE_S")

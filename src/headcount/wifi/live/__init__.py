@@ -9,7 +9,8 @@ from dataclasses import replace
 from headcount.wifi.capture import Block
 from headcount.wifi.formats import esp32, format_in
 from headcount.wifi.formats.records import Parser
-from headcount.wifi.live.listener import GRACE_S, Listener
+from headcount.wifi.live.listener import Listener
+from headcount.wifi.live.radios import GRACE_S
 from headcount.wifi.windows import WINDOW_S
 
 __all__ = ["Listener", "live_blocks"]

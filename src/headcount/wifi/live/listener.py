@@ -7,11 +7,9 @@ from collections import deque
 from typing import NamedTuple
 
 from headcount.core.addresses import Address
-from headcount.wifi.formats import esp32, pcap
+from headcount.wifi.formats import pcap
 from headcount.wifi.live.radios import SO_TIMESTAMP, WAIT_S, radio_at
 
-GRACE_S = 0.5
-"""How late a packet may come, and still be in its window."""
 FIRST_RETRY_S, LONGEST_RETRY_S, NAP_S = 0.25, 2.0, 0.004
 FETCH_BYTES = 2**15
 """Well within what the system holds for a socket during a nap."""
@@ -35,7 +33,7 @@ class Listener:
         self._nap_s = nap_s if SO_TIMESTAMP and address.scheme == "udp" else NAP_S
         self._waiting: deque[Chunk] = deque()
         self._waiting_bytes, self._dropped = 0, False
-        self._lines_s: float | None = None
+        self._polled_s = time.monotonic()
         self._header = b""
         self._news, self.closed = threading.Condition(), threading.Event()
         self.fault: str | None = None
@@ -43,11 +41,11 @@ class Listener:
         self._thread.start()
 
     def take(self) -> Chunk:
-        """All that waits. If nothing comes for a moment, no bytes and the time now."""
+        """All that waits. If nothing comes for a moment, no bytes and when it last looked."""
         with self._news:
             self._news.wait_for(lambda: self._waiting, WAIT_S + self._nap_s)
             if not self._waiting:
-                return Chunk(b"", time.monotonic())
+                return Chunk(b"", time.monotonic() if self.fault else self._polled_s)
             chunks, header, dropped = [*self._waiting], self._header, self._dropped
             self._waiting.clear()
             self._header, self._waiting_bytes, self._dropped = b"", 0, False
@@ -91,17 +89,14 @@ class Listener:
                     self._put(data, time.monotonic())
                     nap_s = min(nap_s * min(FETCH_BYTES / len(data), 2), self._nap_s)
                     retry_s = FIRST_RETRY_S
+                else:
+                    self._polled_s = time.monotonic()
             except OSError as error:
                 is_open = False
                 self._failed(error)
         self._radio.close()
 
     def _put(self, data: bytes, now_s: float) -> None:
-        if esp32.MARK in data:
-            silence_s = now_s - (self._lines_s or now_s) - GRACE_S
-            self._lines_s = now_s
-            if silence_s > 0:
-                data = esp32.SILENCE % silence_s + data
         with self._news:
             self._waiting.append(Chunk(data, now_s))
             self._waiting_bytes += len(data)

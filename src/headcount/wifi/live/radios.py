@@ -1,5 +1,6 @@
 """Serial ports and UDP sockets, giving their bytes as a capture file would hold them."""
 
+import math
 import re
 import select
 import socket
@@ -17,6 +18,8 @@ from headcount.core.errors import UsageError
 from headcount.wifi.formats import esp32, nexmon, pcap, ruview
 
 WAIT_S, BAUD = 0.2, 921_600
+GRACE_S = 0.5
+"""How late a packet may come, and still be in its window."""
 SO_TIMESTAMP = 29 if sys.platform == "linux" else None
 BUFFER_BYTES, MOST_DATAGRAMS = 2**23, 2000
 
@@ -35,6 +38,19 @@ def radio_at(address: Address) -> Radio:
     return SerialRadio(address) if address.scheme == "serial" else UdpRadio(address)
 
 
+class _Silences:
+    """A board that restarts forgets its clock, so lines are told how long none came."""
+
+    def __init__(self) -> None:
+        self._last_s = math.inf
+
+    def marked(self, lines: bytes, arrived_s: float) -> bytes:
+        if esp32.MARK not in lines:
+            return lines
+        silence_s, self._last_s = arrived_s - self._last_s - GRACE_S, arrived_s
+        return esp32.SILENCE % silence_s + lines if silence_s > 0 else lines
+
+
 class SerialRadio:
     def __init__(self, address: Address) -> None:
         device, _, query = address.url.partition("://")[2].partition("?")
@@ -43,7 +59,7 @@ class SerialRadio:
         if not device or options or not re.fullmatch(r"[1-9]\d{2,7}", baud):
             raise UsageError(f"{address} should look like serial:///dev/ttyUSB0?baud={BAUD}")
         self._port, self._rest = serial.Serial(baudrate=int(baud), timeout=WAIT_S), b""
-        self._port.port = unquote(device)
+        self._port.port, self._silences = unquote(device), _Silences()
 
     def open(self) -> None:
         self._rest = b""
@@ -53,7 +69,7 @@ class SerialRadio:
         text = self._rest + self._port.read(1) + self._port.read(self._port.in_waiting)
         lines, end, rest = text.rpartition(b"\n")
         self._rest = rest[-esp32.LONGEST_LINE :]
-        return lines + end
+        return self._silences.marked(lines + end, time.monotonic())
 
     def close(self) -> None:
         self._port.close()
@@ -71,6 +87,7 @@ class UdpRadio:
             raise UsageError(f"{address} should look like udp://0.0.0.0:5500")
         self._socket: socket.socket | None = None
         self._sign: bytes | None = None
+        self._silences = _Silences()
         # The wall clock may be set while it listens, and packets' times must not jump with it.
         self._epoch_s = time.time() - time.monotonic()
 
@@ -107,7 +124,8 @@ class UdpRadio:
             elif payload.startswith((nexmon.MAGIC, ruview.MAGIC)):
                 self._sign, header = payload[:2], pcap.FILE_HEADER
         if self._sign == esp32.MARK:
-            return payload + b"\n" * payload.endswith((b"]", b'"', b"="))
+            lines = payload + b"\n" * payload.endswith((b"]", b'"', b"="))
+            return self._silences.marked(lines, time_us / 1e6)
         if self._sign and payload.startswith(self._sign) and len(payload) < 2**16 - 28:
             return header + pcap.encode(payload, time_us, self._port)
         return b""

@@ -23,7 +23,7 @@ def _tiled(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
     part_px = max(round(min(rgb.shape[:2]) * rng.uniform(0.2, 1)), 1)
     top, left = rng.integers(0, np.subtract(rgb.shape[:2], part_px) + 1)
     part = np.ascontiguousarray(rgb[top : top + part_px, left : left + part_px])
-    tile = np.rot90(scaled(part, min(rng.uniform(30, side_px) / part_px, 1)), rng.integers(4))
+    tile = np.rot90(scaled(part, min(rng.uniform(30, side_px) / part_px, 1)), int(rng.integers(4)))
     spare = (0, max(side_px - len(tile), 0))
     whole = np.pad(tile, (spare, spare, (0, 0)), "wrap" if rng.random() < 0.5 else "reflect")
     return np.ascontiguousarray(whole[:side_px, :side_px])
