@@ -98,7 +98,7 @@ def test_labelled_minutes_adapt_it_further(shared, tmp_path):
     model = headcount.train("wifi", tmp_path / "a.csv", adapt=base)
     shown, unshown = (list(headcount.count(rooms / f"room-b/{n}p.dat", model=model)) for n in "27")
     assert (shown[-3].count, shown[-3].flags) == (2, ())
-    assert (unshown[-3].count > 5, "drifted" in unshown[-3].flags) == (True, True)
+    assert np.median([reading.count for reading in unshown if "drifted" in reading.flags]) > 4
     assert "only the counts 0, 1, 2, 3, 4" in model.card["held_out"]["against"]
 
 

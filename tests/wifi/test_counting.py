@@ -100,7 +100,7 @@ def test_another_number_of_links_is_counted_as_another_room(recount, one):
 
 def test_other_subcarriers_say_what_was_expected(room_model, one):
     counter = Counter(METHOD.learner, headcount.load_model(room_model), "a.dat")
-    with pytest.raises(HeadcountError, match="has 20 subcarriers, and the model expects 30"):
+    with pytest.raises(HeadcountError, match="20 usable subcarriers, and the model expects 30"):
         counter.reading(Window(0, Capture(one.time_s[:200], one.csi[:200, ..., :20])))
 
 

@@ -29,7 +29,9 @@ def print_fields(fields: Mapping[str, Any], *, as_json: bool) -> None:
         return
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(printable(f"{name:<{width}}  {_as_words(value)}"))
+        is_table = isinstance(value, list) and value and isinstance(value[0], Mapping)
+        for number, row in enumerate(value if is_table else [value]):
+            print(printable(f"{'' if number else name:<{width}}  {_as_words(row)}"))
 
 
 def _as_words(value: object, between: str = ", ") -> str:

@@ -1,6 +1,8 @@
 """Listening on an address."""
 
+import ctypes
 import logging
+import platform
 import signal
 import socket
 from collections.abc import Callable
@@ -15,6 +17,7 @@ from headcount.service.api import make_app
 from headcount.service.running import RunningSite
 
 SHORTEST_TOKEN = 16
+M_MMAP_THRESHOLD, LARGE_BYTES = -3, 2**20
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,9 @@ def listening(host: str, port: int, token: str | None) -> socket.socket:
 
 def serve(path: Path, door: socket.socket, token: str | None, ready: Callable[[], None]) -> None:
     """Until Ctrl-C or SIGTERM."""
+    if platform.libc_ver()[0] == "glibc":
+        # Left to itself, it keeps freed pictures in each thread's heap, which then creeps up.
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), RunningSite(path) as site:
         options = {"log_level": "warning", "access_log": False, "server_header": False}

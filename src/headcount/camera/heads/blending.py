@@ -21,13 +21,13 @@ GAINS = np.arange(0.85, 1.21, 0.025)
 
 
 def best_blend(network: bytes, photos: Sequence[MarkedPhoto]) -> Blend:
-    """The least error, as a share of each scene's typical count, with all scenes alike."""
-    finder, errors, counts = HeadFinder(network, Blend()), defaultdict(list), defaultdict(list)
+    """The least error, with all scenes alike. Logarithms keep a few wild photos from deciding."""
+    finder, errors = HeadFinder(network, Blend()), defaultdict(list)
     for photo in track(photos, "Setting thresholds"):
         rgb = at_most(read_photo(photo.path, enough_pixels=ENOUGH_PIXELS).rgb, ENOUGH_PIXELS)
-        errors[photo.scene].append(np.abs(_all_counts(finder.cells(rgb)) - len(photo.marks)))
-        counts[photo.scene].append(len(photo.marks))
-    losses = [np.mean(errors[s], axis=0) / (np.mean(counts[s]) + 5) for s in errors]
+        error = np.abs(_all_counts(finder.cells(rgb)) - len(photo.marks))
+        errors[photo.scene].append(np.log1p(error / (2 + 0.2 * len(photo.marks))))
+    losses = [np.mean(each, axis=0) for each in errors.values()]
     options = list(product(THRESHOLDS, CROWDED, GAINS))
     return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(np.sum(losses, axis=0)))]))
 
