@@ -14,7 +14,9 @@ from headcount.core.files import check_writable, replacing
 from headcount.core.labels import ALIASES, name_from
 from headcount.core.progress import track
 from headcount.core.tables import with_row
+from headcount.wifi.formats import stream
 from headcount.wifi.live import Listener, live_blocks
+from headcount.wifi.survey import survey
 
 REPORT_S, SYNC_S = 1.0, 5.0
 
@@ -79,6 +81,9 @@ def record(
         raise HeadcountError(
             f"{out} cannot be written: {error.strerror}. What it already holds can be read."
         ) from error
+    if not packets and out.exists():  # stopped while the first bytes were being read
+        found = survey(stream(out))
+        packets, lasted_s = found.packets, found.last_s
     if not packets:
         cause = listener.fault or "check the sender, and the port or baud rate"
         raise HeadcountError(f"No packet came from {source}: {cause}.")
