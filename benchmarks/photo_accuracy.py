@@ -1,6 +1,7 @@
 """`heads` and `faces` on the full official test splits, beside YuNet and dlib."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -19,7 +20,9 @@ NAMES = {scene: source.name for scene, source in SOURCES.items()} | {"meeting": 
 
 
 def ours(method: PictureMethod, photos: list[MarkedPhoto]) -> list[Outcome]:
-    return list(method.score([photo.label() for photo in photos], method.shipped()))
+    # ShanghaiTech marks a few heads twice in one place, and its official counts include both.
+    labels = [p.label() if p.scene == "meeting" else replace(p.label(), marks=()) for p in photos]
+    return list(method.score(labels, method.shipped()))
 
 
 def theirs(find: peers.Boxes, photos: list[MarkedPhoto]) -> list[Outcome]:

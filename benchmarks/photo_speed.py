@@ -37,7 +37,7 @@ def speed_rows(folder: Path) -> Iterator[list[object]]:
     ours = min(command_cost("count", PHOTOS[0])[0] for _ in range(3))
     theirs = min(python_cost("-c", BARE_START, folder / "a.onnx")[0] for _ in range(3))
     name = "importing ONNX Runtime and running the network"
-    yield ["the whole command", 1e3 * ours, name, 1e3 * theirs, f"{theirs / ours:.2f}×"]
+    yield ["the whole command", 1e3 * ours, name, 1e3 * theirs, f"1 / {ours / theirs:.2f}"]
 
 
 def memory_rows(folder: Path) -> Iterator[list[object]]:

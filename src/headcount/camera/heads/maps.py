@@ -22,8 +22,8 @@ class Runner:
         options.log_severity_level = 4
         threads = os.environ.get("OMP_NUM_THREADS", "")
         options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
-        # Both keep memory for every shape of picture that they have seen.
-        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+        # It would keep a plan and a buffer for every shape of picture that it has seen.
+        options.enable_mem_pattern = False
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
