@@ -91,8 +91,8 @@ def test_an_rtsp_camera_is_counted_lost_and_found(start, serve, site_file, tmp_p
     assert (live.count, live.source) == (3, address.replace("me:hunter2@", ""))
 
     camera.kill()
+    until(lambda: count(site) is None)
     until(lambda: "sensor_silent" in site.get("/api/v1/alerts").text)
-    assert count(site) is None
     assert "hunter2" not in site.get("/api/v1/status").text + (tmp_path / "log").read_text()
     time.sleep(request.config.getoption("outage_s"))
     start(sys.executable, "-c", PUBLISHER, address)

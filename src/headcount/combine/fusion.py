@@ -37,9 +37,9 @@ def trusted(counts: Sequence[Count]) -> list[_Known]:
         _Known(n, low or 0, high or 0, flags) for n, low, high, flags in counts if n is not None
     ]
     heard = [each for each in known if not DOUBTFUL.intersection(each.flags)] or known
-    # One that is at its limit cannot argue against more people.
-    most = max((each.count for each in heard), default=0)
-    return [each for each in heard if Flag.AT_LIMIT not in each.flags or each.count == most]
+    # One that is at its limit cannot argue against another that clearly sees more people.
+    most = max((each.count - math.sqrt(each.variance) for each in heard), default=0)
+    return [each for each in heard if Flag.AT_LIMIT not in each.flags or each.count >= most]
 
 
 def fused(counts: Sequence[Count]) -> Count:

@@ -15,6 +15,7 @@ SURE = 0.3
 LEAST_CANDIDATE = 0.05
 NEIGHBOURHOOD_CELLS = 4.0
 SMALLEST_HEAD_PX = 7.0
+FEWEST_IN_A_GROUP, CLEAR = 3, 0.5
 
 
 class Blend(NamedTuple):
@@ -65,6 +66,8 @@ class HeadFinder:
         best = np.argsort(-rank, axis=None, kind="stable")[:candidates]
         head_px = cells.head_px()
         too_small = round(people) > 0 and (head_px or 0) < SMALLEST_HEAD_PX
+        if round(people) >= FEWEST_IN_A_GROUP and cells.chance.max() < CLEAR:
+            people = 0  # a real group has one clear head at least, and foliage seldom does
         return Sighting(people, cells.marks.reshape(-1, 4)[best].astype(float), too_small)
 
     def cells(self, rgb: Bytes) -> Cells:
