@@ -21,12 +21,15 @@ from headcount.service.teacher import Teacher
 from headcount.service.workers import Tell
 from headcount.wifi import selection
 from headcount.wifi.capture import Block
-from headcount.wifi.live import Listener, live_blocks
+from headcount.wifi.live import COMPUTING, Listener, live_blocks
 from headcount.wifi.selection import Wish
 from headcount.wifi.sources import windows_of
 from headcount.wifi.windows import WINDOW_S, Window, WindowCounter, cut_windows
 
-NAP_S = 0.35
+
+def nap_s(radios: int) -> float:
+    """Fetching less often costs less, and shows a count later."""
+    return min(max(radios / 300, 0.35), 0.7)
 
 
 class RadioSensors:
@@ -36,7 +39,9 @@ class RadioSensors:
         teachers: Mapping[str, Teacher],
         tell: Tell,
         stop: threading.Event,
+        nap_s: float,
     ) -> None:
+        self._nap_s = nap_s
         self._setups, self._teachers, self._tell, self._stop = setups, teachers, tell, stop
         self._counters: dict[str, tuple[Model, WindowCounter]] = {}
 
@@ -46,7 +51,7 @@ class RadioSensors:
             Wish.of(s.model) if s.model else Wish(s.settings.transmitter) for s in self._setups
         ]
         if isinstance(source, Address):
-            with closing(Listener(source, nap_s=NAP_S)) as listener:
+            with closing(Listener(source, nap_s=self._nap_s)) as listener:
                 blocks = takewhile(lambda _: not self._stop.is_set(), live_blocks(listener))
                 copies = zip(tee(blocks, len(wishes)), wishes, strict=True)
                 self._count(
@@ -74,7 +79,9 @@ class RadioSensors:
     def _count(self, feeds: Sequence[Iterator[Window]], fault: Callable[[], str | None]) -> None:
         for windows in zip(*feeds, strict=False):
             for setup, window in zip(self._setups, windows, strict=True):
-                self._tell(replace(self._report(setup, window), fault=fault()))
+                with COMPUTING:
+                    report = self._report(setup, window)
+                self._tell(replace(report, fault=fault()))
 
     def _report(self, setup: Setup, window: Window) -> Report:
         model, details = setup.model, {}

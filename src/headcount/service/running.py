@@ -14,7 +14,7 @@ from headcount.core.addresses import Input
 from headcount.service.cameras import CameraSensor
 from headcount.service.hub import TICK_S, Hub
 from headcount.service.mqtt import Publisher
-from headcount.service.radios import RadioSensors
+from headcount.service.radios import RadioSensors, nap_s
 from headcount.service.reports import Report
 from headcount.service.setup import Setup, setups_of
 from headcount.service.site import read_site
@@ -70,9 +70,10 @@ class RunningSite:
         by_source: dict[Input, list[Setup]] = defaultdict(list)
         for setup in self._setups:
             by_source[setup.source].append(setup)
+        nap = nap_s(len(by_source))
         for source, setups in by_source.items():
             if setups[0].is_radio:
-                radio = RadioSensors(setups, self._teachers, self._tell, self._stop)
+                radio = RadioSensors(setups, self._teachers, self._tell, self._stop, nap)
                 self._start(radio.run, [setup.name for setup in setups])
                 continue
             camera = parts.enter_context(closing(Camera(source, loop=setups[0].settings.loop)))

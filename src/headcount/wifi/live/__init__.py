@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -13,7 +14,10 @@ from headcount.wifi.live.listener import Listener
 from headcount.wifi.live.radios import GRACE_S
 from headcount.wifi.windows import WINDOW_S
 
-__all__ = ["Listener", "live_blocks"]
+__all__ = ["COMPUTING", "Listener", "live_blocks"]
+
+COMPUTING = threading.Lock()
+"""Radios take turns at short bursts of work, for the same reason as they do at fetching."""
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,8 @@ def live_blocks(listener: Listener, keep: Callable[[bytes], object] = len) -> It
         if parser and data:
             keep(data)
             # Datagrams are whole, but a line may be split between two.
-            block = parser.feed(data, whole=not isinstance(parser, esp32.Parser))
+            with COMPUTING:
+                block = parser.feed(data, whole=not isinstance(parser, esp32.Parser))
         elif parser:
             block = parser.finish()
         if block.skipped and not warned and offset_s is not None:

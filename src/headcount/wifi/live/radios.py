@@ -6,6 +6,7 @@ import select
 import socket
 import struct
 import sys
+import threading
 import time
 from contextlib import suppress
 from typing import Protocol
@@ -22,6 +23,8 @@ GRACE_S = 0.5
 """How late a packet may come, and still be in its window."""
 SO_TIMESTAMP = 29 if sys.platform == "linux" else None
 BUFFER_BYTES, MOST_DATAGRAMS = 2**23, 2000
+_FETCHING = threading.Lock()
+"""Hundreds of threads that hand the interpreter's lock round spend their time on that alone."""
 
 
 class Radio(Protocol):
@@ -106,7 +109,7 @@ class UdpRadio:
         select.select([self._socket], [], [], WAIT_S)
         parts: list[bytes] = []
         shift_us = round(1e6 * (self._epoch_s + time.monotonic() - time.time()))
-        with suppress(BlockingIOError):
+        with _FETCHING, suppress(BlockingIOError):
             while len(parts) < MOST_DATAGRAMS:
                 payload, time_us = _arrival(self._socket)
                 parts.append(self._as_stored(payload, time_us + shift_us))
