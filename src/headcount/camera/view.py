@@ -28,7 +28,10 @@ def judge_view(rgb: Bytes) -> View:
     grey = grey_of(np.ascontiguousarray(rgb[::step, ::step]))
     # Averaging takes out the sensor's noise, which is all that a covered lens shows.
     small = scaled(grey, min(SAMPLE_PX / max(grey.shape), 1))
-    darkest, white, brightest = np.percentile(small, [0.1, 98, 99.9])
+    at_or_below = np.cumsum(np.bincount(small.ravel()))
+    darkest, white, brightest = at_or_below.searchsorted(
+        small.size * np.array([0.001, 0.98, 0.999])
+    )
     return View(float(white), bool(brightest - darkest < BLANK_GREYS))
 
 

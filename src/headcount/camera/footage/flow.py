@@ -5,12 +5,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.footage.shots import Shot
+from headcount.camera.footage.shots import SMALLEST_SIDE_PX, Shot
 from headcount.core.arrays import Bytes, Floats
 
 LEAST_STEP_S, REPEATED_STEP_S, MOST_STEP_S = 0.075, 0.5, 2.1
 SETTLE_S = 0.5
 """After a change of light, the camera's exposure takes this long to follow."""
+
+BLOCK_PX, CHANGED_GREY = 4, 4
+MOST_SEARCHED_SHARE = 0.7
+"""Past this, one search of the whole picture is quicker than many of its parts."""
 
 
 class Flow(NamedTuple):
@@ -24,7 +28,6 @@ class Flow(NamedTuple):
 class FlowMeter:
     def __init__(self) -> None:
         self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._search.setFinestScale(1)
         self._before: Shot | None = None
         self._settled_s = 0.0
 
@@ -42,5 +45,25 @@ class FlowMeter:
         self._before = shot
         if before is None or step_s > MOST_STEP_S:
             return None
-        back = self._search.calc(shot.grey, before.grey, None)  # type: ignore[call-overload]
-        return Flow(back * np.float32(-1 / step_s), step_s, before.grey)
+        velocity = np.zeros((*shot.grey.shape, 2), np.float32)
+        for part in _changed_parts(shot.grey, before.grey):
+            now, then = shot.grey[part].copy(), before.grey[part].copy()
+            self._search.setFinestScale(1)  # OpenCV lowers it for a small part, and leaves it so
+            velocity[part] = self._search.calc(now, then, None) * np.float32(-1 / step_s)  # type: ignore[call-overload]
+        return Flow(velocity, step_s, before.grey)
+
+
+def _changed_parts(now: Bytes, before: Bytes) -> list[tuple[slice, slice]]:
+    """Rows and columns around whatever moved. Most of a fixed camera's picture needs no search."""
+    height, width = now.shape
+    grid = width // BLOCK_PX, height // BLOCK_PX
+    change = cv2.resize(cv2.absdiff(now, before), grid, interpolation=cv2.INTER_AREA)
+    near = cv2.dilate((change > CHANGED_GREY).view(np.uint8), np.ones((5, 5), np.uint8))
+    boxes = BLOCK_PX * cv2.connectedComponentsWithStats(near)[2][1:, :4]
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], SMALLEST_SIDE_PX)
+    if boxes[:, 2:].prod(axis=1).sum() > MOST_SEARCHED_SHARE * now.size:
+        return [np.s_[:, :]]
+    corners = np.minimum(boxes[:, :2], np.subtract((width, height), boxes[:, 2:]))
+    return [
+        np.s_[y : y + h, x : x + w] for (x, y), (w, h) in zip(corners, boxes[:, 2:], strict=True)
+    ]

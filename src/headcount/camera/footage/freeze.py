@@ -3,6 +3,7 @@
 from collections import deque
 
 import cv2
+import numpy as np
 
 from headcount.core.arrays import Bytes
 
@@ -30,9 +31,9 @@ class FreezeMeter:
             return False, False
         change = cv2.absdiff(grey, last)
         moved = change > MOVED_GREY
-        if moved.mean() > MOVED_SHARE:
+        if np.count_nonzero(moved) > (least := MOVED_SHARE * moved.size):
             rim = min(grey.shape) // 6  # someone who walks out of view also stops all movement
-            inside = moved[rim : -rim or None, rim : -rim or None].sum() > MOVED_SHARE * moved.size
+            inside = np.count_nonzero(moved[rim : -rim or None, rim : -rim or None]) > least
             self._patience_s = STOPPED_DEAD_S if inside else QUIET_S
             self._since_movement.clear()
             return False, False

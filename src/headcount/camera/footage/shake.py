@@ -8,6 +8,7 @@ from headcount.core.arrays import Bytes, Floats
 MOST_CORNERS, FEWEST_CORNERS = 60, 8
 AGREEMENT_PX, AGREEING_SHARE = 0.6, 0.35
 REFRESH_S = 10.0
+STILL_GREY = 2
 
 
 class ShakeMeter:
@@ -15,13 +16,16 @@ class ShakeMeter:
 
     def __init__(self) -> None:
         self._key: Bytes | None = None
+        self._measured: Bytes | None = None
         self._key_s = 0.0
         self._corners = np.empty((0, 1, 2), np.float32)
         self._key_shift = self._shift = np.zeros(2)
 
     def shift_px(self, grey: Bytes, time_s: float) -> Floats:
         """The (x, y) by which things lie off their places in the first frame."""
-        agreeing = 0.0
+        if time_s - self._key_s <= REFRESH_S and self._is_still(grey):
+            return self._shift
+        self._measured, agreeing = grey, 0.0
         if self._key is not None and len(self._corners) >= FEWEST_CORNERS:
             moved, found, _ = cv2.calcOpticalFlowPyrLK(
                 self._key, grey, self._corners, self._corners.copy(), winSize=(13, 13), maxLevel=2
@@ -41,3 +45,11 @@ class ShakeMeter:
             spread = corners is not None and np.ptp(corners[..., 0]) > grey.shape[1] / 3
             self._corners = np.asarray(corners, np.float32) if spread else self._corners[:0]
         return self._shift
+
+    def _is_still(self, grey: Bytes) -> bool:
+        """A shift would change most corners. Looking is far quicker than following them."""
+        if self._measured is None or len(self._corners) < FEWEST_CORNERS:
+            return False
+        x, y = self._corners[:, 0].T.astype(int)
+        change = cv2.blur(cv2.absdiff(grey, self._measured), (5, 5))[y, x]
+        return 2 * np.count_nonzero(change <= STILL_GREY) > len(change)

@@ -1,5 +1,6 @@
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -41,12 +42,12 @@ class Shot:
 
     def to_frame(self, boxes: Floats) -> Floats:
         """From this shot's pixels to those of the full picture."""
-        return (boxes + np.r_[self.shift_px, 0, 0]) * self._scale
+        return (boxes + np.append(self.shift_px, [0, 0])) * self._scale
 
     def from_frame(self, boxes: Floats) -> Floats:
-        return boxes / self._scale - np.r_[self.shift_px, 0, 0]
+        return boxes / self._scale - np.append(self.shift_px, [0, 0])
 
-    @property
+    @cached_property
     def _scale(self) -> Floats:
         return np.tile(np.divide(self.frame_size, self.size), 2)
 
@@ -57,23 +58,24 @@ def shots_of(frames: Iterable[Frame]) -> Iterator[Shot]:
     for frame in frames:
         size = last.size if last else _working_size(frame)
         rgb = np.asarray(cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
-        shot = Shot(rgb, grey_of(rgb), frame.time_s, frame.size, np.zeros(2))
-        repeat, frozen = freeze.measure(shot.grey, frame.time_s)
+        grey, step_s = grey_of(rgb), frame.time_s - last.time_s if last else 0
+        repeat, frozen = freeze.measure(grey, frame.time_s)
         if frozen or judge_view(rgb).blank:
-            shot = replace(shot, covered=True)
+            yield (last := Shot(rgb, grey, frame.time_s, frame.size, np.zeros(2), covered=True))
+            continue
+        gain, relit, new_scene = light.measure(rgb, step_s)
+        if np.abs(gain - 1).max() > LEAST_GAIN:
+            grey = grey_of(rgb := np.asarray(cv2.transform(rgb, np.diag(gain)), np.uint8))
+        shift_px = shake.shift_px(grey, frame.time_s)
+        if new_scene or np.abs(shift_px).max() > MOST_SHIFT_SHARE * max(size):
+            shake, new_scene = ShakeMeter(), True
+            shift_px = shake.shift_px(grey, frame.time_s)
+        if np.abs(shift_px).max() > LEAST_SHIFT_PX:
+            grey = grey_of(rgb := _shifted_back(rgb, shift_px, last))
         else:
-            gain, relit, new_scene = light.measure(rgb, frame.time_s - last.time_s if last else 0)
-            if np.abs(gain - 1).max() > LEAST_GAIN:
-                rgb = np.asarray(cv2.transform(rgb, np.diag(gain)), np.uint8)
-            shift_px = shake.shift_px(grey_of(rgb), frame.time_s)
-            if new_scene or np.abs(shift_px).max() > MOST_SHIFT_SHARE * max(size):
-                shake, new_scene, shift_px = ShakeMeter(), True, np.zeros(2)
-                shake.shift_px(grey_of(rgb), frame.time_s)
-            if np.abs(shift_px).max() > LEAST_SHIFT_PX:
-                rgb, shot = _shifted_back(rgb, shift_px, last), replace(shot, shift_px=shift_px)
-            states = {"repeat": repeat, "relit": relit, "new_scene": new_scene}
-            shot = replace(shot, rgb=rgb, grey=grey_of(rgb), **states)  # type: ignore[arg-type]
-        yield (last := shot)
+            shift_px = np.zeros(2)
+        states = {"repeat": repeat, "relit": relit, "new_scene": new_scene}
+        yield (last := Shot(rgb, grey, frame.time_s, frame.size, shift_px, **states))
 
 
 def _working_size(frame: Frame) -> tuple[int, int]:

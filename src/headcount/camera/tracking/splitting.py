@@ -30,22 +30,28 @@ class Body(NamedTuple):
     fit: float
 
 
+@compiled
 def find_heads(mask: Bytes, radius_px: float) -> Floats:
     """The (x, y) of each crown: a high point of the outline whose sides fall like a semicircle."""
-    reach = max(round(radius_px), 2)
-    outline = np.where(mask.any(axis=0), mask.argmax(axis=0), len(mask)).astype(float)
-    around = np.lib.stride_tricks.sliding_window_view(
-        np.pad(outline, reach, constant_values=len(mask)), 2 * reach + 1
-    )
-    # Past a radius, a real head drops to the shoulders, so further counts the same.
-    drops = np.minimum(around - outline[:, None], reach) / reach
-    errors = np.abs(drops - (1 - np.sqrt(1 - np.linspace(-1, 1, 2 * reach + 1) ** 2))).mean(axis=1)
-    errors[(drops.min(axis=1) < 0) | (outline == len(mask))] = np.inf
-    crowns: list[int] = []
-    for x in np.argsort(errors, kind="stable")[: (errors < MOST_HEAD_ERROR).sum()].tolist():
-        if all(abs(x - other) > 2 * reach for other in crowns):
-            crowns.append(x)
-    return np.column_stack([np.add(crowns, 0.5), outline[crowns]])
+    (rows, columns), reach = mask.shape, max(round(radius_px), 2)
+    outline, errors = np.full(columns + 2 * reach, rows), np.full(columns, np.inf)
+    for y in range(rows - 1, -1, -1):
+        for x in range(columns):
+            if mask[y, x]:
+                outline[reach + x] = y
+    semicircle = 1 - np.sqrt(1 - (np.arange(-reach, reach + 1) / reach) ** 2)
+    for x in range(columns):
+        drops = outline[x : x + 2 * reach + 1] - outline[x + reach]
+        if drops.min() >= 0 and outline[x + reach] < rows:
+            # Past a radius, a real head drops to the shoulders, so further counts the same.
+            errors[x] = np.abs(np.minimum(drops, reach) / reach - semicircle).mean()
+    crowns, found = np.empty((columns, 2)), 0
+    while errors.min() < MOST_HEAD_ERROR:
+        best = np.argmin(errors)
+        crowns[found, 0], crowns[found, 1] = best + 0.5, outline[best + reach]
+        errors[max(best - 2 * reach, 0) : best + 2 * reach + 1] = np.inf
+        found += 1
+    return crowns[:found]
 
 
 def split(silhouette: Silhouette, heights: Heights, expected: Floats) -> list[Body]:
@@ -53,7 +59,7 @@ def split(silhouette: Silhouette, heights: Heights, expected: Floats) -> list[Bo
     left, top, width, height = silhouette.box
     person_px = heights.standing_at(top + height)
     crowns = find_heads(silhouette.mask, HEAD_RADIUS * person_px)
-    soles = find_heads(silhouette.mask[::-1], HEAD_RADIUS * person_px)
+    soles = find_heads(silhouette.mask[::-1].copy(), HEAD_RADIUS * person_px)
     guesses = [(x, y, heights.below_head_at(top + y), 0.0) for x, y in crowns]
     for x, y in soles:
         tall = heights.standing_at(top + height - y)
@@ -63,7 +69,8 @@ def split(silhouette: Silhouette, heights: Heights, expected: Floats) -> list[Bo
             guesses.append((x + wide / 2, y, tall, EXPECTED_BONUS))
 
     margin = round(person_px)
-    worth = np.pad(silhouette.mask, margin) * np.float32(1 + BACKGROUND_COST) - BACKGROUND_COST
+    padded = cv2.copyMakeBorder(silhouette.mask, *[margin] * 4, cv2.BORDER_CONSTANT)
+    worth = padded * np.float32(1 + BACKGROUND_COST) - BACKGROUND_COST
     open_guesses = np.reshape(guesses, (-1, 4)) + np.array([margin, margin, 0, 0])
     bodies: list[Body] = []
     while len(open_guesses) and len(bodies) < MOST_BODIES:
@@ -75,7 +82,7 @@ def split(silhouette: Silhouette, heights: Heights, expected: Floats) -> list[Bo
         (x, y, fit), tall = fits[best], open_guesses[best, 2]
         box = np.array([x - ASPECT * tall / 2, y, ASPECT * tall, tall])
         # What this body explains neither helps nor hinders the next.
-        x0, y0, x1, y1 = np.rint(np.r_[box[:2], box[:2] + box[2:]]).clip(0).astype(int)
+        x0, y0, x1, y1 = (max(round(edge), 0) for edge in (*box[:2], *box[:2] + box[2:]))
         np.minimum(worth[y0:y1, x0:x1], 0, out=worth[y0:y1, x0:x1])
         bodies.append(Body(box + np.array([left - margin, top - margin, 0, 0]), float(fit)))
         open_guesses = np.delete(open_guesses, best, axis=0)
