@@ -110,6 +110,7 @@ def test_a_hole_in_the_middle_spoils_no_other_packet(saved, name):
 @every_format
 def test_chunks_of_any_size_give_the_same_packets(saved, monkeypatch, name):
     monkeypatch.setattr(formats, "CHUNK_BYTES", 211)
+    monkeypatch.setattr("headcount.wifi.whole.CHUNK_BYTES", 211)
     np.testing.assert_array_equal(read(path := saved(SAMPLES[name][0])).csi, SAMPLES[name][1])
     assert inspect(path)["skipped"] == 0
 

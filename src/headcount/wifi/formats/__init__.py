@@ -79,11 +79,13 @@ def format_of(path: Path) -> Format:
     )
 
 
-def stream(path: Path, *, limit_mb: float = math.inf, warn: bool = True) -> Iterator[Block]:
+def stream(
+    path: Path, *, limit_mb: float = math.inf, chunk_bytes: int | None = None, warn: bool = True
+) -> Iterator[Block]:
     """A file's packets, in bounded memory. At its end, warns of anything that was skipped."""
     skipped = clock_resets = 0
     any_packets = False
-    for block in _blocks(path, limit_mb):
+    for block in _blocks(path, limit_mb, chunk_bytes or CHUNK_BYTES):
         skipped += block.skipped
         clock_resets += block.clock_resets
         any_packets |= bool(block.runs)
@@ -100,27 +102,27 @@ def stream(path: Path, *, limit_mb: float = math.inf, warn: bool = True) -> Iter
         )
 
 
-def _blocks(path: Path, limit_mb: float) -> Iterator[Block]:
+def _blocks(path: Path, limit_mb: float, chunk_bytes: int) -> Iterator[Block]:
     parser = format_of(path).parser()
     with reading(path) as file:
         packed, size = file.read(3) == GZIP_MAGIC, path.stat().st_size
+        chunk_bytes = min(chunk_bytes, max(size + 1, CHUNK_BYTES))
         file.seek(0)
         take, total = gzip.GzipFile(fileobj=file).read1 if packed else file.read, 0
         while True:
-            chunk, cut = _filled(take)
+            chunk, cut = _filled(take, chunk_bytes)
             if max(total := total + len(chunk), size) > limit_mb * 2**20:
                 raise HeadcountError(f"{path} is past the limit of {limit_mb:,} MB here.")
-            last = cut or len(chunk) < CHUNK_BYTES
-            block = parser.feed(chunk, whole=last)
-            yield block._replace(skipped=block.skipped or int(cut))
-            if last:
-                yield parser.finish()
+            if cut or len(chunk) < chunk_bytes:
+                block = parser.finish(chunk)
+                yield block._replace(skipped=block.skipped or int(cut))
                 return
+            yield parser.feed(chunk, whole=False)
 
 
-def _filled(take: Callable[[int], bytes]) -> tuple[bytes, bool]:
+def _filled(take: Callable[[int], bytes], missing: int) -> tuple[bytes, bool]:
     """A chunk, and whether a damaged archive cut it short."""
-    parts, missing = [], CHUNK_BYTES
+    parts = []
     try:
         while missing and (part := take(missing)):
             parts.append(part)

@@ -4,12 +4,14 @@ A record is a length, a header of 25 bytes, values of 10 bits, and the frame tha
 """
 
 import re
+from functools import cache
 
 import numpy as np
 
-from headcount.core.arrays import Bytes, Floats, Integers
+from headcount.core.arrays import Bytes, Complexes, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
+from headcount.wifi.formats.bits import signed_pairs
 from headcount.wifi.formats.clock import Clock
 from headcount.wifi.formats.records import Framer, address_text, alike, number, numbers, walk
 from headcount.wifi.formats.tones import LAYOUTS, data_tones
@@ -42,14 +44,25 @@ class Parser:
         (time_s, resets), runs = self._clock.advance(ticks), []
         shapes = (raw[starts + field] for field in (_RX, _TX, _TONES))
         for (sender, rx, tx, tones), rows in alike(senders, *shapes):
-            csi = _unpack(raw, starts[rows], rx, tx, tones).view(np.complex64)
+            csi = _values(raw, starts[rows], rx, tx, tones)
             runs.append(Run(time_s[rows], csi, address_text(sender), _data_places(tones)))
         return Block(runs, skipped, resets)
 
-    def finish(self) -> Block:
-        return self.feed(b"", whole=True)
+    def finish(self, data: bytes = b"") -> Block:
+        return self.feed(data, whole=True)
 
 
+def _values(data: Bytes, starts: Integers, rx: int, tx: int, tones: int) -> Complexes:
+    """(packets, rx, tx, tones). They are stored tone by tone."""
+    first_bits = 8 * (starts[:, None, None] + HEADER_BYTES) + 20 * np.arange(rx * tx).reshape(
+        rx, tx
+    )
+    return signed_pairs(
+        data, first_bits, pairs=tones, step_bits=20 * rx * tx, part_bits=10, real_first=False
+    )
+
+
+@cache
 def _data_places(tones: int) -> Integers:
     highest = 28 if tones == 56 else 58
     upper = np.arange(LAYOUTS[highest][0], highest + 1)
@@ -97,24 +110,3 @@ def _ticks_and_senders(data: Bytes, starts: Integers) -> tuple[Integers, Integer
             frame = at + HEADER_BYTES + number(data, at + _CSI_BYTES, 2, big)
             senders[index] = number(data, frame + _SENDER, 6, 1)
     return ticks, senders
-
-
-@compiled
-def _unpack(data: Bytes, starts: Integers, rx: int, tx: int, tones: int) -> Floats:
-    """(packets, rx, tx, 2 × tones). They are stored tone by tone, the imaginary part first."""
-    links = rx * tx
-    parts = np.empty((len(starts), links, 2 * tones), np.float32)
-    in_order = np.empty(2 * links * tones, np.float32)
-    for packet, start in enumerate(starts):
-        stored = data[start + HEADER_BYTES :]
-        for group in range(links * tones // 2):  # five bytes hold two values
-            word = np.int64(0)
-            for byte in range(5):
-                word |= np.int64(stored[5 * group + byte]) << 8 * byte
-            for part in range(4):
-                in_order[4 * group + part] = word << 54 - 10 * (part ^ 1) >> 54
-        values, out = in_order.view(np.int64), parts[packet].view(np.int64)
-        for link in range(links):
-            for tone in range(tones):
-                out[link, tone] = values[np.uint64(tone * links + link)]
-    return parts.reshape(len(starts), rx, tx, 2 * tones)

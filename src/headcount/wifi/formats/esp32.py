@@ -57,8 +57,8 @@ class Parser:
         runs = [run for block in blocks for run in block.runs]
         return Block(runs, sum(b.skipped for b in blocks), sum(b.clock_resets for b in blocks))
 
-    def finish(self) -> Block:
-        return self.feed(b"", whole=True)
+    def finish(self, data: bytes = b"") -> Block:
+        return self.feed(data, whole=True)
 
     def _block(self, text: bytes) -> Block:
         if b"[" not in text:

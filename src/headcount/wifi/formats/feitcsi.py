@@ -5,16 +5,9 @@ import numpy as np
 from headcount.core.arrays import Bytes, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
+from headcount.wifi.formats.bits import short_pairs
 from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import (
-    Framer,
-    address_text,
-    alike,
-    number,
-    numbers,
-    rows_at,
-    walk,
-)
+from headcount.wifi.formats.records import Framer, address_text, alike, number, numbers, walk
 
 HEADER_BYTES = 272
 _RX, _TX, _TONES, _SENDER, _TICKS, _FLAGS = 46, 47, 52, 68, 88, 92
@@ -48,13 +41,13 @@ class Parser:
         shapes = raw[starts + _RX], raw[starts + _TX], numbers(raw, starts + _TONES, 4)
         kinds = numbers(raw, starts + _SENDER, 6, 1), raw[starts + _FLAGS + 1] & 7 >= HE
         for (rx, tx, tones, sender, is_he), rows in alike(*shapes, *kinds):
-            values = rows_at(raw, starts[rows] + HEADER_BYTES, 4 * rx * tx * tones).view("<i2")
-            csi = values.astype(np.float32).view(np.complex64).reshape(-1, rx, tx, tones)
+            values = short_pairs(raw, starts[rows] + HEADER_BYTES, pairs=rx * tx * tones)
+            csi = values.reshape(-1, rx, tx, tones)
             runs.append(Run(time_s[rows], csi, address_text(sender), _data_places(tones, is_he)))
         return Block(runs, skipped, resets)
 
-    def finish(self) -> Block:
-        return self.feed(b"", whole=True)
+    def finish(self, data: bytes = b"") -> Block:
+        return self.feed(data, whole=True)
 
 
 def _data_places(tones: int, is_he: int) -> Integers:

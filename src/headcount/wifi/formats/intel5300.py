@@ -9,6 +9,7 @@ import numpy as np
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
+from headcount.wifi.formats.bits import signed_pairs
 from headcount.wifi.formats.clock import PERIOD_US, Clock
 from headcount.wifi.formats.records import alike, rows_at
 
@@ -72,13 +73,24 @@ class Parser:
         headers = rows_at(raw, starts, HEADER_BYTES).view(HEADER)[:, 0]
         time_s, resets = self._clock.advance(headers["ticks_us"])
         runs = [
-            Run(time_s[rows], _unpack(raw, starts[rows], rx, tx).view(np.complex64))
+            Run(time_s[rows], _values(raw, starts[rows], rx, tx))
             for (rx, tx), rows in alike(headers["rx"], headers["tx"])
         ]
         return Block(runs, skipped, resets, bool((headers["unused"] == SIMULATED_MARK).all()))
 
-    def finish(self) -> Block:
-        return self.feed(b"", whole=True)
+    def finish(self, data: bytes = b"") -> Block:
+        return self.feed(data, whole=True)
+
+
+def _values(data: Bytes, starts: Integers, rx: int, tx: int) -> Complexes:
+    """(packets, rx, tx, 30), with rows in order of antenna."""
+    # For each value of the antennas' byte. It is by rank, since two rows can be antennas 0 and 2.
+    order = np.argsort(np.arange(256)[:, None] >> 2 * np.arange(rx) & 3, axis=1, kind="stable")
+    link_bits = 8 * HEADER_BYTES + 3 + 16 * (tx * order[:, :, None] + np.arange(tx))
+    first_bits = 8 * starts[:, None, None] + link_bits[data[starts + _ANTENNAS]]
+    return signed_pairs(
+        data, first_bits, pairs=SUBCARRIERS, step_bits=3 + 16 * rx * tx, part_bits=8
+    )
 
 
 def encode_simulated(time_s: Floats, csi: Complexes, *, first: int) -> bytes:
@@ -158,29 +170,3 @@ def _find_records(data: Bytes, stop: int, lost: bool) -> tuple[Integers, int, in
             skipped += is_csi or not lost
             at, lost = _next_csi_record(data, at + 1, stop), True
     return starts[:found], at, skipped, lost
-
-
-@compiled
-def _unpack(data: Bytes, starts: Integers, rx: int, tx: int) -> Floats:
-    """(packets, rx, tx, 60): real and imaginary parts in turn, with rows in order of antenna."""
-    parts = np.empty((len(starts), rx, tx, 2 * SUBCARRIERS), np.float32)
-    for packet, start in enumerate(starts):
-        antennas = int(data[start + _ANTENNAS])
-        for stored in range(rx):
-            # A row's place is its antenna's rank, since two rows can be antennas 0 and 2.
-            antenna, row = (antennas >> 2 * stored) & 3, 0
-            for other in range(rx):
-                row += ((antennas >> 2 * other) & 3) * 4 + other < antenna * 4 + stored
-            for stream in range(tx):
-                out = parts[packet, row, stream]
-                bit = 8 * (start + HEADER_BYTES) + 3 + 16 * (stored * tx + stream)
-                for subcarrier in range(SUBCARRIERS):
-                    at = np.uint64(bit >> 3)
-                    word = int(data[at]) | int(data[at + np.uint64(1)]) << 8
-                    if bit & 7:
-                        word |= int(data[at + np.uint64(2)]) << 16
-                    word >>= bit & 7
-                    out[2 * subcarrier] = np.int8(word)
-                    out[2 * subcarrier + 1] = np.int8(word >> 8)
-                    bit += 3 + 16 * rx * tx
-    return parts

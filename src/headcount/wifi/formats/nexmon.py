@@ -8,6 +8,7 @@ from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
 from headcount.wifi.formats import pcap
+from headcount.wifi.formats.bits import short_pairs
 from headcount.wifi.formats.clock import Clock
 from headcount.wifi.formats.records import address_text, alike, number, numbers, rows_at
 from headcount.wifi.formats.tones import data_tones
@@ -19,6 +20,7 @@ INTEGERS, BCM4358, BCM4366 = (0, 0), (9, 5), (12, 6)
 CHIPS = {1: INTEGERS, 0x65: INTEGERS, 0xA6DC: INTEGERS}
 CHIPS |= {3: BCM4358, 0xDEAD: BCM4358, 0x6A: BCM4366, 0xE834: BCM4366}
 SCALED_BITS, MOST_LINKS, FILLED_SHARE = 10, 16, 0.1
+SAMPLED_TONES = (9, 13, 17, 21, 41, 45)
 
 
 def recognises_pcap(head: bytes) -> bool:
@@ -39,8 +41,8 @@ class Parser:
     def feed(self, data: bytes, *, whole: bool) -> Block:
         return self._block(self._reader.datagrams(data, whole=whole), final=False)
 
-    def finish(self) -> Block:
-        return self._block(self._reader.datagrams(b"", whole=True), final=True)
+    def finish(self, data: bytes = b"") -> Block:
+        return self._block(self._reader.datagrams(data, whole=True), final=True)
 
     def _block(self, found: pcap.Datagrams, *, final: bool) -> Block:
         raw, starts, sizes, ticks_us, skipped = found
@@ -67,7 +69,7 @@ class Parser:
                 skipped += len(rows)
                 continue
             records = places[(firsts[rows, None] + np.arange(rx * tx)).ravel()]
-            csi = _values(rows_at(raw, starts[records] + HEADER_BYTES, 4 * size), chip)
+            csi = _values(raw, starts[records] + HEADER_BYTES, size, chip)
             runs += _runs(time_s[firsts[rows]], csi.reshape(-1, rx, tx, size), address_text(sender))
         return Block(runs, skipped, resets, until_s=time_s[-len(self._waiting) or -1])
 
@@ -75,24 +77,41 @@ class Parser:
 def _runs(time_s: Floats, csi: Complexes, sender: str) -> Iterator[Run]:
     """A narrow frame, such as a beacon, fills only part of a wide channel. The rest is noise."""
     bins = csi.shape[3]
-    parts = (np.arange(0, bins, 64)[:, None] + np.arange(9, 58, 8) + bins // 2) % bins
-    sizes = np.abs(csi[:, 0, 0, parts]).sum(axis=2)
-    filled = sizes >= FILLED_SHARE * sizes.max(axis=1, keepdims=True)
-    for (part,), rows in alike(np.where(filled.all(axis=1), -1, filled.argmax(axis=1))):
+    for (part,), rows in alike(_filled_parts(csi)):
         tones = (
             data_tones(26) + 64 * part + 32 - bins // 2 if part >= 0 else data_tones(HIGHEST[bins])
         )
         yield Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, tones % bins)
 
 
-def _values(stored: Bytes, chip: int) -> Complexes:
-    words = stored.view("<u4")
+def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> Complexes:
     if (packing := CHIPS.get(chip)) is None:
         # Packed values leave their top bits clear, which negative integers set.
-        top = np.quantile(words, 0.8)
+        top = np.quantile(rows_at(data, starts, 4 * bins).view("<u4"), 0.8)
         packing = BCM4358 if top < 2**23 else BCM4366 if top < 2**30 else INTEGERS
-    parts = stored.view("<i2").astype("f4") if packing == INTEGERS else _unpack(words, *packing)
-    return parts.view(np.complex64)
+    if packing == INTEGERS:
+        return short_pairs(data, starts, pairs=bins)
+    values = np.empty((len(starts), bins), np.complex64)
+    _unpack(data, starts, *packing, values.view(np.float32))
+    return values
+
+
+@compiled
+def _filled_parts(csi: Complexes) -> Integers:
+    """For each packet, the first part of 20 MHz that it fills, or -1 if it fills them all."""
+    bins = csi.shape[3]
+    found, powers = np.full(len(csi), -1), np.empty(bins // 64)
+    for packet in range(len(csi)):
+        least, most = np.inf, 0.0
+        for part in range(len(powers)):
+            power = np.float32(0)
+            for offset in SAMPLED_TONES:
+                value = csi[packet, 0, 0, np.uint64((64 * part + offset) ^ bins // 2)]
+                power += value.real**2 + value.imag**2
+            powers[part], least, most = power, min(least, power), max(most, power)
+        if least < FILLED_SHARE**2 * most:
+            found[packet] = np.argmax(powers >= FILLED_SHARE**2 * most)
+    return found
 
 
 @compiled
@@ -122,21 +141,22 @@ def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, I
 
 
 @compiled
-def _unpack(words: Integers, mantissa: int, exponent: int) -> Floats:
+def _unpack(data: Bytes, starts: Integers, mantissa: int, exponent: int, parts: Floats) -> None:
     """Each row is scaled so that its largest value has 11 bits, as Nexmon's own tools do."""
-    parts = np.empty((len(words), 2 * words.shape[1]), np.float32)
     size_mask, half = (1 << mantissa - 1) - 1, 1 << exponent - 1
-    for row in range(len(words)):
-        largest = 0
-        for word in words[row]:
-            either = (word >> exponent | word >> exponent + mantissa) & size_mask
-            # The top bit of a whole number is the exponent of the same number as a float.
-            top = (np.float32(either).view(np.int32) >> 23) - 127
-            largest = max(largest, (((word & 2 * half - 1) ^ half) + top) * (either > 0))
-        for index, word in enumerate(words[row]):
-            shift = ((word & 2 * half - 1) ^ half) + SCALED_BITS - largest
+    for row, start in enumerate(starts):
+        out, float_bits = parts[row], parts[row].view(np.int32)
+        words, largest = data[start : start + 2 * len(out)].copy().view(np.int32), np.int32(0)
+        for index in range(len(words)):
             for part in range(2):
-                bits = np.int64(word) >> exponent + mantissa * (1 - part)
-                size = (bits & size_mask) << min(max(shift, 0), 40) >> min(max(-shift, 0), 40)
-                parts[row, 2 * index + part] = size * (1 - 2 * (bits >> mantissa - 1 & 1))
-    return parts
+                bits = words[index] >> exponent + mantissa * (1 - part)
+                # A float's own fields take the power of 2 and the sign.
+                size = np.float32(np.int32(bits & size_mask)).view(np.int32)
+                size = np.int32(
+                    size + (((words[index] & 2 * half - 1) ^ half) << 23) if size else 0
+                )
+                float_bits[2 * index + part] = size | bits >> mantissa - 1 << 31
+                largest = max(largest, size)
+        scale = np.float32(2.0 ** (SCALED_BITS + 127 - max(largest >> 23, 127)))
+        for index in range(len(out)):
+            out[index] = np.int32(out[index] * scale)

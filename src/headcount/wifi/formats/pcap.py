@@ -49,23 +49,25 @@ class Reader:
         self._big, self._is_ng = 0, False
 
     def datagrams(self, chunk: bytes, *, whole: bool) -> Datagrams:
+        first = 0
         if self._framer is None:
-            self._framer, chunk = self._begin(chunk.ljust(HEADER_BYTES, b"\0"))
-        data, starts, skipped = self._framer.records(chunk, whole=whole)
+            self._framer, first = self._begin(chunk[:HEADER_BYTES].ljust(HEADER_BYTES, b"\0"))
+        data, starts, skipped = self._framer.records(memoryview(chunk)[first:], whole=whole)
         frames = self._ng_frames(data, starts) if self._is_ng else self._frames(data, starts)
         begins, sizes, links, ticks_us = frames
         begins, sizes = _udp_payloads(data, begins, sizes, links)
         udp, skipped = sizes > 0, skipped + int((sizes < 0).sum())
         return Datagrams(data, begins[udp], sizes[udp], ticks_us[udp], skipped)
 
-    def _begin(self, chunk: bytes) -> tuple[Framer, bytes]:
+    def _begin(self, chunk: bytes) -> tuple[Framer, int]:
+        """Also gives where the records start."""
         if chunk.startswith(NG_MAGIC):
             self._big, self._is_ng = int(chunk[8] == 0x1A), True
-            return Framer(partial(_find_blocks, big=self._big)), chunk
+            return Framer(partial(_find_blocks, big=self._big)), 0
         self._big, per_us = MAGICS.get(chunk[:4], (0, 1))
         link = int.from_bytes(chunk[20:24], "big" if self._big else "little") & 0xFFFF
         self._links = [(link, per_us)]
-        return Framer(partial(_find_records, big=self._big)), chunk[HEADER_BYTES:]
+        return Framer(partial(_find_records, big=self._big)), HEADER_BYTES
 
     def _frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
         [(link, per_us)] = self._links

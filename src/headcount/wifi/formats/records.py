@@ -20,8 +20,8 @@ class Parser(Protocol):
     def feed(self, data: bytes, *, whole: bool) -> Block:
         """Takes a source's next bytes. `whole` says that no record runs on past them."""
 
-    def finish(self) -> Block:
-        """What was held back, once the source has ended."""
+    def finish(self, data: bytes = b"") -> Block:
+        """Takes a source's last bytes, and also gives what was held back."""
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
@@ -61,8 +61,8 @@ class Framer:
     def __init__(self, find: Callable[[Bytes], Integers]) -> None:
         self._find, self._rest, self._lost = find, b"", False
 
-    def records(self, chunk: bytes, *, whole: bool) -> Records:
-        data = np.frombuffer(self._rest + chunk, np.uint8)
+    def records(self, chunk: bytes | memoryview, *, whole: bool) -> Records:
+        data = np.frombuffer(self._rest + chunk if self._rest else chunk, np.uint8)
         starts, ends = self._find(data).T
         nexts = np.append(starts[1:], len(data))[: len(starts)]
         sound = ends <= nexts

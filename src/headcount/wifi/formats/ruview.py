@@ -34,8 +34,8 @@ class Parser:
             runs += esp32.runs_of(time_s[rows], stored.astype(np.int16), f"node-{node}")
         return Block(runs, skipped, resets)
 
-    def finish(self) -> Block:
-        return self.feed(b"", whole=True)
+    def finish(self, data: bytes = b"") -> Block:
+        return self.feed(data, whole=True)
 
 
 def _are_ours(found: pcap.Datagrams) -> np.ndarray:

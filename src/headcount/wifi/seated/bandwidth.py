@@ -33,9 +33,11 @@ class BandwidthMeter:
         tail, self._tail = self._tail, []
         if window.capture is None or window.rate_hz < LEAST_RATE_HZ:
             return np.full(STEPS, np.nan)
-        last = np.searchsorted(window.time_s, window.end_s - 1)
-        self._tail = [Capture(window.time_s[last:], window.capture.csi[last:])]
-        capture = commonest([*tail, window.capture]) or window.capture
+        # Only the first transmitting antenna is used, so no other is copied.
+        now = Capture(window.time_s, window.capture.csi[:, :, :1])
+        last = np.searchsorted(now.time_s, window.end_s - 1)
+        self._tail = [Capture(now.time_s[last:], now.csi[last:])]
+        capture = commonest([*tail, now]) or now
         time_s = capture.time_s - (window.start_s - 1)
         # At half the rate itself, noise has only one part, and so higher peaks.
         highest_hz = min(int(0.48 * window.rate_hz), HIGHEST_HZ)
@@ -56,19 +58,21 @@ def _noise_floor(noise: Floats, bins: int) -> tuple[Floats, float]:
 
     A glitch lifts every frequency alike, so each step's own floor counts if it is the higher.
     """
-    usual = np.median(noise[::10], axis=0) + 1e-12
+    usual = np.sort(noise[::10], axis=0)[STEPS // 20] + 1e-12
     freedom = usual.sum() ** 2 / (usual**2).sum()
     margin = gammainccinv(freedom, FALSE_FIDGET_CHANCE / bins) / freedom
     return np.maximum(noise.sum(axis=1), usual.sum()), float(margin)
 
 
+@compiled
 def _near_gaps(time_s: Floats) -> Booleans:
-    edges_s = np.r_[0, time_s, WINDOW_S + 1]
-    steps_s, near = np.diff(edges_s), np.zeros(STEPS, bool)
-    longest_s = min(max(GAP_S, GAP_PACKETS * np.ptp(time_s) / len(time_s)), 0.4)
-    for gap in np.flatnonzero(steps_s > longest_s):
-        first, end = np.maximum((edges_s[gap : gap + 2] - [1, 0]) * STEPS_PER_S, 0).astype(int)
-        near[first:end] = True
+    near = np.zeros(STEPS, np.bool_)
+    longest_s = min(max(GAP_S, GAP_PACKETS * (time_s[-1] - time_s[0]) / len(time_s)), 0.4)
+    for index in range(len(time_s) + 1):
+        from_s = time_s[index - 1] if index else 0.0
+        to_s = time_s[index] if index < len(time_s) else WINDOW_S + 1
+        if to_s - from_s > longest_s:
+            near[max(int((from_s - 1) * STEPS_PER_S), 0) : int(to_s * STEPS_PER_S)] = True
     return near
 
 

@@ -1,7 +1,7 @@
 """From packets to the few signals that hold their movement."""
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg.lapack import ssyevx
 
 from headcount.core.arrays import Complexes, Floats
 from headcount.core.compiled import compiled
@@ -16,10 +16,10 @@ def movement_signals(csi: Complexes) -> Floats:
     else:
         streams = np.abs(csi[:, 0, 0])
         streams /= np.maximum(np.linalg.norm(streams, axis=1, keepdims=True), 1e-9)
-    streams -= streams.mean(axis=0)
-    last = streams.shape[1] - 1
-    wanted = max(last + 1 - COMPONENTS, 0), last
-    return streams @ eigh(streams.T @ streams, subset_by_index=wanted, check_finite=False)[1]
+        streams -= streams.mean(axis=0)
+    # The lowest index counts from 1. `scipy.linalg.eigh` spends as long on its checks.
+    lowest = max(streams.shape[1] + 1 - COMPONENTS, 1)
+    return streams @ ssyevx(streams.T @ streams, range="I", il=lowest)[1]
 
 
 def phase_differences(csi: Complexes) -> Floats:
@@ -30,11 +30,22 @@ def phase_differences(csi: Complexes) -> Floats:
     first = np.ascontiguousarray(csi[:, :, 0], np.complex64)
     real, imag = _steady_products(first.view(np.float32).reshape(len(csi), -1), csi.shape[1] - 1)
     power = (np.abs(first[::8]) ** 2).mean(axis=0)
-    means = real[::4].mean(axis=0), imag[::4].mean(axis=0)
-    scale = np.hypot(*means) * np.sqrt(power[1:] + power[:-1]).ravel() + 1e-12
-    imag *= means[0] / scale
-    real *= means[1] / scale
-    return np.subtract(imag, real, out=imag)
+    return _across_the_mean(real, imag, np.sqrt(power[1:] + power[:-1]).ravel())
+
+
+@compiled
+def _across_the_mean(real: Floats, imag: Floats, noise: Floats) -> Floats:
+    """Written over `imag`."""
+    cos, sin = np.zeros_like(noise), np.zeros_like(noise)
+    for packet in range(len(real)):
+        for k in range(len(noise)):
+            cos[k], sin[k] = cos[k] + real[packet, k], sin[k] + imag[packet, k]
+    scale = np.hypot(cos, sin) * noise + np.float32(1e-12)
+    cos, sin = cos / scale, sin / scale
+    for packet in range(len(real)):
+        for k in range(len(noise)):
+            imag[packet, k] = imag[packet, k] * cos[k] - real[packet, k] * sin[k]
+    return imag
 
 
 @compiled

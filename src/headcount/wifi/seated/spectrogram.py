@@ -18,9 +18,19 @@ def spectrogram(
     Step k has a Hann window that starts at k × 0.01 s. Nothing is resampled, so noise stays white
     however the packets fall. Each packet weighs as much as the time around it.
     """
-    weighted = np.column_stack([np.ones(len(time_s)), signals]) * np.gradient(time_s)[:, None]
-    turns = np.exp(-2j * np.pi * time_s)
-    return _slide(time_s, turns, weighted.astype(np.float32), steps, highest_hz, noise_from_hz)
+    return _slide(time_s, _weighted(time_s, signals), steps, highest_hz, noise_from_hz)
+
+
+@compiled
+def _weighted(time_s: Floats, signals: Floats) -> Floats:
+    """A column of the weights, and then each signal times them."""
+    weighted = np.empty((len(time_s), 1 + signals.shape[1]), np.float32)
+    for packet in range(len(time_s)):
+        before, after = max(packet - 1, 0), min(packet + 1, len(time_s) - 1)
+        weighted[packet, 0] = (time_s[after] - time_s[before]) / max(after - before, 1)
+        for column in range(signals.shape[1]):
+            weighted[packet, 1 + column] = weighted[packet, 0] * signals[packet, column]
+    return weighted
 
 
 @compiled
@@ -41,11 +51,11 @@ def _waves(turns: Floats, bins: int) -> tuple[Floats, Floats]:
 
 @compiled
 def _slide(
-    time_s: Floats, turns: Floats, weighted: Floats, steps: int, highest: int, noise_from: int
+    time_s: Floats, weighted: Floats, steps: int, highest: int, noise_from: int
 ) -> tuple[Floats, Floats]:
     """A sliding Fourier sum. Column 0 of `weighted` is the weights, which take out the mean."""
     rows, bins = weighted.shape[1], -(-(highest + 3) // LANES) * LANES
-    wave_re, wave_im = _waves(turns, bins)
+    wave_re, wave_im = _waves(np.exp(-2j * np.pi * time_s), bins)
     sum_re, sum_im = np.zeros((rows, bins), np.float32), np.zeros((rows, bins), np.float32)
     power, noise = np.zeros((steps, bins), np.float32), np.zeros((steps, rows - 1), np.float32)
     re, im = np.zeros(bins + 2, np.float32), np.zeros(bins + 2, np.float32)
