@@ -65,17 +65,19 @@ def _slide(
     for step in range(steps):
         start_s = step / STEPS_PER_S
         while True:
-            if end < len(time_s) and time_s[end] < start_s + 1:
-                packet, sign, end = end, np.float32(1), end + 1
-            elif first < end and time_s[first] < start_s:
-                packet, sign, first = first, np.float32(-1), first + 1
-            else:
+            # One packet comes and one goes in the same pass, which halves the passes.
+            comes = end < len(time_s) and time_s[end] < start_s + 1
+            goes = first < end and time_s[first] < start_s
+            if not comes and not goes:
                 break
+            new, old = end if comes else first, first
             for row in range(rows):
-                value = sign * weighted[packet, row]
+                more = weighted[new, row] * np.float32(comes)
+                less = weighted[old, row] * np.float32(goes)
                 for k in range(bins):
-                    sum_re[row, k] += value * wave_re[packet, k]
-                    sum_im[row, k] += value * wave_im[packet, k]
+                    sum_re[row, k] += more * wave_re[new, k] - less * wave_re[old, k]
+                    sum_im[row, k] += more * wave_im[new, k] - less * wave_im[old, k]
+            first, end = first + goes, end + comes
         # A Hann window is a sum of three neighbouring bins.
         cos = np.float32(np.cos(2 * np.pi * start_s) / 2)
         sin = np.float32(np.sin(2 * np.pi * start_s) / 2)
