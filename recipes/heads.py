@@ -8,7 +8,7 @@ from huggingface_hub import hf_hub_download
 
 from headcount.camera.heads import METHOD, as_arrays
 from headcount.camera.heads.blending import best_blend
-from headcount.camera.heads.training.export import to_onnx
+from headcount.camera.heads.training.export import from_onnx, to_onnx
 from headcount.camera.heads.training.fitting import Schedule, fit
 from headcount.camera.heads.training.network import Network
 from recipes.common import SAMPLES, add_without, data_card, parser
@@ -32,6 +32,15 @@ CYCLES = [
         seed=1,
     ),
 ]
+LAST_CYCLE = Schedule(
+    steps=3000,
+    peak_rate=1.2e-4,
+    shares=dict(zip(SCENES, (0.16, 0.19, 0.05, 0.22, 0.2, 0.12, 0.06), strict=True)),
+    clutter_share=0.25,
+    coarse_share=0.3,
+    seed=2,
+)
+"""It tunes the network as exported, with batch norm folded in, as `train heads` does."""
 
 if __name__ == "__main__":
     options = parser(__doc__)
@@ -47,6 +56,8 @@ if __name__ == "__main__":
     network.load_state_dict(trunk, strict=False)
     for number, cycle in enumerate(CYCLES, 1):
         fit(network, training, cycle, arguments.checkpoints / f"heads-{number}.safetensors")
+    network = from_onnx(to_onnx(network, training))
+    fit(network, training, LAST_CYCLE, arguments.checkpoints / "heads-last.safetensors")
 
     graph = to_onnx(network, training)
     validation = [photo for photo in validation if photo.path.name not in NOT_EMPTY]

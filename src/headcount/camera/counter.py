@@ -65,6 +65,8 @@ class Counter:
             return replace(reading, flags=flags, **self._marks(np.empty((0, 4)), frame))
         count = self._steadier.count(frame.time_s, sighting.people)
         low, high = count_range(self._margins, count)
+        if sighting.doubtful:
+            high = max(high, count_range(self._margins, sighting.doubtful)[1])
         if view.dark:  # few held-out photos were, and darkness hides people
             low, high = low // 2, 2 * high + 1
         seen = round(sighting.people)
@@ -73,7 +75,9 @@ class Counter:
             count=count,
             low=min(low, seen),
             high=max(high, seen),
-            flags=flags_where({Flag.POOR_VIEW: view.dark or sighting.too_small}),
+            flags=flags_where(
+                {Flag.POOR_VIEW: view.dark or sighting.too_small or sighting.doubtful > 0}
+            ),
             **self._marks(sighting.marks[:count], frame),
         )
 

@@ -11,11 +11,13 @@ class Sighting(NamedTuple):
     """`marks` has a row of x, y, width and height for each candidate, the likeliest first.
 
     It may hold more than `people`. `too_small` says that heads are at the edge of what is seen.
+    `doubtful` is how many more were too faint to be counted.
     """
 
     people: float
     marks: Floats
     too_small: bool = False
+    doubtful: int = 0
 
 
 Finder: TypeAlias = Callable[[Bytes], Sighting]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from headcount.core.arrays import Floats
-from headcount.core.ranges import WIDEST_TAIL
+from headcount.core.ranges import COVERAGE, WIDEST_TAIL
 
 KNOTS = np.array([0, 1, 2, 4, 8, 15, 30, 60, 120, 250, 500, 1000])
 NEIGHBOURS = 60
@@ -29,7 +29,12 @@ def fit_margins(estimates: Floats, truths: Floats, weights: Floats) -> Floats:
         apart = np.abs(np.log1p(estimates) - np.log1p(knot))
         reach = np.sort(apart)[:NEIGHBOURS].max(initial=0)
         near = apart <= min(max(reach, 0.3), math.log(NEAR_RATIO))
-        if near.sum() >= FEWEST_NEIGHBOURS:
+        if FEWEST_NEIGHBOURS <= near.sum() < NEIGHBOURS:
+            # One tail would rest on a photo or two, so both are pooled: as ratios, they are alike.
+            ratios = np.abs(np.log1p(truths[near]) - np.log1p(estimates[near]))
+            ratio = np.quantile(ratios, COVERAGE, weights=weights[near], method="inverted_cdf")
+            low, high = (knot + 1) * np.expm1([-ratio, ratio]) / _unit(knot)
+        elif near.sum() >= NEIGHBOURS:
             tails = [WIDEST_TAIL, 1 - WIDEST_TAIL]
             low, high = np.quantile(
                 errors[near], tails, weights=weights[near], method="inverted_cdf"

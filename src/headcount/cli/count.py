@@ -11,6 +11,7 @@ from headcount.cli.batch import (
     ResumeOption,
     SchedulerOption,
 )
+from headcount.cli.loading import loading
 from headcount.cli.output import JsonOption, ReadingTable, TransmitterOption, print_record
 from headcount.core.addresses import as_inputs
 
@@ -42,11 +43,12 @@ def count(
     as_json: JsonOption = False,
 ) -> None:
     """Count the people in a photo, a video, or every 4 s of a WiFi signal."""
-    from headcount.jobs.counting import Counting, counting_model
-    from headcount.jobs.models import with_settings
+    with loading():
+        from headcount.jobs.counting import Counting, counting_model
+        from headcount.jobs.models import with_settings
 
-    given = as_inputs(inputs)
-    chosen = counting_model(given, model, method)
+        given = as_inputs(inputs)
+        chosen = counting_model(given, model, method)
     chosen = with_settings(chosen, transmitter=transmitter, divergence=divergence)
     job = Counting(given, chosen, every_s=every_s, draw=draw)
     show = print_record if as_json else ReadingTable().show

@@ -31,11 +31,14 @@ def listening(host: str, port: int, token: str | None) -> socket.socket:
     if token and len(token) < SHORTEST_TOKEN:
         log.warning("HEADCOUNT_TOKEN is easy to guess. Use %d characters or more.", SHORTEST_TOKEN)
     try:
-        return socket.create_server(
+        door = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
         raise HeadcountError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
+    # Connections inherit it. Without it, each reply waits 40 ms for an acknowledgement.
+    door.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return door
 
 
 def serve(path: Path, door: socket.socket, token: str | None, ready: Callable[[], None]) -> None:

@@ -66,9 +66,11 @@ class HeadFinder:
         best = np.argsort(-rank, axis=None, kind="stable")[:candidates]
         head_px = cells.head_px()
         too_small = round(people) > 0 and (head_px or 0) < SMALLEST_HEAD_PX
+        marks = cells.marks.reshape(-1, 4)[best].astype(float)
+        # A real group nearly always has one clear head, and foliage seldom does.
         if round(people) >= FEWEST_IN_A_GROUP and cells.chance.max() < CLEAR:
-            people = 0  # a real group has one clear head at least, and foliage seldom does
-        return Sighting(people, cells.marks.reshape(-1, 4)[best].astype(float), too_small)
+            return Sighting(0, marks, doubtful=round(people))
+        return Sighting(people, marks, too_small)
 
     def cells(self, rgb: Bytes) -> Cells:
         height, width, _ = rgb.shape

@@ -7,7 +7,13 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from headcount.camera.heads.geometry import CELL_PX, PADDING_GREY, glance_scale, working_scale
+from headcount.camera.heads.geometry import (
+    CELL_PX,
+    MOST_ENLARGEMENT,
+    PADDING_GREY,
+    glance_scale,
+    working_scale,
+)
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.photos import read_rgb
@@ -19,6 +25,7 @@ SCALE_JITTER = 1.35
 GLANCE_SHARE = 0.12
 ON_A_HEAD_SHARE = 0.5
 GUESSED_SIZE_TRUST = 0.2
+SMALLEST_COARSE_HEAD_PX = 4.0
 
 
 class Crop(NamedTuple):
@@ -32,7 +39,9 @@ class Crop(NamedTuple):
     weight: np.float32
 
 
-def random_crop(photo: MarkedPhoto, rng: np.random.Generator, clutter_share: float = 0) -> Crop:
+def random_crop(
+    photo: MarkedPhoto, rng: np.random.Generator, clutter_share: float = 0, coarse_share: float = 0
+) -> Crop:
     rgb = read_rgb(photo.path)
     height, width = rgb.shape[:2]
     points, sizes = photo.marks[:, :2], np.sqrt(photo.marks[:, 2] * photo.marks[:, 3])
@@ -50,6 +59,9 @@ def random_crop(photo: MarkedPhoto, rng: np.random.Generator, clutter_share: flo
     if clutter_share and len(points) == 0 and rng.random() < clutter_share:
         pixels = clutter(rgb, CROP_PX, rng)
     points, sizes = (points - corner) * CROP_PX / side, sizes * CROP_PX / side
+    if coarse_share and rng.random() < coarse_share:
+        most = np.median(sizes) / SMALLEST_COARSE_HEAD_PX if len(sizes) else math.inf
+        pixels = _as_coarse_video(pixels, min(rng.uniform(1.3, MOST_ENLARGEMENT), most), rng)
     if rng.random() < 0.5:
         pixels, points[:, 0] = pixels[:, ::-1], CROP_PX - points[:, 0]
     # Weighing by the photo, and not by the crop's own count, keeps the loss unbiased.
@@ -87,6 +99,15 @@ def _cut(rgb: Bytes, corner: Floats, side: int) -> Bytes:
     square[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
     method = cv2.INTER_AREA if side > CROP_PX else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(square, (CROP_PX, CROP_PX), interpolation=method), np.uint8)
+
+
+def _as_coarse_video(rgb: Bytes, enlargement: float, rng: np.random.Generator) -> Bytes:
+    """As a small, compressed frame looks once it is enlarged. The sets are all sharp photos."""
+    side = round(CROP_PX / max(enlargement, 1))
+    small = cv2.resize(np.ascontiguousarray(rgb), (side, side), interpolation=cv2.INTER_AREA)
+    _, stored = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))])
+    decoded = np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR))
+    return np.asarray(cv2.resize(decoded, (CROP_PX, CROP_PX)), np.uint8)
 
 
 def _as_another_camera(rgb: Bytes, rng: np.random.Generator) -> Bytes:

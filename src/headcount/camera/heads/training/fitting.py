@@ -26,12 +26,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """`shares` gives each scene's part of the crops. Of empty ones, `clutter_share` are busy."""
+    """`shares` gives each scene's part of the crops.
+
+    Of empty ones, `clutter_share` are busy. Of all, `coarse_share` look like low-resolution video.
+    """
 
     steps: int
     peak_rate: float
     shares: Mapping[str, float]
     clutter_share: float = 0
+    coarse_share: float = 0
     crops_per_step: int = 16
     seed: int = 0
 
@@ -66,7 +70,8 @@ def fit(
     for step in track(range(first, schedule.steps), "Training"):
         rng = np.random.default_rng([schedule.seed, step])
         chosen = _choose(photos, fooled, schedule, rng)
-        crops = [random_crop(photos[index], rng, schedule.clutter_share) for index in chosen]
+        changed = schedule.clutter_share, schedule.coarse_share
+        crops = [random_crop(photos[index], rng, *changed) for index in chosen]
         rgb, *targets, weights = (torch.from_numpy(np.stack(x)) for x in zip(*crops, strict=True))
         # bfloat16 is faster only where the CPU has instructions for it.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
