@@ -33,8 +33,8 @@ CYCLES = [
     ),
 ]
 LAST_CYCLE = Schedule(
-    steps=3000,
-    peak_rate=1.2e-4,
+    steps=2600,
+    peak_rate=5e-5,
     shares=dict(zip(SCENES, (0.16, 0.19, 0.05, 0.22, 0.2, 0.12, 0.06), strict=True)),
     clutter_share=0.25,
     coarse_share=0.3,

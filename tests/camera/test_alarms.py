@@ -9,6 +9,8 @@ from benchmarks.alarms import shaken
 from headcount import HeadcountError
 from headcount.camera.behaviour.features import haar_bands
 from headcount.camera.behaviour.wolves import grey_wolf_search
+from headcount.camera.footage.flow import FlowMeter
+from headcount.camera.footage.shots import shots_of
 from headcount.camera.novelty import self_taught_alarms
 from headcount.camera.watcher import moments
 from headcount.core.labels import Label
@@ -116,3 +118,11 @@ def test_alarm_figures_on_a_case_worked_on_paper(tmp_path):
 def test_an_escape_on_a_real_lawn(shared):
     model = headcount.train("novelty", shared / "data/video/umn/lawn-train.csv")
     assert headcount.evaluate(shared / "data/video/umn/lawn-test.csv", model=model).auc > 0.95
+
+
+@pytest.mark.parametrize(("x", "foot"), [(150, 150), (8, 62), (305, 238)])
+def test_flow_gives_a_walkers_speed_anywhere_in_the_picture_and_none_elsewhere(x, foot):
+    meter, walker = FlowMeter(), (lambda time_s: x + 30 * time_s, foot, RED)
+    _, flow = map(meter.flow, shots_of(frames(pictures(0.2, walker))))
+    assert np.median(flow.velocity[foot - 45 : foot - 25, x : x + 6, 0]) == pytest.approx(30, abs=6)
+    assert not flow.velocity[:, 60:90].any()

@@ -7,9 +7,12 @@ from skimage import data
 
 import headcount
 from headcount import HeadcountError
-from headcount.camera.counter import Steadier
+from headcount.camera.counter import Counter, Steadier
+from headcount.camera.detector import Sighting
+from headcount.camera.frame import array_frame
 from headcount.camera.heads import METHOD, maps
-from headcount.camera.ranges import count_range, fit_margins
+from headcount.camera.ranges import KNOTS, count_range, fit_margins
+from headcount.camera.view import judge_view
 from headcount.core.model import arrays_of
 from tests.videos import write_video
 
@@ -126,6 +129,19 @@ def test_ranges_cover_new_errors_at_every_size_of_count():
     held = (low <= truths[3000:]) & (truths[3000:] <= high)
     for part in (estimates[3000:] < 50, estimates[3000:] > 200):
         assert 0.85 < held[part].mean() < 0.96
+
+
+def test_a_few_photos_with_errors_one_way_also_widen_the_range_the_other_way():
+    truths = np.linspace(500, 750, 30)
+    low, high = count_range(fit_margins(np.full(30, 500.0), truths, np.ones(30)), 500)
+    assert (low, high) == (pytest.approx(345, abs=8), pytest.approx(725, abs=12))
+
+
+def test_heads_too_faint_to_count_are_flagged_and_stay_in_the_range(trio):
+    counter = Counter(np.zeros((len(KNOTS), 2)), gives_boxes=False, method="heads", source="")
+    faint = Sighting(0, np.ones((7, 4)), doubtful=7)
+    reading = counter.reading(array_frame(trio), judge_view(trio), faint)
+    assert (reading.count, reading.low, reading.high, reading.flags) == (0, 0, 7, ("poor_view",))
 
 
 def test_a_size_of_count_that_was_never_tested_gets_a_wide_range():

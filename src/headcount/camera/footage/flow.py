@@ -12,7 +12,7 @@ LEAST_STEP_S, REPEATED_STEP_S, MOST_STEP_S = 0.075, 0.5, 2.1
 SETTLE_S = 0.5
 """After a change of light, the camera's exposure takes this long to follow."""
 
-BLOCK_PX, CHANGED_GREY = 4, 4
+BLOCK_PX, CHANGED_GREY = 4, 3
 MOST_SEARCHED_SHARE = 0.7
 """Past this, one search of the whole picture is quicker than many of its parts."""
 

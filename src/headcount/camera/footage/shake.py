@@ -52,4 +52,4 @@ class ShakeMeter:
             return False
         x, y = self._corners[:, 0].T.astype(int)
         change = cv2.blur(cv2.absdiff(grey, self._measured), (5, 5))[y, x]
-        return 2 * np.count_nonzero(change <= STILL_GREY) > len(change)
+        return bool((change <= STILL_GREY).mean() > 0.5)

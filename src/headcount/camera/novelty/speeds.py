@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from headcount.camera.footage.flow import FlowMeter
+from headcount.camera.footage.flow import CHANGED_GREY, FlowMeter
 from headcount.camera.footage.shots import Shot
 from headcount.core.arrays import Floats
 
 COLUMNS, ROWS = 48, 36
-CHANGED_GREY = 3
 
 
 def speed_maps(shots: Iterable[Shot]) -> Iterator[tuple[Shot, Floats | None]]:

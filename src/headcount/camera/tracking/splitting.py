@@ -69,7 +69,9 @@ def split(silhouette: Silhouette, heights: Heights, expected: Floats) -> list[Bo
             guesses.append((x + wide / 2, y, tall, EXPECTED_BONUS))
 
     margin = round(person_px)
-    padded = cv2.copyMakeBorder(silhouette.mask, *[margin] * 4, cv2.BORDER_CONSTANT)
+    padded = cv2.copyMakeBorder(
+        silhouette.mask, margin, margin, margin, margin, cv2.BORDER_CONSTANT
+    )
     worth = padded * np.float32(1 + BACKGROUND_COST) - BACKGROUND_COST
     open_guesses = np.reshape(guesses, (-1, 4)) + np.array([margin, margin, 0, 0])
     bodies: list[Body] = []

@@ -104,7 +104,7 @@ def _filled_parts(csi: Complexes) -> Integers:
     for packet in range(len(csi)):
         least, most = np.inf, 0.0
         for part in range(len(powers)):
-            power = np.float32(0)
+            power = 0.0
             for offset in SAMPLED_TONES:
                 value = csi[packet, 0, 0, np.uint64((64 * part + offset) ^ bins // 2)]
                 power += value.real**2 + value.imag**2
@@ -148,15 +148,14 @@ def _unpack(data: Bytes, starts: Integers, mantissa: int, exponent: int, parts: 
         out, float_bits = parts[row], parts[row].view(np.int32)
         words, largest = data[start : start + 2 * len(out)].copy().view(np.int32), np.int32(0)
         for index in range(len(words)):
+            power = (words[index] & 2 * half - 1) ^ half
             for part in range(2):
                 bits = words[index] >> exponent + mantissa * (1 - part)
-                # A float's own fields take the power of 2 and the sign.
+                # The power of 2 and the sign go straight into a float's own fields.
                 size = np.float32(np.int32(bits & size_mask)).view(np.int32)
-                size = np.int32(
-                    size + (((words[index] & 2 * half - 1) ^ half) << 23) if size else 0
-                )
+                size = np.int32(size + (power << 23) if size else 0)
                 float_bits[2 * index + part] = size | bits >> mantissa - 1 << 31
                 largest = max(largest, size)
-        scale = np.float32(2.0 ** (SCALED_BITS + 127 - max(largest >> 23, 127)))
+        scale = np.float32(2.0 ** (SCALED_BITS + 127 - max(int(largest) >> 23, 127)))
         for index in range(len(out)):
             out[index] = np.int32(out[index] * scale)

@@ -40,6 +40,7 @@ class BandwidthMeter:
         capture = commonest([*tail, now]) or now
         time_s = capture.time_s - (window.start_s - 1)
         # At half the rate itself, noise has only one part, and so higher peaks.
+        # At 200 packets/s, this share also fills a whole number of the spectrogram's lanes.
         highest_hz = min(int(0.465 * window.rate_hz), HIGHEST_HZ)
         power, noise = spectrogram(
             time_s,
