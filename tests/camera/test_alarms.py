@@ -120,9 +120,18 @@ def test_an_escape_on_a_real_lawn(shared):
     assert headcount.evaluate(shared / "data/video/umn/lawn-test.csv", model=model).auc > 0.95
 
 
-@pytest.mark.parametrize(("x", "foot"), [(150, 150), (8, 62), (305, 238)])
-def test_flow_gives_a_walkers_speed_anywhere_in_the_picture_and_none_elsewhere(x, foot):
-    meter, walker = FlowMeter(), (lambda time_s: x + 30 * time_s, foot, RED)
-    _, flow = map(meter.flow, shots_of(frames(pictures(0.2, walker))))
-    assert np.median(flow.velocity[foot - 45 : foot - 25, x : x + 6, 0]) == pytest.approx(30, abs=6)
+@pytest.mark.parametrize(
+    ("x", "foot", "px_per_s"), [(150, 150, 30), (8, 62, 30), (305, 238, 30), (150, 150, 180)]
+)
+def test_flow_gives_a_persons_speed_anywhere_in_the_picture_and_none_elsewhere(x, foot, px_per_s):
+    meter, person = FlowMeter(), (lambda time_s: x + px_per_s * (time_s - 0.1), foot, RED)
+    _, flow = map(meter.flow, shots_of(frames(pictures(0.2, person))))
+    trunk = flow.velocity[foot - 45 : foot - 25, x - 4 : x + 4, 0]
+    assert np.median(trunk) == pytest.approx(px_per_s, rel=0.2)
     assert not flow.velocity[:, 60:90].any()
+
+
+@pytest.mark.parametrize("part", [np.s_[150:170], np.s_[140:200], np.s_[:, 20:56]])
+def test_a_narrow_picture_is_watched(part):
+    strips = (np.ascontiguousarray(rgb[part]) for rgb in walking(1))
+    assert len(watched(frames(strips))) == 10

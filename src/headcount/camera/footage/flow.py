@@ -1,5 +1,6 @@
 """Optical flow about ten times a second, whatever the frame rate."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,7 @@ LEAST_STEP_S, REPEATED_STEP_S, MOST_STEP_S = 0.075, 0.5, 2.1
 SETTLE_S = 0.5
 """After a change of light, the camera's exposure takes this long to follow."""
 
-BLOCK_PX, CHANGED_GREY = 4, 3
+BLOCK_PX, CHANGED_GREY, ROUGH_LEVEL = 4, 3, 3
 MOST_SEARCHED_SHARE = 0.7
 """Past this, one search of the whole picture is quicker than many of its parts."""
 
@@ -27,7 +28,6 @@ class Flow(NamedTuple):
 
 class FlowMeter:
     def __init__(self) -> None:
-        self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._before: Shot | None = None
         self._settled_s = 0.0
 
@@ -45,12 +45,26 @@ class FlowMeter:
         self._before = shot
         if before is None or step_s > MOST_STEP_S:
             return None
-        velocity = np.zeros((*shot.grey.shape, 2), np.float32)
-        for part in _changed_parts(shot.grey, before.grey):
-            now, then = shot.grey[part].copy(), before.grey[part].copy()
-            self._search.setFinestScale(1)  # OpenCV lowers it for a small part, and leaves it so
-            velocity[part] = self._search.calc(now, then, None) * np.float32(-1 / step_s)  # type: ignore[call-overload]
-        return Flow(velocity, step_s, before.grey)
+        return Flow(
+            _shifts_px(shot.grey, before.grey) * np.float32(-1 / step_s), step_s, before.grey
+        )
+
+
+def _shifts_px(now: Bytes, before: Bytes) -> Floats:
+    parts, shifts = _changed_parts(now, before), np.zeros((*now.shape, 2), np.float32)
+    # A small part has too few pyramid levels for a runner, so the whole picture gives a start.
+    rough = _search(now, before, None, level=ROUGH_LEVEL) if parts else shifts
+    for part in parts:
+        shifts[part] = _search(now[part], before[part], rough[part].copy(), level=1)
+    return shifts
+
+
+def _search(now: Bytes, before: Bytes, start: Floats | None, *, level: int) -> Floats:
+    # Never reused: it would keep the last start, whatever its size, and crash.
+    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    # It also crashes at a level whose picture is smaller than a patch.
+    search.setFinestScale(min(level, int(math.log2(min(now.shape) / search.getPatchSize()))))
+    return np.asarray(search.calc(now.copy(), before.copy(), start))  # type: ignore[arg-type]
 
 
 def _changed_parts(now: Bytes, before: Bytes) -> list[tuple[slice, slice]]:
