@@ -6,6 +6,7 @@ Each is pooled over the links, so that their number and order do not matter.
 import numpy as np
 
 from headcount.core.arrays import Floats, Integers
+from headcount.core.compiled import compiled
 from headcount.wifi.windows import Window
 
 MOST_PACKETS = 256
@@ -44,10 +45,9 @@ def _changes(amplitude: Floats) -> Floats:
 
 
 def _lag_bins(time_s: Floats) -> Integers:
-    """For each pair of packets, the octave of its lag, or len(LAGS_S) if it is in none."""
-    with np.errstate(divide="ignore"):
-        octaves = np.rint(np.log2(np.abs(time_s[:, None] - time_s) / LAGS_S[0]))
-    return np.where((octaves >= 0) & (octaves < len(LAGS_S)), octaves, len(LAGS_S)).astype(int)
+    """(packets, octaves + 1): for each packet, the later one at which each octave of lag starts."""
+    edges_s = np.append(LAGS_S, 2 * LAGS_S[-1]) / np.sqrt(2)
+    return np.searchsorted(time_s, time_s[:, None] + edges_s)
 
 
 def _variogram(first: Floats, second: Floats, lags: Integers) -> Floats:
@@ -57,12 +57,22 @@ def _variogram(first: Floats, second: Floats, lags: Integers) -> Floats:
     even sampling.
     """
     first, second = (x.transpose(1, 0, 2).reshape(len(lags), -1) for x in (first, second))
-    products = first @ second.T / first.shape[1]
-    halves = products.diagonal()[:, None] - products
-    pairs = np.bincount(lags.ravel(), minlength=len(LAGS_S) + 1)[:-1]
-    sums = np.bincount(lags.ravel(), halves.ravel(), len(LAGS_S) + 1)[:-1]
+    sums = _sums_by_lag(first @ second.T, lags) / (2 * first.shape[1])
+    pairs = np.diff(lags.sum(axis=0))
     seen = np.flatnonzero(pairs)
     return np.interp(np.arange(len(LAGS_S)), seen, sums[seen] / pairs[seen])
+
+
+@compiled
+def _sums_by_lag(products: Floats, lags: Integers) -> Floats:
+    sums, own = np.zeros(lags.shape[1] - 1), np.diag(products)
+    for early in range(len(lags)):
+        for octave in range(len(sums)):
+            total = 0.0
+            for late in range(lags[early, octave], lags[early, octave + 1]):
+                total += own[early] - products[early, late] + own[late] - products[late, early]
+            sums[octave] += total
+    return sums
 
 
 def _level(changes: Floats, lags: Integers) -> float:
