@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,14 +23,24 @@ def jobs_row(folder: Path) -> list[object]:
     for number, photo in enumerate(islice(cycle(PHOTOS), 400)):
         shutil.copy(photo, folder / f"{number}.jpg")
 
-    def run(jobs: int) -> tuple[float, bytes]:
-        cores, start_s = sorted(os.sched_getaffinity(0))[:jobs], time.monotonic()
-        command = sys.executable, "-m", "headcount", "count", folder, "--json", "--jobs", str(jobs)
-        out = subprocess.check_output(command, preexec_fn=lambda: os.sched_setaffinity(0, cores))
+    cores = sorted(os.sched_getaffinity(0))[:2]
+
+    def run(given: list[Path], on: list[int]) -> bytes:
+        command = sys.executable, "-m", "headcount", "count", *given, "--json"
+        on_cores = "taskset", "--cpu-list", ",".join(map(str, on))
+        return subprocess.check_output([*on_cores, *command, "--jobs", str(len(on))])
+
+    def timed(*runs: tuple[list[Path], list[int]]) -> tuple[float, bytes]:
+        start_s = time.monotonic()
+        with ThreadPoolExecutor() as threads:
+            out = b"".join(threads.map(run, *zip(*runs, strict=True)))
         return time.monotonic() - start_s, out
 
-    (one_s, serial), (two_s, shared) = run(1), run(2)
-    return [one_s, two_s, f"{one_s / two_s:.2f}×", "yes" if serial == shared else "no"]
+    files = sorted(folder.iterdir())
+    (one_s, serial), (two_s, shared) = timed((files, cores[:1])), timed((files, cores))
+    apart_s, _ = timed((files[:200], cores[:1]), (files[200:], cores[1:]))
+    ratios = f"{one_s / two_s:.2f}×", f"{one_s / apart_s:.2f}×"
+    return [one_s, two_s, *ratios, "yes" if serial == shared else "no"]
 
 
 def search_rows(folder: Path) -> list[list[object]]:
@@ -51,7 +62,13 @@ def search_rows(folder: Path) -> list[list[object]]:
 if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
         os.environ["XDG_CACHE_HOME"] = temporary
-        header = ["seconds, one job on one core", "`--jobs 2`", "ratio", "same output"]
+        header = [
+            "seconds, one job on one core",
+            "`--jobs 2`",
+            "ratio",
+            "two commands' ratio",
+            "same output",
+        ]
         print_table("400 photos", header, [jobs_row(Path(temporary, "photos"))])
         header = ["search", "seconds", "photos opened"]
         print_table("10,000 thumbnails", header, search_rows(Path(temporary, "thumbnails")))

@@ -21,7 +21,7 @@ from headcount.service.teacher import Teacher
 from headcount.service.workers import Tell
 from headcount.wifi import selection
 from headcount.wifi.capture import Block
-from headcount.wifi.live import COMPUTING, Listener, live_blocks
+from headcount.wifi.live import TURN, Listener, live_blocks
 from headcount.wifi.selection import Wish
 from headcount.wifi.sources import windows_of
 from headcount.wifi.windows import WINDOW_S, Window, WindowCounter, cut_windows
@@ -53,7 +53,9 @@ class RadioSensors:
         if isinstance(source, Address):
             with closing(Listener(source, nap_s=self._nap_s)) as listener:
                 blocks = takewhile(lambda _: not self._stop.is_set(), live_blocks(listener))
-                copies = zip(tee(blocks, len(wishes)), wishes, strict=True)
+                # A tee holds dozens of past blocks, which adds up over hundreds of radios.
+                feeds = tee(blocks, len(wishes)) if len(wishes) > 1 else [blocks]
+                copies = zip(feeds, wishes, strict=True)
                 self._count(
                     [_windows(each, wish, source) for each, wish in copies], lambda: listener.fault
                 )
@@ -79,7 +81,7 @@ class RadioSensors:
     def _count(self, feeds: Sequence[Iterator[Window]], fault: Callable[[], str | None]) -> None:
         for windows in zip(*feeds, strict=False):
             for setup, window in zip(self._setups, windows, strict=True):
-                with COMPUTING:
+                with TURN:
                     report = self._report(setup, window)
                 self._tell(replace(report, fault=fault()))
 

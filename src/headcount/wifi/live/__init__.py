@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,13 +10,10 @@ from headcount.wifi.capture import Block
 from headcount.wifi.formats import esp32, format_in
 from headcount.wifi.formats.records import Parser
 from headcount.wifi.live.listener import Listener
-from headcount.wifi.live.radios import GRACE_S
+from headcount.wifi.live.radios import GRACE_S, TURN
 from headcount.wifi.windows import WINDOW_S
 
-__all__ = ["COMPUTING", "Listener", "live_blocks"]
-
-COMPUTING = threading.Lock()
-"""Radios take turns at short bursts of work, for the same reason as they do at fetching."""
+__all__ = ["TURN", "Listener", "live_blocks"]
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +35,7 @@ def live_blocks(listener: Listener, keep: Callable[[bytes], object] = len) -> It
         if parser and data:
             keep(data)
             # Datagrams are whole, but a line may be split between two.
-            with COMPUTING:
+            with TURN:
                 block = parser.feed(data, whole=not isinstance(parser, esp32.Parser))
         elif parser:
             block = parser.finish()

@@ -8,7 +8,8 @@ import struct
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -23,8 +24,9 @@ GRACE_S = 0.5
 """How late a packet may come, and still be in its window."""
 SO_TIMESTAMP = 29 if sys.platform == "linux" else None
 BUFFER_BYTES, MOST_DATAGRAMS = 2**23, 2000
-_FETCHING = threading.Lock()
-"""Hundreds of threads that hand the interpreter's lock round spend their time on that alone."""
+TURN = threading.Lock()
+"""Radios take turns at their short bursts of work. Hundreds of threads that all want the
+interpreter at once spend their time on handing it round."""
 
 
 class Radio(Protocol):
@@ -109,7 +111,7 @@ class UdpRadio:
         select.select([self._socket], [], [], WAIT_S)
         parts: list[bytes] = []
         shift_us = round(1e6 * (self._epoch_s + time.monotonic() - time.time()))
-        with _FETCHING, suppress(BlockingIOError):
+        with _turn_if_soon(), suppress(BlockingIOError):
             while len(parts) < MOST_DATAGRAMS:
                 payload, time_us = _arrival(self._socket)
                 parts.append(self._as_stored(payload, time_us + shift_us))
@@ -132,6 +134,17 @@ class UdpRadio:
         if self._sign and payload.startswith(self._sign) and len(payload) < 2**16 - 28:
             return header + pcap.encode(payload, time_us, self._port)
         return b""
+
+
+@contextmanager
+def _turn_if_soon() -> Iterator[None]:
+    """Packets cannot wait out a long turn, such as one that compiles a parser."""
+    taken = TURN.acquire(timeout=GRACE_S)
+    try:
+        yield
+    finally:
+        if taken:
+            TURN.release()
 
 
 def _arrival(source: socket.socket) -> tuple[bytes, int]:
