@@ -85,7 +85,7 @@ class Listener:
             try:
                 if not is_open:
                     is_open, retry_s = self._opened(), min(2 * retry_s, LONGEST_RETRY_S)
-                elif data := self._radio.receive():
+                elif data := self._radio.receive(nap_s):
                     self._put(data, time.monotonic())
                     nap_s = min(nap_s * min(FETCH_BYTES / len(data), 2), self._nap_s)
                     retry_s = FIRST_RETRY_S

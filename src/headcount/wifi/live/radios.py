@@ -33,8 +33,11 @@ class Radio(Protocol):
     def open(self) -> None:
         """Raises OSError, as `receive` does, while the radio is away."""
 
-    def receive(self) -> bytes:
-        """Whole lines or pcap records; none, if nothing came for a moment."""
+    def receive(self, patience_s: float) -> bytes:
+        """Whole lines or pcap records; none, if nothing came for a moment.
+
+        `patience_s` is how long the system can safely hold them while others have the `TURN`.
+        """
 
     def close(self) -> None: ...
 
@@ -70,7 +73,7 @@ class SerialRadio:
         self._rest = b""
         self._port.open()
 
-    def receive(self) -> bytes:
+    def receive(self, patience_s: float) -> bytes:
         text = self._rest + self._port.read(1) + self._port.read(self._port.in_waiting)
         lines, end, rest = text.rpartition(b"\n")
         self._rest = rest[-esp32.LONGEST_LINE :]
@@ -106,12 +109,12 @@ class UdpRadio:
         self._socket.setblocking(False)
         self._socket.bind((self._host, self._port))
 
-    def receive(self) -> bytes:
+    def receive(self, patience_s: float) -> bytes:
         assert self._socket is not None
         select.select([self._socket], [], [], WAIT_S)
         parts: list[bytes] = []
         shift_us = round(1e6 * (self._epoch_s + time.monotonic() - time.time()))
-        with _turn_if_soon(), suppress(BlockingIOError):
+        with _turn_within(patience_s), suppress(BlockingIOError):
             while len(parts) < MOST_DATAGRAMS:
                 payload, time_us = _arrival(self._socket)
                 parts.append(self._as_stored(payload, time_us + shift_us))
@@ -137,9 +140,9 @@ class UdpRadio:
 
 
 @contextmanager
-def _turn_if_soon() -> Iterator[None]:
+def _turn_within(seconds: float) -> Iterator[None]:
     """Packets cannot wait out a long turn, such as one that compiles a parser."""
-    taken = TURN.acquire(timeout=GRACE_S)
+    taken = TURN.acquire(timeout=seconds)
     try:
         yield
     finally:
