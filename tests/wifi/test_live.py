@@ -13,6 +13,7 @@ import headcount
 from headcount.core.addresses import Address
 from headcount.core.labels import read_labels
 from headcount.wifi import read
+from headcount.wifi.formats import esp32
 from headcount.wifi.live import Listener, listener, live_blocks
 from headcount.wifi.live.radios import UdpRadio
 from headcount.wifi.sources import windows_of
@@ -47,6 +48,19 @@ def test_a_recording_loses_nothing_and_keeps_its_times(run, port, tmp_path, kind
     assert done.lines[0]["packets"] == 1000
     assert done.lines[0]["duration_s"] == pytest.approx(capture.duration_s, abs=1e-3)
     assert "packets/s" in done.err
+
+
+def test_a_recording_keeps_what_came_while_its_parser_was_slow(run, port, tmp_path, monkeypatch):
+    feed, delays_s = esp32.Parser.feed, [3.5]
+
+    def slow_at_first(*given, **options):
+        time.sleep(delays_s.pop() if delays_s else 0)
+        return feed(*given, **options)
+
+    monkeypatch.setattr(esp32.Parser, "feed", slow_at_first)
+    with sending_udp(port, islice(endless("lines"), 200), rate_hz=200):
+        run("record", f"udp://127.0.0.1:{port}", "--out", tmp_path / "a", "--seconds", 3)
+    assert len(read(tmp_path / "a").csi) == 200
 
 
 def test_a_real_capture_counts_the_same_live_and_then_goes_silent(shared, port):
@@ -141,9 +155,9 @@ def test_a_stall_of_our_own_is_not_the_radios_silence():
         with sending_udp(
             port, [esp_line(n, csi) for n in range(30)], rate_hz=20, delay_s=0
         ) as sent:
-            first = until(radio.receive)
+            first = until(lambda: radio.receive(0))
             sent.join()
-        assert (first + radio.receive()).count(b"\n") == 30
+        assert (first + radio.receive(0)).count(b"\n") == 30
         time.sleep(1)
         with sending_udp(port, [esp_line(0, csi)], rate_hz=1, delay_s=0):
-            assert until(radio.receive).startswith(b"HEADCOUNT_SILENCE_S")
+            assert until(lambda: radio.receive(0)).startswith(b"HEADCOUNT_SILENCE_S")

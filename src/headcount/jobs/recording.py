@@ -103,7 +103,7 @@ def _take(
         listener.discard()
     packets = reported = 0
     lasted_s, start_s = 0.0, time.monotonic()
-    reported_s = start_s
+    reported_s = asked_s = start_s
     with suppress(KeyboardInterrupt):
         for block in live_blocks(listener, tape.write):
             packets += sum(len(run.time_s) for run in block.runs)
@@ -111,6 +111,8 @@ def _take(
             if now_s >= reported_s + REPORT_S:
                 report(now_s - start_s, packets, (packets - reported) / (now_s - reported_s))
                 reported, reported_s = packets, now_s
-            if now_s >= start_s + seconds:
+            # Packets that came during a slow block, as when a parser compiles, are still taken.
+            if asked_s >= start_s + seconds:
                 break
+            asked_s = now_s
     return packets, lasted_s
