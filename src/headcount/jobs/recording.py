@@ -76,18 +76,16 @@ def record(
         with_row(labels, row, aliases=ALIASES)  # a fault shows now, and not after the wait
     try:
         with closing(Listener(source)) as listener, closing(_Tape(out, labels, row)) as tape:
-            packets, lasted_s = _take(listener, tape, delay_s, seconds or math.inf, report)
+            _take(listener, tape, delay_s, seconds or math.inf, report)
     except OSError as error:
         raise HeadcountError(
             f"{out} cannot be written: {error.strerror}. What it already holds can be read."
         ) from error
-    if not packets and out.exists():  # stopped while the first bytes were being read
-        found = survey(stream(out))
-        packets, lasted_s = found.packets, found.last_s
-    if not packets:
+    if not out.exists():
         cause = listener.fault or "check the sender, and the port or baud rate"
         raise HeadcountError(f"No packet came from {source}: {cause}.")
-    return {"file": str(out), "packets": packets, "duration_s": round(lasted_s, 3)}
+    found = survey(stream(out, warn=False))
+    return {"file": str(out), "packets": found.packets, "duration_s": round(found.last_s, 3)}
 
 
 def _take(
@@ -96,18 +94,17 @@ def _take(
     delay_s: float,
     seconds: float,
     report: Callable[[float, int, float], None],
-) -> tuple[int, float]:
+) -> None:
     for _ in track(range(ticks := math.ceil(10 * delay_s)), "Waiting"):
         time.sleep(delay_s / ticks)
     if delay_s:
         listener.discard()
     packets = reported = 0
-    lasted_s, start_s = 0.0, time.monotonic()
-    reported_s = asked_s = start_s
+    start_s = reported_s = asked_s = time.monotonic()
     with suppress(KeyboardInterrupt):
         for block in live_blocks(listener, tape.write):
             packets += sum(len(run.time_s) for run in block.runs)
-            lasted_s, now_s = block.end_s if block.runs else lasted_s, time.monotonic()
+            now_s = time.monotonic()
             if now_s >= reported_s + REPORT_S:
                 report(now_s - start_s, packets, (packets - reported) / (now_s - reported_s))
                 reported, reported_s = packets, now_s
@@ -115,4 +112,3 @@ def _take(
             if asked_s >= start_s + seconds:
                 break
             asked_s = now_s
-    return packets, lasted_s
