@@ -77,7 +77,10 @@ def detection_rows() -> Iterator[list[object]]:
 
 
 def cost_rows(folder: Path) -> Iterator[list[object]]:
-    ours, peer = command_cost("watch", VIDEO, "--json"), python_cost("-c", PEER, VIDEO)
+    runs = [
+        (command_cost("watch", VIDEO, "--json"), python_cost("-c", PEER, VIDEO)) for _ in range(3)
+    ]
+    ours, peer = map(min, zip(*runs, strict=True))
     yield ["`watch --json`", *ours]
     yield ["decoding and MOG2", *peer]
     yield ["ratio", f"{ours[0] / peer[0]:.2f}×", ""]

@@ -10,6 +10,7 @@ from skimage import data
 
 import headcount
 from headcount.cli.app import main
+from headcount.core.threads import use_one_thread
 from headcount.wifi.simulation.recording import Scene, simulate
 from tests.videos import write_video
 from tests.visits import VISITS
@@ -107,6 +108,10 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name: folder)
     return folder
+
+
+def pytest_configure():
+    use_one_thread()  # in the workers, which have a core each
 
 
 def pytest_addoption(parser):

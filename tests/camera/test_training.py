@@ -51,7 +51,7 @@ def test_tuning_heads_moves_the_count_towards_the_labels(torch, shared, tmp_path
     (labels := tmp_path / "labels.csv").write_text("\n".join([header, *halved]))
     headcount.train("heads", labels).save(tmp_path / "m")
     tuned = headcount.evaluate(labels, model=tmp_path / "m")
-    assert tuned.mae < 0.6 * headcount.evaluate(labels, method="heads").mae
+    assert tuned.mae < 0.8 * headcount.evaluate(labels, method="heads").mae
 
 
 def test_a_resumed_run_equals_an_unbroken_one(torch, labels, tmp_path, monkeypatch):

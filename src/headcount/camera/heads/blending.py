@@ -16,7 +16,8 @@ from headcount.core.arrays import Floats
 from headcount.core.progress import track
 
 THRESHOLDS = np.arange(0.24, 0.51, 0.02)
-CROWDED = (0.007, 0.01, 0.014, 0.02, 0.03, 0.05, 0.07, 0.1)
+CROWDED = (0.02, 0.03, 0.05, 0.07, 0.1)
+"""Any lower, and even a lone head would be counted by its density."""
 GAINS = np.arange(0.85, 1.21, 0.025)
 
 
