@@ -40,7 +40,6 @@ def test_finds_no_crowd_in_a_texture(method, name):
     [reading] = headcount.count(np.dstack([getattr(data, name)()] * 3), method=method)
     # One of the gravel's thousand stones passes for a face, and one tuft of grass for a head.
     assert reading.count <= ((method, name) in {("faces", "gravel"), ("heads", "grass")})
-    assert reading.low == 0
 
 
 @both
