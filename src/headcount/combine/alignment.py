@@ -9,25 +9,36 @@ from scipy import signal
 from headcount.core.arrays import Floats
 
 STEP_S = 0.25
-CHANGE_S, APART_S, LEAST_OVERLAP_S = 3.0, 5.0, 45.0
+APART_S, LEAST_OVERLAP_S = 5.0, 45.0
 MOST_DRIFT, MOST_DRIFTS = 1.1e-3, 40
-BUSY_SHARE = 0.6
-ENOUGH = [(5.0, 1.45, 0.3), (3.2, 1.75, 0.88)]
-"""Evidence, its ratio to the rival's, and agreement. A few changes will do if all else fits."""
+LEAD = 1.5
+
+
+class Pace(NamedTuple):
+    """Changes that take `change_s`, in a radio's levels up to `busy_share` of their range.
+
+    With `enough` evidence, unrelated recordings of a few minutes match about one time in fifty.
+    """
+
+    change_s: float
+    busy_share: float
+    enough: float
+
+
+PACES = Pace(1.0, 0.4, 2.75), Pace(3.0, 0.8, 3.5)
+"""Someone steps through a door, or wanders in from afar."""
 
 
 class Alignment(NamedTuple):
     """The capture's time is `offset_s` + (1 + `drift`) × the video's.
 
-    `evidence` is the match in standard errors, and `rival` that of the best other offset.
-    `agreement` is the correlation of the two levels themselves.
+    `evidence` is 1 for a match that is just enough, and `rival` is that of the best other offset.
     """
 
     offset_s: float
     drift: float = 0.0
     evidence: float = math.inf
     rival: float = 0.0
-    agreement: float = 1.0
 
     @property
     def certainty(self) -> float:
@@ -36,70 +47,90 @@ class Alignment(NamedTuple):
 
     @property
     def is_sure(self) -> bool:
-        return any(
-            self.evidence >= max(evidence, lead * self.rival) and self.agreement >= agreement
-            for evidence, lead, agreement in ENOUGH
-        )
+        return self.evidence >= max(1, LEAD * self.rival)
 
     def capture_s(self, video_s: Floats | float) -> Floats:
         return self.offset_s + (1 + self.drift) * np.asarray(video_s)
-
-
-def changes(levels: Floats) -> Floats:
-    """The mean of the next seconds less that of the last. It is 0 where either is unknown."""
-    steps = round(CHANGE_S / STEP_S)
-    padded = np.pad(levels, steps, constant_values=np.nan)
-    return np.nan_to_num(np.convolve(padded, np.r_[[1] * steps, 0, [-1] * steps] / steps, "valid"))
 
 
 def align(
     radio: Floats, camera: Floats, *, between_s: tuple[float, float] = (-math.inf, math.inf)
 ) -> Alignment:
     """Both are levels of activity, one for every `STEP_S`, and NaN where unknown."""
-    # Drifts are tried in steps that move the video's end by a second, or as finely as time allows.
+    drift = _drift(_capped(radio, PACES[-1].busy_share), camera, between_s)
+    camera = _stretched(camera, drift)
+    offsets_s, found = _offsets_s(radio, camera), []
+    for pace in PACES:
+        capped = _capped(radio, pace.busy_share)
+        evidence = _match(capped, camera, pace.change_s) * _agreement(capped, camera) / pace.enough
+        evidence *= offsets_s.clip(*between_s) == offsets_s
+        offset_s = float(offsets_s[evidence.argmax()])
+        rival = evidence[np.abs(offsets_s - offset_s) > APART_S].max(initial=0)
+        found.append(Alignment(offset_s, drift, float(evidence.max()), float(rival)))
+    return max(found, key=lambda each: (each.is_sure, each.evidence))
+
+
+def _drift(radio: Floats, camera: Floats, between_s: tuple[float, float]) -> float:
+    """Tried in steps that move the video's end by a second, or as finely as time allows."""
+
+    def best_match(drift: float) -> float:
+        offsets_s = _offsets_s(radio, stretched := _stretched(camera, drift))
+        matches = _match(radio, stretched, PACES[-1].change_s)
+        return float(matches[offsets_s.clip(*between_s) == offsets_s].max(initial=0))
+
     tries = min(int(MOST_DRIFT * len(camera) * STEP_S), MOST_DRIFTS)
-    drifts = np.arange(-tries, tries + 1) * MOST_DRIFT / max(tries, 1)
-    drifts = drifts[np.argsort(np.abs(drifts), kind="stable")]
-    radio = _capped(radio)
-    seen = changes(radio)
-    found = [_at_drift(seen, changes(camera), drift, between_s) for drift in drifts.tolist()]
-    best = max(found, key=lambda each: each.evidence)
-    steps = best.capture_s(np.arange(len(camera)) * STEP_S) / STEP_S
-    heard = np.interp(steps, range(len(radio)), radio, np.nan, np.nan)
-    both = np.isfinite(heard) & np.isfinite(camera)
-    varies = both.any() and heard[both].std() > 0 and camera[both].std() > 0
-    return best._replace(
-        agreement=float(np.corrcoef(heard[both], camera[both])[0, 1]) if varies else 0
-    )
+    drifts = [step * MOST_DRIFT / max(tries, 1) for step in range(-tries, tries + 1)]
+    return max(sorted(drifts, key=abs), key=best_match)
 
 
-def _capped(radio: Floats) -> Floats:
+def _stretched(camera: Floats, drift: float) -> Floats:
+    return np.interp(np.arange(len(camera) * (1 + drift)) / (1 + drift), range(len(camera)), camera)
+
+
+def _offsets_s(radio: Floats, camera: Floats) -> Floats:
+    return signal.correlation_lags(len(radio), len(camera)) * STEP_S
+
+
+def _capped(radio: Floats, busy_share: float) -> Floats:
     """Above some level, it shows only how near the antennas someone walks, which no camera sees."""
     if np.isnan(radio).all():
         return radio
     quiet, busy = np.nanquantile(radio, [0.05, 0.95])
-    return np.minimum(radio, quiet + BUSY_SHARE * (busy - quiet))
+    return radio.clip(quiet, quiet + busy_share * (busy - quiet))
 
 
-def _at_drift(
-    radio: Floats, camera: Floats, drift: float, between_s: tuple[float, float]
-) -> Alignment:
-    camera = np.interp(
-        np.arange(len(camera) * (1 + drift)) / (1 + drift), range(len(camera)), camera
-    )
-
-    def summed(first: Floats, second: Floats) -> Floats:
-        return signal.correlate(first, second, method="fft")
-
+def _match(radio: Floats, camera: Floats, change_s: float) -> Floats:
+    """At each offset, how well the changes match, in standard errors."""
+    radio, camera = _changes(radio, change_s), _changes(camera, change_s)
     in_radio, in_camera = np.ones(len(radio)), np.ones(len(camera))
-    radio_power, camera_power = summed(radio**2, in_camera), summed(in_radio, camera**2).clip(1e-9)
-    correlation = summed(radio, camera) / np.sqrt(radio_power.clip(1e-9) * camera_power)
+    radio_power, camera_power = _sums(radio**2, in_camera), _sums(in_radio, camera**2).clip(1e-9)
+    correlation = _sums(radio, camera) / np.sqrt(radio_power.clip(1e-9) * camera_power)
     # A match says as much as there were changes to match: one alone fits anywhere.
-    events = camera_power**2 / summed(in_radio, camera**4).clip(1e-6) * STEP_S / CHANGE_S
-    evidence = np.arctanh(correlation.clip(0, 0.95)) * np.sqrt(4 * (events - 1.5).clip(0))
-    offsets_s = signal.correlation_lags(len(radio), len(camera)) * STEP_S
-    allowed = (summed(in_radio, in_camera) * STEP_S >= LEAST_OVERLAP_S) & (camera_power > 1e-3)
-    evidence *= allowed & (offsets_s >= between_s[0]) & (offsets_s <= between_s[1])
-    best = int(evidence.argmax())
-    rival = evidence[np.abs(offsets_s - offsets_s[best]) > APART_S].max(initial=0)
-    return Alignment(float(offsets_s[best]), drift, float(evidence[best]), float(rival))
+    events = camera_power**2 / _sums(in_radio, camera**4).clip(1e-6) * STEP_S / change_s
+    events *= camera_power > 1e-3
+    return np.arctanh(correlation.clip(0, 0.95)) * np.sqrt(4 * (events - 1.5).clip(0))
+
+
+def _agreement(radio: Floats, camera: Floats) -> Floats:
+    """At each offset, the correlation of the levels themselves; 0 where they hardly overlap."""
+    in_radio, in_camera = np.isfinite(radio) / 1.0, np.isfinite(camera) / 1.0
+    radio, camera = np.nan_to_num(radio), np.nan_to_num(camera)
+    steps = _sums(in_radio, in_camera).clip(1)
+    radio_mean, camera_mean = _sums(radio, in_camera) / steps, _sums(in_radio, camera) / steps
+    radio_variance = (_sums(radio**2, in_camera) / steps - radio_mean**2).clip(1e-6)
+    camera_variance = (_sums(in_radio, camera**2) / steps - camera_mean**2).clip(1e-6)
+    covariance = _sums(radio, camera) / steps - radio_mean * camera_mean
+    correlation = covariance / np.sqrt(radio_variance * camera_variance)
+    return correlation.clip(0, 1) * (steps * STEP_S >= LEAST_OVERLAP_S)
+
+
+def _changes(levels: Floats, change_s: float) -> Floats:
+    """The mean of the next seconds less that of the last. It is 0 where either is unknown."""
+    steps = round(change_s / STEP_S)
+    padded = np.pad(levels, steps, constant_values=np.nan)
+    return np.nan_to_num(np.convolve(padded, np.r_[[1] * steps, 0, [-1] * steps] / steps, "valid"))
+
+
+def _sums(radio: Floats, camera: Floats) -> Floats:
+    """Of their products, at each offset."""
+    return signal.correlate(radio, camera, method="fft")
