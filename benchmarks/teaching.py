@@ -1,6 +1,6 @@
 """Teaching, adapting and fusing, on days composed from real capture spans and real frames."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
@@ -18,7 +18,7 @@ from headcount.camera.frame import Frame
 from headcount.camera.marked import one_per_picture
 from headcount.camera.occupancy import occupancy
 from headcount.combine.alignment import STEP_S, align
-from headcount.combine.fusion import Count, fused
+from headcount.combine.fusion import Count, Fusion
 from headcount.core.arrays import Floats
 from headcount.core.labels import Label, read_labels
 from headcount.core.scores import evaluation
@@ -26,6 +26,7 @@ from headcount.jobs.labelling import label
 from headcount.wifi.activity import activity_levels
 from headcount.wifi.room import METHOD
 from headcount.wifi.sources import windows_of
+from headcount.wifi.windows import WINDOW_S
 
 DAYS = 40
 ADAPTED_WITH = {"the empty room": [0], "0, 2 and 5": [0, 2, 5], "0 to 4": range(5), "all": range(9)}
@@ -108,7 +109,7 @@ def adapting_rows() -> Iterator[list[object]]:
             yield [known.upper(), new.upper(), name, *figures(new, METHOD.adapted(base, minutes))]
 
 
-def fusion_rows() -> Iterator[list[object]]:
+def fusion_rows(most_taught: int) -> Iterator[list[object]]:
     """The real radio's counts, beside a camera's real readings of photos with as many people."""
     photos: dict[int, list[Count]] = {}
     tables = [DATA / f"photos/{name}/test.csv" for name in ("meeting", "classroom", "empty")]
@@ -120,19 +121,21 @@ def fusion_rows() -> Iterator[list[object]]:
             )
     rows: dict[str, list[tuple[Count, int]]] = {}
     for room in "ab":
-        scored = METHOD.score(rows_of(room, "test"), METHOD.train(rows_of(room, "train")))
+        model = METHOD.train([row for row in rows_of(room, "train") if row.count <= most_taught])
+        scored, fusions = METHOD.score(rows_of(room, "test"), model), defaultdict(Fusion)
         for turn, (row, found, _) in enumerate(
             o for o in scored if o.truth in photos and o.reading.count is not None
         ):
             radio = Count(found.count, found.low, found.high, found.flags)
             camera = photos[row.count][turn % len(photos[row.count])]
-            for name, people in {
-                "radio": radio,
-                "camera": camera,
-                "fused": fused([radio, camera]),
-                "fused, with the radio silent": fused([Count(), camera]),
-                "fused, with the camera dark": fused([radio, Count(0, 0, 1, ("poor_view",))]),
+            for name, counts in {
+                "radio": [radio],
+                "camera": [camera],
+                "fused": [radio, camera],
+                "fused, with the radio silent": [Count(), camera],
+                "fused, with the camera dark": [radio, Count(0, 0, 1, ("poor_view",))],
             }.items():
+                people = fusions[name].count(counts, turn * WINDOW_S)
                 rows.setdefault(name, []).append((people, row.count))
     for name, pairs in rows.items():
         counts, lows, highs, truths = np.array([(*people[:3], n) for people, n in pairs], float).T
@@ -171,6 +174,8 @@ if __name__ == "__main__":
             "Noisy labels", ["room", "true labels", "noisy, mean of 5", "worst"], noise_rows()
         )
         print_table("Adapting", ["from", "to", "a minute of", *ranged], adapting_rows())
-        print_table("Fusion", ["count", "windows", *ranged], fusion_rows())
+        for most in (8, 4):
+            header = ["count", "windows", *ranged]
+            print_table(f"Fusion, with a radio taught up to {most}", header, fusion_rows(most))
         header = ["seconds of 720p", "CPU seconds", "decoding alone", "ratio", "peak MB"]
         print_table("`label`", header, cost_rows(work))

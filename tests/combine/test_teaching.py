@@ -6,7 +6,7 @@ import pytest
 import headcount
 from headcount.combine import lessons
 from headcount.combine.alignment import STEP_S, align
-from headcount.combine.fusion import Count, added, fused
+from headcount.combine.fusion import Count, Fusion, added
 from headcount.core.labels import read_labels
 from headcount.service.reports import Report
 from headcount.service.setup import setups_of
@@ -57,6 +57,15 @@ def test_drift_is_found_over_hours_and_a_regular_day_is_refused():
     assert not align(time_s[:2400] // 30 % 2, time_s[50:2000] // 30 % 2).is_sure
 
 
+def test_a_short_day_aligns_though_the_walker_stops_before_leaving():
+    rng, time_s = np.random.default_rng(0), np.arange(0, 150, STEP_S)
+    changes_s = [20, 48, 71, 102, 118, 139]
+    walking = np.interp(time_s, [36, 44, 60, 88, 96, 110], [1, 0.25, 1, 1, 0.25, 1])
+    radio = np.searchsorted(changes_s, time_s) % 2 * walking + rng.normal(0, 0.05, len(time_s))
+    clock = align(radio, np.searchsorted(changes_s, 41 + time_s) % 2 / 1.0)
+    assert (clock.is_sure, clock.offset_s) == (True, 41)
+
+
 def test_a_span_that_is_one_too_low_is_left_out_and_the_teachers_range_kept(room, caplog):
     rows = [
         replace(
@@ -102,12 +111,25 @@ def test_labelled_minutes_adapt_it_further(shared, tmp_path):
     assert "only the counts 0, 1, 2, 3, 4" in model.card["held_out"]["against"]
 
 
+def fused(counts):
+    return Fusion().count(counts, 0)
+
+
+def test_a_sensor_at_its_limit_gives_way_only_to_a_lasting_excess():
+    full, many, few = Count(3, 3, 3, ("at_limit",)), Count(7, 2, 12), Count(3, 0, 6)
+    fusion, seen = Fusion(), [few] * 5 + [many] * 4 + [few] * 11 + [many] * 30 + [few] * 15
+    found = [fusion.count([full, other], time_s) for time_s, other in enumerate(seen)]
+    assert {each.count for each in found[:29]} == {3}
+    assert found[8].high == 12
+    assert set(found[29:50]) == {many}
+    assert found[-1][:3] == (3, 3, 6)
+
+
 def test_fusion_weighs_by_error_and_drops_the_doubtful():
     sharp, vague = Count(4, 4, 5), Count(7, 2, 12)
     assert fused([sharp, vague]).count == 4
     assert fused([Count(4, 2, 6), Count(6, 4, 8)]).count == 5
     assert fused([vague, Count(0, 0, 0, ("poor_view",)), Count()]) == vague
-    assert fused([vague, Count(3, 3, 3, ("at_limit",))]) == vague
     assert fused([Count(2, 2, 2), Count(8, 8, 8)])[1:3] == (0, 10)
     assert added([Count(10, 7, 13), Count(20, 16, 24)]) == Count(30, 25, 35)
 

@@ -10,6 +10,7 @@ DEVIATIONS = 1.645
 """From the middle of a 90% range to its end."""
 DOUBTFUL = {Flag.POOR_VIEW, Flag.DRIFTED, Flag.UNCALIBRATED}
 MISSED_CROSSINGS = 0.1
+LASTING_S = 10.0
 
 
 class Count(NamedTuple):
@@ -31,21 +32,51 @@ class _Known(NamedTuple):
         return ((self.high - self.low + 1) / 2 / DEVIATIONS) ** 2
 
 
-def trusted(counts: Sequence[Count]) -> list[_Known]:
+class Fusion:
+    """The running count of sensors that see the same people.
+
+    One that is at its limit cannot argue against another that lastingly sees more. A moment's
+    excess is more likely that other's error. The top of the range is never set by such a sensor.
+    """
+
+    def __init__(self) -> None:
+        self._excess_s, self._time_s = 0.0, math.inf
+
+    def count(self, counts: Sequence[Count], time_s: float) -> Count:
+        heard = _trusted(counts)
+        free = [each for each in heard if Flag.AT_LIMIT not in each.flags]
+        step_s, self._time_s = max(time_s - self._time_s, 0), time_s
+        if _not_outgrown(heard) != heard:
+            self._excess_s = min(self._excess_s + step_s, 2 * LASTING_S)
+        elif not free or max(free).count <= min(heard).count:
+            self._excess_s = max(self._excess_s - step_s, 0)
+        if self._excess_s >= LASTING_S:
+            heard = free or _not_outgrown(heard)
+        if not heard:
+            return Count(flags=_all_flags(counts))
+        people = _weighed(heard)
+        if free:
+            people = people._replace(high=max(people.high, _weighed(free).high))
+        return Count(*people)
+
+
+def _trusted(counts: Sequence[Count]) -> list[_Known]:
     """A doubtful sensor is heard only if there is no other."""
     known = [
         _Known(n, low or 0, high or 0, flags) for n, low, high, flags in counts if n is not None
     ]
-    heard = [each for each in known if not DOUBTFUL.intersection(each.flags)] or known
-    # One that is at its limit cannot argue against another that clearly sees more people.
+    return [each for each in known if not DOUBTFUL.intersection(each.flags)] or known
+
+
+def _not_outgrown(heard: list[_Known]) -> list[_Known]:
+    """Without those that are at their limit while another clearly sees more people."""
     most = max((each.count - math.sqrt(each.variance) for each in heard), default=0)
     return [each for each in heard if Flag.AT_LIMIT not in each.flags or each.count >= most]
 
 
-def fused(counts: Sequence[Count]) -> Count:
-    """Of sensors that see the same people."""
-    if len(heard := trusted(counts)) < 2:
-        return Count(*heard[0]) if heard else Count(flags=_all_flags(counts))
+def _weighed(heard: list[_Known]) -> _Known:
+    if len(heard) == 1:
+        return heard[0]
     weight = sum(1 / each.variance for each in heard)
     mean = sum(each.count / each.variance for each in heard) / weight
     # Sensors that differ by more than their ranges allow are worse than they say.
@@ -54,12 +85,12 @@ def fused(counts: Sequence[Count]) -> Count:
     # Their errors may go together, so the range is never narrower than the best one's.
     best = min(heard, key=lambda each: each.variance)
     low, high = min(round(mean - reach), best.low), max(round(mean + reach), best.high)
-    return Count(round(mean), max(low, 0), high, _all_flags(heard))
+    return _Known(round(mean), max(low, 0), high, _all_flags(heard))
 
 
 def added(parts: Sequence[Count]) -> Count:
     """Of separate parts of a zone. If one is unknown, so is the whole."""
-    known = [each for part in parts for each in trusted([part])]
+    known = [each for part in parts for each in _trusted([part])]
     if not parts or len(known) < len(parts):
         return Count(flags=_all_flags(parts))
     total = sum(each.count for each in known)
@@ -69,7 +100,7 @@ def added(parts: Sequence[Count]) -> Count:
 
 
 def disagree(counts: Sequence[Count]) -> bool:
-    heard = trusted(counts)
+    heard = _not_outgrown(_trusted(counts))
     return bool(heard) and max(each.low for each in heard) > min(each.high for each in heard)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headcount.combine import fusion
-from headcount.combine.fusion import Count
+from headcount.combine.fusion import Count, Fusion
 from headcount.core.readings import Flag
 from headcount.service.places import grade, grade_limits
 from headcount.service.reports import SILENCE, Report
@@ -90,6 +90,7 @@ class ZoneState:
                 self._parts[sensor.setup.settings.part].append(sensor)
         areas_m2 = [max(s.setup.place.area_m2 or 0 for s in part) for part in self._parts.values()]
         self._area_m2 = settings.area_m2 or (sum(areas_m2) if all(areas_m2) else None)
+        self._fusions = [Fusion() for _ in self._parts]
         self._recent: deque[tuple[float, int]] = deque()
         self._occupied_s: float | None = None
         self.people = SILENCE
@@ -98,7 +99,12 @@ class ZoneState:
 
     def update(self, now_s: float) -> None:
         self._reset_lines(now_s)
-        self.people = fusion.added([self._fused(part) for part in self._parts.values()])
+        self.people = fusion.added(
+            [
+                each.count([sensor.people for sensor in part], now_s)
+                for each, part in zip(self._fusions, self._parts.values(), strict=True)
+            ]
+        )
         count, peaks = self.people.count, [each.report.peak_per_m2 for each in self.sensors]
         self.people_per_m2 = count / self._area_m2 if count is not None and self._area_m2 else None
         self.peak_per_m2 = max((peak for peak in peaks if peak is not None), default=None)
@@ -153,12 +159,9 @@ class ZoneState:
             found["abnormal", name] = report.abnormal and f"{name} sees abnormal movement"
         return found
 
-    def _fused(self, part: Sequence[SensorState]) -> Count:
-        return fusion.fused([sensor.people for sensor in part])
-
     def _reset_lines(self, now_s: float) -> None:
-        others = [[s for s in part if not s.totals] for part in self._parts.values()]
-        seen = fusion.added([self._fused(part) for part in others])
+        others = [[s.people for s in part if not s.totals] for part in self._parts.values()]
+        seen = fusion.added([Fusion().count(part, now_s) for part in others])
         crossing = any(any(sensor.report.crossed) for sensor in self.sensors)
         doubtful = fusion.DOUBTFUL.intersection(seen.flags)
         if seen.count != 0 or doubtful or crossing or self._occupied_s is None:
