@@ -70,6 +70,7 @@ def crowd_rows() -> Iterator[list[object]]:
     for name, habits in (("calm", CALM), ("restless", RESTLESS)):
         model = prior(habits)
         yield [name, *figures(model, habits)]
+        yield [f"{name}, by Eq. 4 alone", *figures(with_settings(model, masking=0), habits)]
         yield [f"{name}, with a passer-by", *figures(model, habits, 30)]
         with patch.object(counter, "passing", np.zeros_like):
             yield [f"{name}, with a passer-by and no filter", *figures(model, habits, 30)]

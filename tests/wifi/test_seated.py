@@ -85,6 +85,15 @@ def test_the_maximum_of_seven_draws_is_matched_to_seven(divergence):
     assert matching.best_count(seven, matching.crowd_shares(person, nobody), divergence) == 7
 
 
+def test_masking_leaves_one_person_and_the_quiet_share_and_thins_the_fast_tail():
+    person, nobody = np.array([80.0, 12, 8]), np.array([1.0, 0, 0])
+    plain, masked = (matching.crowd_shares(person, nobody, m) for m in (0, matching.MASKING))
+    np.testing.assert_allclose(masked[:2], plain[:2])
+    np.testing.assert_allclose(masked[:, 0], plain[:, 0])
+    assert (masked[2:, 2] < plain[2:, 2]).all()
+    assert (np.diff(masked[:, 2]) > 0).all()
+
+
 def test_the_autoencoders_gradients_are_those_of_its_loss():
     rng = np.random.default_rng(0)
     weights, inputs = [rng.normal(size=s) for s in ((4, 3), 3, (3, 4), 4)], rng.random((5, 4))

@@ -26,7 +26,9 @@ LULL_S, PASSING_S, MARGIN_S = 3, 5, 1
 @lru_cache(maxsize=16)
 def prior_of(model: Model, limit_hz: float) -> Prior:
     person_hz, empty_hz = (arrays_of(model)[name] for name in ("person_hz", "empty_hz"))
-    return Prior(person_hz, empty_hz, limit_hz, model.card["divergence"])
+    return Prior(
+        person_hz, empty_hz, limit_hz, model.card["divergence"], model.card.get("masking", 0)
+    )
 
 
 def passing(badly_rebuilt: Booleans) -> Booleans:

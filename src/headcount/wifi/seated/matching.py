@@ -15,6 +15,8 @@ EDGES_HZ = np.array(
 FEWEST_FIDGETS = 0.02
 STRAY_SHARE = 0.004
 """Of seconds that no crowd explains. Without it, one of them would rule every crowd out."""
+MASKING = 0.2
+"""What each slower mover adds to the odds that a fast one is lost in the last 5% of the power."""
 
 
 def _kl(seen: Floats, expected: Floats) -> Floats:
@@ -41,13 +43,18 @@ def histogram(bandwidths_hz: Floats, edges_hz: Floats) -> Floats:
     return np.bincount(np.searchsorted(edges_hz, bandwidths_hz), minlength=len(edges_hz) + 1) / 1.0
 
 
-def crowd_shares(person: Floats, empty: Floats) -> Floats:
-    """(0 to MOST_PEOPLE, bins), from histograms with one person and with nobody."""
+def crowd_shares(person: Floats, empty: Floats, masking: float = 0) -> Floats:
+    """(0 to MOST_PEOPLE, bins), from histograms with one person and with nobody.
+
+    With no `masking`, this is Eq. 4.
+    """
     person, empty = person / person.sum(), empty / empty.sum()
     room_cdf = np.maximum(np.cumsum(empty), 1e-6)
     # The fastest mover sets the bandwidth, people fidget independently, and the room counts once.
     person_cdf = np.maximum.accumulate(np.minimum(np.cumsum(person) / room_cdf, 1))
-    cdfs = room_cdf * person_cdf ** np.arange(MOST_PEOPLE + 1)[:, None]
+    people = np.arange(MOST_PEOPLE + 1)[:, None]
+    slower_movers = (people - 1).clip(0) * (person_cdf - person_cdf[0])
+    cdfs = room_cdf * person_cdf ** (people / (1 + masking * slower_movers))
     return (1 - STRAY_SHARE) * np.diff(cdfs, prepend=0) + STRAY_SHARE / len(person)
 
 

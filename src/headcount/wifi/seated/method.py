@@ -40,6 +40,8 @@ class SeatedMethod:
         sizes = len(arrays["person_hz"]), len(arrays["empty_hz"]), float(arrays["top_hz"])
         if min(*sizes, card["rate_hz"]) <= 0 or {card["uncalibrated"], card["simulated"]} - {0, 1}:
             raise ValueError("its prior is empty")
+        if not 0 <= card.get("masking", 0) <= 1:
+            raise ValueError("its masking is not from 0 to 1")
 
     def counter(self, model: Model, source: str) -> SeatedCounter:
         if (name := model.card.get("divergence")) not in DIVERGENCES:

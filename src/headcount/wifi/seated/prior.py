@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from headcount.core.arrays import Floats, Integers
 from headcount.core.ranges import WIDEST_TAIL
 from headcount.wifi.seated.matching import (
+    EDGES_HZ,
     MOST_PEOPLE,
     best_count,
     bin_edges_hz,
@@ -34,10 +35,14 @@ def synthetic_crowds(
 class Prior:
     """Cut to what a radio can see. Its ranges come from counting synthetic crowds."""
 
-    def __init__(self, person_hz: Floats, empty_hz: Floats, limit_hz: float, divergence: str):
+    def __init__(
+        self, person_hz: Floats, empty_hz: Floats, limit_hz: float, divergence: str, masking: float
+    ) -> None:
         self.edges_hz, self._divergence = bin_edges_hz(person_hz, limit_hz), divergence
         self._person_hz, self._empty = person_hz[::STRIDE], histogram(empty_hz, self.edges_hz)
-        self.crowds = crowd_shares(histogram(person_hz, self.edges_hz), self._empty)
+        if self.edges_hz[0] < EDGES_HZ[0]:  # stirring has no part in the power that masks
+            masking = 0
+        self.crowds = crowd_shares(histogram(person_hz, self.edges_hz), self._empty, masking)
         self._estimates = np.array(list(self._trials()))
 
     def count(self, seen: Floats) -> int:

@@ -20,7 +20,13 @@ from headcount.wifi.seated.autoencoder import fit_autoencoder
 from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, BandwidthMeter
 from headcount.wifi.seated.carson import carson_bandwidths_hz
 from headcount.wifi.seated.counter import FEWEST_S
-from headcount.wifi.seated.matching import best_count, bin_edges_hz, crowd_shares, histogram
+from headcount.wifi.seated.matching import (
+    MASKING,
+    best_count,
+    bin_edges_hz,
+    crowd_shares,
+    histogram,
+)
 from headcount.wifi.seated.prior import synthetic_crowds
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 
@@ -58,7 +64,8 @@ def model_of(person_hz: Floats, empty_hz: Floats, **card: Any) -> Model:
     # Halves of a hertz are finer than the spectrogram, and pack well.
     person_hz, empty_hz = ((np.rint(2 * x) / 2).clip(0, 200) for x in (person_hz, empty_hz))
     arrays = {"person_hz": person_hz.astype("f4"), "empty_hz": empty_hz.astype("f4")}
-    settings = {"transmitter": None, "divergence": "kl", "uncalibrated": False, "simulated": False}
+    settings = {"transmitter": None, "divergence": "kl", "masking": MASKING}
+    settings |= {"uncalibrated": False, "simulated": False}
     return new_model(
         "wifi-seated",
         arrays | fit_autoencoder(person_hz),
