@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 from itertools import count, islice
@@ -16,6 +17,7 @@ from headcount.wifi import read
 from headcount.wifi.formats import esp32
 from headcount.wifi.live import Listener, listener, live_blocks
 from headcount.wifi.live.radios import UdpRadio
+from headcount.wifi.live.turns import turn
 from headcount.wifi.sources import windows_of
 from tests.network import free_port, free_udp_ports, sending, sending_udp, until
 from tests.wifi.captures import esp_line, nexmon_payload, ruview_payload, values
@@ -161,3 +163,15 @@ def test_a_stall_of_our_own_is_not_the_radios_silence():
         time.sleep(1)
         with sending_udp(port, [esp_line(0, csi)], rate_hz=1, delay_s=0):
             assert until(lambda: radio.receive(0)).startswith(b"HEADCOUNT_SILENCE_S")
+
+
+def test_a_turn_that_overruns_holds_nobody_up():
+    done = threading.Event()
+
+    def other_radio():
+        with turn():
+            done.set()
+
+    with turn():
+        threading.Thread(target=other_radio, daemon=True).start()
+        assert done.wait(30)

@@ -21,7 +21,8 @@ from headcount.service.teacher import Teacher
 from headcount.service.workers import Tell
 from headcount.wifi import selection
 from headcount.wifi.capture import Block
-from headcount.wifi.live import TURN, Listener, live_blocks
+from headcount.wifi.live import Listener, live_blocks
+from headcount.wifi.live.turns import turn
 from headcount.wifi.selection import Wish
 from headcount.wifi.sources import windows_of
 from headcount.wifi.windows import WINDOW_S, Window, WindowCounter, cut_windows
@@ -81,7 +82,7 @@ class RadioSensors:
     def _count(self, feeds: Sequence[Iterator[Window]], fault: Callable[[], str | None]) -> None:
         for windows in zip(*feeds, strict=False):
             for setup, window in zip(self._setups, windows, strict=True):
-                with TURN:
+                with turn():
                     report = self._report(setup, window)
                 self._tell(replace(report, fault=fault()))
 

@@ -70,7 +70,7 @@ class RunningSite:
         by_source: dict[Input, list[Setup]] = defaultdict(list)
         for setup in self._setups:
             by_source[setup.source].append(setup)
-        nap = nap_s(len(by_source))
+        nap = nap_s(sum(setups[0].is_radio for setups in by_source.values()))
         for source, setups in by_source.items():
             if setups[0].is_radio:
                 radio = RadioSensors(setups, self._teachers, self._tell, self._stop, nap)

@@ -15,7 +15,7 @@ from headcount.core.errors import HeadcountError
 from headcount.core.files import HEAD_BYTES, head_of, reading
 from headcount.wifi.capture import Block
 from headcount.wifi.formats import atheros, esp32, feitcsi, intel5300, nexmon, pcap, ruview
-from headcount.wifi.formats.records import Parser
+from headcount.wifi.formats.records import BaseParser
 
 CHUNK_BYTES = 2**20
 GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 class Format(NamedTuple):
     name: str
     recognises: Callable[[bytes], bool]
-    parser: Callable[[], Parser]
+    parser: Callable[[], BaseParser]
 
 
 # The first that recognises a file reads it, so the surest signs come first.

@@ -13,7 +13,15 @@ from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
 from headcount.wifi.formats.bits import signed_pairs
 from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import Framer, address_text, alike, number, numbers, walk
+from headcount.wifi.formats.records import (
+    BaseParser,
+    Framer,
+    address_text,
+    alike,
+    number,
+    numbers,
+    walk,
+)
 from headcount.wifi.formats.tones import LAYOUTS, data_tones
 
 HEADER_BYTES, BIG_ENDIAN_MARK = 27, b"\xff"
@@ -26,7 +34,7 @@ def recognises(head: bytes) -> bool:
     return bool(_SHAPE.search(head)) and len(_find(np.frombuffer(head, np.uint8))) > 0
 
 
-class Parser:
+class Parser(BaseParser):
     def __init__(self) -> None:
         self._framer, self._clock, self._begun = Framer(_find), Clock(), False
 
@@ -47,9 +55,6 @@ class Parser:
             csi = _values(raw, starts[rows], rx, tx, tones)
             runs.append(Run(time_s[rows], csi, address_text(sender), _data_places(tones)))
         return Block(runs, skipped, resets)
-
-    def finish(self, data: bytes = b"") -> Block:
-        return self.feed(data, whole=True)
 
 
 def _values(data: Bytes, starts: Integers, rx: int, tx: int, tones: int) -> Complexes:

@@ -29,15 +29,9 @@ def signed_pairs(
     return values
 
 
-def short_pairs(data: Bytes, starts: Integers, *, pairs: int) -> Complexes:
-    """The quicker case: a row of little-endian 16-bit parts, real first, from each start byte."""
-    values = np.empty((len(starts), pairs), np.complex64)
-    _widen(data, starts, values.view(np.float32))
-    return values
-
-
 @compiled
-def _widen(data: Bytes, starts: Integers, parts: Floats) -> None:
+def widen_shorts(data: Bytes, starts: Integers, parts: Floats) -> None:
+    """The quicker case: a row of little-endian 16-bit parts from each start byte."""
     for row, start in enumerate(starts):
         stored = data[start : start + 2 * parts.shape[1]]
         for at in range(len(stored) // 2):
@@ -49,9 +43,12 @@ def _unpack(
     words: Integers, firsts: Integers, step: int, bits: int, real_first: bool, parts: Floats
 ) -> None:
     real_gap, imaginary_gap = (bits, 0) if real_first else (0, bits)
+    tops = np.empty(parts.shape[1] // 2, np.int32)
     for row in range(len(firsts)):
-        for pair in range(parts.shape[1] // 2):
+        for pair in range(len(tops)):
             last = firsts[row] + pair * step + 2 * bits - 1
-            at_top = words[np.uint64((last >> 3) - 7)] << (7 - (last & 7))
-            parts[row, 2 * pair] = np.int32(at_top << real_gap >> 64 - bits)
-            parts[row, 2 * pair + 1] = np.int32(at_top << imaginary_gap >> 64 - bits)
+            tops[pair] = words[np.uint64((last >> 3) - 7)] >> 25 + (last & 7)
+        # On its own, this loop becomes vector instructions.
+        for pair in range(len(tops)):
+            parts[row, 2 * pair] = np.int32(np.int32(tops[pair] << real_gap) >> 32 - bits)
+            parts[row, 2 * pair + 1] = np.int32(np.int32(tops[pair] << imaginary_gap) >> 32 - bits)

@@ -11,7 +11,7 @@ from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
 from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import address_text, alike, rows_at
+from headcount.wifi.formats.records import BaseParser, address_text, alike, rows_at
 from headcount.wifi.formats.tones import data_tones
 
 MARK = b"CSI_DATA"
@@ -40,7 +40,7 @@ def recognises_tool(head: bytes) -> bool:
     return _TOOL_LINE.search(_ascii(head)) is not None
 
 
-class Parser:
+class Parser(BaseParser):
     def __init__(self) -> None:
         self._clock, self._rest = Clock(), b""
 
@@ -56,9 +56,6 @@ class Parser:
             blocks.append(self._block(part))
         runs = [run for block in blocks for run in block.runs]
         return Block(runs, sum(b.skipped for b in blocks), sum(b.clock_resets for b in blocks))
-
-    def finish(self, data: bytes = b"") -> Block:
-        return self.feed(data, whole=True)
 
     def _block(self, text: bytes) -> Block:
         if b"[" not in text:

@@ -5,9 +5,17 @@ import numpy as np
 from headcount.core.arrays import Bytes, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
-from headcount.wifi.formats.bits import short_pairs
+from headcount.wifi.formats.bits import widen_shorts
 from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import Framer, address_text, alike, number, numbers, walk
+from headcount.wifi.formats.records import (
+    BaseParser,
+    Framer,
+    address_text,
+    alike,
+    number,
+    numbers,
+    walk,
+)
 
 HEADER_BYTES = 272
 _RX, _TX, _TONES, _SENDER, _TICKS, _FLAGS = 46, 47, 52, 68, 88, 92
@@ -29,7 +37,7 @@ def recognises(head: bytes) -> bool:
     )
 
 
-class Parser:
+class Parser(BaseParser):
     def __init__(self) -> None:
         self._framer, self._clock = Framer(_find), Clock()
 
@@ -41,13 +49,10 @@ class Parser:
         shapes = raw[starts + _RX], raw[starts + _TX], numbers(raw, starts + _TONES, 4)
         kinds = numbers(raw, starts + _SENDER, 6, 1), raw[starts + _FLAGS + 1] & 7 >= HE
         for (rx, tx, tones, sender, is_he), rows in alike(*shapes, *kinds):
-            values = short_pairs(raw, starts[rows] + HEADER_BYTES, pairs=rx * tx * tones)
-            csi = values.reshape(-1, rx, tx, tones)
+            csi = np.empty((len(rows), rx, tx, tones), np.complex64)
+            widen_shorts(raw, starts[rows] + HEADER_BYTES, csi.reshape(len(rows), -1).view("f4"))
             runs.append(Run(time_s[rows], csi, address_text(sender), _data_places(tones, is_he)))
         return Block(runs, skipped, resets)
-
-    def finish(self, data: bytes = b"") -> Block:
-        return self.feed(data, whole=True)
 
 
 def _data_places(tones: int, is_he: int) -> Integers:

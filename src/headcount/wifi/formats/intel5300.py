@@ -4,6 +4,8 @@ A record is a big-endian length, a code, and a body. In a CSI record's payload, 
 has three spare bits and then a signed byte each for the real and imaginary part of every link.
 """
 
+from functools import cache
+
 import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
@@ -11,7 +13,7 @@ from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
 from headcount.wifi.formats.bits import signed_pairs
 from headcount.wifi.formats.clock import PERIOD_US, Clock
-from headcount.wifi.formats.records import alike, rows_at
+from headcount.wifi.formats.records import BaseParser, alike, rows_at
 
 SUBCARRIERS = 30
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
@@ -59,7 +61,7 @@ def recognises(head: bytes) -> bool:
     return _next_csi_record(data, 0, len(data)) < len(data) or _is_a_cut_header(head)
 
 
-class Parser:
+class Parser(BaseParser):
     def __init__(self) -> None:
         self._clock, self._rest, self._lost = Clock(), b"", False
 
@@ -78,19 +80,20 @@ class Parser:
         ]
         return Block(runs, skipped, resets, bool((headers["unused"] == SIMULATED_MARK).all()))
 
-    def finish(self, data: bytes = b"") -> Block:
-        return self.feed(data, whole=True)
-
 
 def _values(data: Bytes, starts: Integers, rx: int, tx: int) -> Complexes:
     """(packets, rx, tx, 30), with rows in order of antenna."""
-    # For each value of the antennas' byte. It is by rank, since two rows can be antennas 0 and 2.
-    order = np.argsort(np.arange(256)[:, None] >> 2 * np.arange(rx) & 3, axis=1, kind="stable")
-    link_bits = 8 * HEADER_BYTES + 3 + 16 * (tx * order[:, :, None] + np.arange(tx))
-    first_bits = 8 * starts[:, None, None] + link_bits[data[starts + _ANTENNAS]]
+    first_bits = 8 * starts[:, None, None] + _link_bits(rx, tx)[data[starts + _ANTENNAS]]
     return signed_pairs(
         data, first_bits, pairs=SUBCARRIERS, step_bits=3 + 16 * rx * tx, part_bits=8
     )
+
+
+@cache
+def _link_bits(rx: int, tx: int) -> Integers:
+    """For each value of the antennas' byte, by rank, since two rows can be antennas 0 and 2."""
+    order = np.argsort(np.arange(256)[:, None] >> 2 * np.arange(rx) & 3, axis=1, kind="stable")
+    return 8 * HEADER_BYTES + 3 + 16 * (tx * order[:, :, None] + np.arange(tx))
 
 
 def encode_simulated(time_s: Floats, csi: Complexes, *, first: int) -> bytes:

@@ -8,9 +8,9 @@ from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
 from headcount.wifi.formats import pcap
-from headcount.wifi.formats.bits import short_pairs
+from headcount.wifi.formats.bits import widen_shorts
 from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import address_text, alike, number, numbers, rows_at
+from headcount.wifi.formats.records import BaseParser, address_text, alike, number, numbers, rows_at
 from headcount.wifi.formats.tones import data_tones
 
 MAGIC, HEADER_BYTES = b"\x11\x11", 18
@@ -21,6 +21,7 @@ CHIPS = {1: INTEGERS, 0x65: INTEGERS, 0xA6DC: INTEGERS}
 CHIPS |= {3: BCM4358, 0xDEAD: BCM4358, 0x6A: BCM4366, 0xE834: BCM4366}
 SCALED_BITS, MOST_LINKS, FILLED_SHARE = 10, 16, 0.1
 SAMPLED_TONES = (9, 13, 17, 21, 41, 45)
+CACHED_VALUES = 2**15
 
 
 def recognises_pcap(head: bytes) -> bool:
@@ -31,7 +32,7 @@ def recognises_pcapng(head: bytes) -> bool:
     return head.startswith(pcap.NG_MAGIC) and b"\x3c\x2b" in (head[9:11], head[10:8:-1])
 
 
-class Parser:
+class Parser(BaseParser):
     """A packet is all the cores and streams of one sequence number."""
 
     def __init__(self) -> None:
@@ -69,44 +70,50 @@ class Parser:
                 skipped += len(rows)
                 continue
             records = places[(firsts[rows, None] + np.arange(rx * tx)).ravel()]
-            csi = _values(raw, starts[records] + HEADER_BYTES, size, chip)
-            runs += _runs(time_s[firsts[rows]], csi.reshape(-1, rx, tx, size), address_text(sender))
+            values, parts = _values(raw, starts[records] + HEADER_BYTES, size, chip)
+            csi, parts = values.reshape(-1, rx, tx, size), parts[:: rx * tx]
+            runs += _runs(time_s[firsts[rows]], csi, parts, address_text(sender))
         return Block(runs, skipped, resets, until_s=time_s[-len(self._waiting) or -1])
 
 
-def _runs(time_s: Floats, csi: Complexes, sender: str) -> Iterator[Run]:
+def _runs(time_s: Floats, csi: Complexes, parts: Integers, sender: str) -> Iterator[Run]:
     """A narrow frame, such as a beacon, fills only part of a wide channel. The rest is noise."""
     bins = csi.shape[3]
-    for (part,), rows in alike(_filled_parts(csi)):
+    for (part,), rows in alike(parts):
         tones = (
             data_tones(26) + 64 * part + 32 - bins // 2 if part >= 0 else data_tones(HIGHEST[bins])
         )
         yield Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, tones % bins)
 
 
-def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> Complexes:
+def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> tuple[Complexes, Integers]:
+    """And their `_filled_parts`, found while each few are still in the cache."""
     if (packing := CHIPS.get(chip)) is None:
         # Packed values leave their top bits clear, which negative integers set.
         top = np.quantile(rows_at(data, starts, 4 * bins).view("<u4"), 0.8)
         packing = BCM4358 if top < 2**23 else BCM4366 if top < 2**30 else INTEGERS
-    if packing == INTEGERS:
-        return short_pairs(data, starts, pairs=bins)
-    values = np.empty((len(starts), bins), np.complex64)
-    _unpack(data, starts, *packing, values.view(np.float32))
-    return values
+    values, parts = np.empty((len(starts), bins), np.complex64), []
+    for first in range(0, len(starts), step := CACHED_VALUES // bins):
+        few, out = starts[first : first + step], values[first : first + step]
+        if packing == INTEGERS:
+            widen_shorts(data, few, out.view(np.float32))
+        else:
+            _unpack(data, few, *packing, out.view(np.float32))
+        parts.append(_filled_parts(out))
+    return values, np.concatenate(parts)
 
 
 @compiled
 def _filled_parts(csi: Complexes) -> Integers:
     """For each packet, the first part of 20 MHz that it fills, or -1 if it fills them all."""
-    bins = csi.shape[3]
+    bins = csi.shape[1]
     found, powers = np.full(len(csi), -1), np.empty(bins // 64)
     for packet in range(len(csi)):
         least, most = np.inf, 0.0
         for part in range(len(powers)):
             power = 0.0
             for offset in SAMPLED_TONES:
-                value = csi[packet, 0, 0, np.uint64((64 * part + offset) ^ bins // 2)]
+                value = csi[packet, np.uint64((64 * part + offset) ^ bins // 2)]
                 power += value.real**2 + value.imag**2
             powers[part], least, most = power, min(least, power), max(most, power)
         if least < FILLED_SHARE**2 * most:

@@ -1,7 +1,8 @@
 """What the readers share: finding whole records among damage, and sorting them into runs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -16,12 +17,14 @@ LOOKAHEAD_BYTES = 2**17 + 2**12
 PADDING_BYTES = 16
 
 
-class Parser(Protocol):
+class BaseParser(ABC):
+    @abstractmethod
     def feed(self, data: bytes, *, whole: bool) -> Block:
         """Takes a source's next bytes. `whole` says that no record runs on past them."""
 
     def finish(self, data: bytes = b"") -> Block:
         """Takes a source's last bytes, and also gives what was held back."""
+        return self.feed(data, whole=True)
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]

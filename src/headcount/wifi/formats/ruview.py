@@ -5,7 +5,7 @@ import numpy as np
 from headcount.wifi.capture import Block
 from headcount.wifi.formats import esp32, pcap
 from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import alike, numbers, rows_at
+from headcount.wifi.formats.records import BaseParser, alike, numbers, rows_at
 
 MAGIC, HEADER_BYTES = b"\x01\x00\x11\xc5", 20
 
@@ -17,7 +17,7 @@ def recognises(head: bytes) -> bool:
     return found is not None and bool(_are_ours(found).any())
 
 
-class Parser:
+class Parser(BaseParser):
     def __init__(self) -> None:
         self._reader, self._clock = pcap.Reader(), Clock(2**62)
 
@@ -33,9 +33,6 @@ class Parser:
             stored = rows_at(raw, starts[rows] + HEADER_BYTES, 2 * size).view(np.int8)
             runs += esp32.runs_of(time_s[rows], stored.astype(np.int16), f"node-{node}")
         return Block(runs, skipped, resets)
-
-    def finish(self, data: bytes = b"") -> Block:
-        return self.feed(data, whole=True)
 
 
 def _are_ours(found: pcap.Datagrams) -> np.ndarray:

@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from headcount.wifi.capture import Block
 from headcount.wifi.formats import esp32, format_in
-from headcount.wifi.formats.records import Parser
+from headcount.wifi.formats.records import BaseParser
 from headcount.wifi.live.listener import Listener
-from headcount.wifi.live.radios import GRACE_S, TURN
+from headcount.wifi.live.radios import GRACE_S
+from headcount.wifi.live.turns import turn
 from headcount.wifi.windows import WINDOW_S
 
-__all__ = ["TURN", "Listener", "live_blocks"]
+__all__ = ["Listener", "live_blocks"]
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ def live_blocks(listener: Listener, keep: Callable[[bytes], object] = len) -> It
 
     `keep` is given the bytes, from the first that hold a packet.
     """
-    parser: Parser | None = None
+    parser: BaseParser | None = None
     offset_s: float | None = None
     heard_s = until_s = 0.0
     heard_at_s, warned = time.monotonic(), False
@@ -35,7 +36,7 @@ def live_blocks(listener: Listener, keep: Callable[[bytes], object] = len) -> It
         if parser and data:
             keep(data)
             # Datagrams are whole, but a line may be split between two.
-            with TURN:
+            with turn():
                 block = parser.feed(data, whole=not isinstance(parser, esp32.Parser))
         elif parser:
             block = parser.finish()

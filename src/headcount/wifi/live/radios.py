@@ -6,10 +6,8 @@ import select
 import socket
 import struct
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Protocol
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -18,15 +16,13 @@ import serial
 from headcount.core.addresses import Address
 from headcount.core.errors import UsageError
 from headcount.wifi.formats import esp32, nexmon, pcap, ruview
+from headcount.wifi.live.turns import turn
 
 WAIT_S, BAUD = 0.2, 921_600
 GRACE_S = 0.5
 """How late a packet may come, and still be in its window."""
 SO_TIMESTAMP = 29 if sys.platform == "linux" else None
 BUFFER_BYTES, MOST_DATAGRAMS = 2**23, 2000
-TURN = threading.Lock()
-"""Radios take turns at their short bursts of work. Hundreds of threads that all want the
-interpreter at once spend their time on handing it round."""
 
 
 class Radio(Protocol):
@@ -36,7 +32,7 @@ class Radio(Protocol):
     def receive(self, patience_s: float) -> bytes:
         """Whole lines or pcap records; none, if nothing came for a moment.
 
-        `patience_s` is how long the system can safely hold them while others have the `TURN`.
+        `patience_s` is how long the system can safely hold them while others have their turns.
         """
 
     def close(self) -> None: ...
@@ -114,7 +110,7 @@ class UdpRadio:
         select.select([self._socket], [], [], WAIT_S)
         parts: list[bytes] = []
         shift_us = round(1e6 * (self._epoch_s + time.monotonic() - time.time()))
-        with _turn_within(patience_s), suppress(BlockingIOError):
+        with turn(patience_s), suppress(BlockingIOError):
             while len(parts) < MOST_DATAGRAMS:
                 payload, time_us = _arrival(self._socket)
                 parts.append(self._as_stored(payload, time_us + shift_us))
@@ -137,17 +133,6 @@ class UdpRadio:
         if self._sign and payload.startswith(self._sign) and len(payload) < 2**16 - 28:
             return header + pcap.encode(payload, time_us, self._port)
         return b""
-
-
-@contextmanager
-def _turn_within(seconds: float) -> Iterator[None]:
-    """Packets cannot wait out a long turn, such as one that compiles a parser."""
-    taken = TURN.acquire(timeout=seconds)
-    try:
-        yield
-    finally:
-        if taken:
-            TURN.release()
 
 
 def _arrival(source: socket.socket) -> tuple[bytes, int]:
