@@ -5,7 +5,7 @@ from scipy.special import gammainccinv
 
 from headcount.core.arrays import Booleans, Floats
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import Capture, commonest
+from headcount.wifi.capture import Capture
 from headcount.wifi.seated.signals import movement_signals
 from headcount.wifi.seated.spectrogram import STEPS_PER_S, spectrogram
 from headcount.wifi.windows import WINDOW_S, Window
@@ -34,17 +34,17 @@ class BandwidthMeter:
         if window.capture is None or window.rate_hz < LEAST_RATE_HZ:
             return np.full(STEPS, np.nan)
         # Only the first transmitting antenna is used, so no other is copied.
-        now = Capture(window.time_s, window.capture.csi[:, :, :1])
+        now = Capture(window.time_s, window.capture.csi[:, :, 0])
         last = np.searchsorted(now.time_s, window.end_s - 1)
         self._tail = [Capture(now.time_s[last:], now.csi[last:])]
-        capture = commonest([*tail, now]) or now
-        time_s = capture.time_s - (window.start_s - 1)
+        stretches = [each for each in (*tail, now) if each.csi.shape[1:] == now.csi.shape[1:]]
+        time_s = np.concatenate([each.time_s for each in stretches]) - (window.start_s - 1)
         # At half the rate itself, noise has only one part, and so higher peaks.
         # At 200 packets/s, this share also fills a whole number of the spectrogram's lanes.
         highest_hz = min(int(0.465 * window.rate_hz), HIGHEST_HZ)
         power, noise = spectrogram(
             time_s,
-            movement_signals(capture.csi),
+            movement_signals([each.csi for each in stretches]),
             steps=STEPS,
             highest_hz=highest_hz,
             noise_from_hz=int(NOISE_FROM_SHARE * highest_hz),
@@ -59,10 +59,11 @@ def _noise_floor(noise: Floats, bins: int) -> tuple[Floats, float]:
 
     A glitch lifts every frequency alike, so each step's own floor counts if it is the higher.
     """
-    usual = np.sort(noise[::10], axis=0)[STEPS // 20] + 1e-12
+    sampled = np.sort(noise[::10], axis=0)
+    usual = sampled[len(sampled) // 2] + 1e-12  # `np.median` takes ten times as long
     freedom = usual.sum() ** 2 / (usual**2).sum()
     margin = gammainccinv(freedom, FALSE_FIDGET_CHANCE / bins) / freedom
-    return np.maximum(noise.sum(axis=1), usual.sum()), float(margin)
+    return np.maximum(np.einsum("ij->i", noise), usual.sum()), float(margin)
 
 
 @compiled

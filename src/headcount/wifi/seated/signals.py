@@ -1,20 +1,25 @@
 """From packets to the few signals that hold their movement."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg.lapack import ssyevx
 
 from headcount.core.arrays import Complexes, Floats
 from headcount.core.compiled import compiled
 
-COMPONENTS = 5
+COMPONENTS, SAMPLED_EVERY = 5, 8
 
 
-def movement_signals(csi: Complexes) -> Floats:
-    """(packets, 5): principal components of the phase differences, or of one antenna's sizes."""
-    if csi.shape[1] > 1:
-        streams = phase_differences(csi)
+def movement_signals(stretches: Sequence[Complexes]) -> Floats:
+    """(packets, 5): principal components of the phase differences, or of one antenna's sizes.
+
+    `stretches` follow one another, and each is (packets, antennas, subcarriers).
+    """
+    if stretches[0].shape[1] > 1:
+        streams = _phase_differences(stretches)
     else:
-        streams = np.abs(csi[:, 0, 0])
+        streams = np.concatenate([np.abs(csi[:, 0]) for csi in stretches])
         streams /= np.maximum(np.linalg.norm(streams, axis=1, keepdims=True), 1e-9)
         streams -= streams.mean(axis=0)
     # The lowest index counts from 1. `scipy.linalg.eigh` spends as long on its checks.
@@ -22,15 +27,19 @@ def movement_signals(csi: Complexes) -> Floats:
     return streams @ ssyevx(streams.T @ streams, range="I", il=lowest)[1]
 
 
-def phase_differences(csi: Complexes) -> Floats:
+def _phase_differences(stretches: Sequence[Complexes]) -> Floats:
     """(packets, streams): each difference from its mean, to first order, scaled to equal noise.
 
     The angle itself swings wildly where a stream fades, which would look like a fast fidget.
     """
-    first = np.ascontiguousarray(csi[:, :, 0], np.complex64)
-    real, imag = _steady_products(first.view(np.float32).reshape(len(csi), -1), csi.shape[1] - 1)
-    power = (np.abs(first[::8]) ** 2).mean(axis=0)
-    return _across_the_mean(real, imag, np.sqrt(power[1:] + power[:-1]).ravel())
+    (_, antennas, tones), packets, first = stretches[0].shape, sum(map(len, stretches)), 0
+    real, imag = np.empty((2, packets, (antennas - 1) * tones), np.float32)
+    usual, power = np.zeros((2, real.shape[1]), np.float32), np.zeros(antennas * tones, np.float32)
+    for csi in stretches:
+        parts = np.ascontiguousarray(csi, np.complex64).reshape(len(csi), len(power)).view("f4")
+        _steady_products(parts, usual, power, real[first:], imag[first:])
+        first += len(csi)
+    return _across_the_mean(real, imag, np.sqrt((power[tones:] + power[:-tones]) / packets))
 
 
 @compiled
@@ -49,19 +58,23 @@ def _across_the_mean(real: Floats, imag: Floats, noise: Floats) -> Floats:
 
 
 @compiled
-def _steady_products(parts: Floats, pairs: int) -> tuple[Floats, Floats]:
+def _steady_products(
+    parts: Floats, usual: Floats, powers: Floats, real: Floats, imag: Floats
+) -> None:
     """Each antenna times the conjugate of the one before, at a steady gain and with no jumps.
 
-    At 2.4 GHz, an Intel 5300's antennas jump by quarter turns between packets.
+    At 2.4 GHz, an Intel 5300's antennas jump by quarter turns between packets, from the `usual`.
+    Each value's own power is added to `powers`.
     """
-    tones = parts.shape[1] // (2 * pairs + 2)
-    streams, packets = pairs * tones, len(parts)
-    real, imag = np.empty((packets, streams), np.float32), np.empty((packets, streams), np.float32)
-    usual_re, usual_im = np.zeros(streams, np.float32), np.zeros(streams, np.float32)
+    streams, tones = real.shape[1], len(powers) - real.shape[1]
+    usual_re, usual_im = usual[0], usual[1]
     along, across = np.empty(streams, np.float32), np.empty(streams, np.float32)
-    for packet in range(packets):
+    for packet in range(len(parts)):
         re, im, power = real[packet], imag[packet], np.float32(0)
         lower, upper = parts[packet], parts[packet, 2 * tones :]
+        if packet % SAMPLED_EVERY == 0:
+            for k in range(len(powers)):
+                powers[k] += SAMPLED_EVERY * (lower[2 * k] ** 2 + lower[2 * k + 1] ** 2)
         for k in range(streams):
             re[k] = upper[2 * k] * lower[2 * k] + upper[2 * k + 1] * lower[2 * k + 1]
             im[k] = upper[2 * k + 1] * lower[2 * k] - upper[2 * k] * lower[2 * k + 1]
@@ -82,4 +95,3 @@ def _steady_products(parts: Floats, pairs: int) -> tuple[Floats, Floats]:
         for k in range(streams):
             usual_re[k] += np.float32(0.3) * (re[k] - usual_re[k])
             usual_im[k] += np.float32(0.3) * (im[k] - usual_im[k])
-    return real, imag
