@@ -11,6 +11,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from headcount.camera.frame import Frame
 from headcount.camera.kinds import is_photo
@@ -34,6 +35,7 @@ class Camera:
         self._source, self._loop, self._start_s = source, loop, time.monotonic()
         self._newest: tuple[av.VideoFrame, float] | Frame | None = None
         self._news, self._closed = threading.Condition(), threading.Event()
+        self._converter = VideoReformatter()
         self.fault: str | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -48,7 +50,7 @@ class Camera:
             if not self._news.wait_for(lambda: is_ready() or self._closed.is_set(), wait_s):
                 return None
             if isinstance(self._newest, tuple):  # only frames that are used are converted
-                self._newest = upright(*self._newest, now_text())
+                self._newest = upright(self._converter, *self._newest, now_text())
             return None if self._closed.is_set() else self._newest
 
     def frames(self, every_s: float) -> Iterator[Frame]:

@@ -11,6 +11,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
 from headcount.camera.kinds import is_video
@@ -20,8 +21,11 @@ from headcount.core.progress import track
 
 TIME_SLACK_S = 1e-3
 CUT_SLACK_S = 0.25
+_AV_VERSION = int(av.__version__.partition(".")[0])
 # Before version 19, which has no such option, PyAV refuses a file whose title is not UTF-8.
-_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__[:2]) < 19 else {}
+_LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if _AV_VERSION < 19 else {}
+# Threads cost more to wake than a frame takes to convert. Before version 17 there were none.
+_ONE_THREAD: dict[str, Any] = {"threads": 1} if _AV_VERSION >= 17 else {}
 
 log = logging.getLogger(__name__)
 
@@ -30,18 +34,22 @@ def read_video(
     path: Path, *, every_s: float = 0, start_s: float = 0, end_s: float = math.inf
 ) -> Iterator[Frame]:
     """The first frame at or after each multiple of `every_s` from `start_s`; with 0, all."""
-    due_s = start_s
+    due_s, converter = start_s, VideoReformatter()
     for time_s, frame in decoded(path):
         if time_s >= end_s:
             return
         if time_s + TIME_SLACK_S >= due_s:
             if every_s > TIME_SLACK_S:
                 due_s += every_s * ((time_s + TIME_SLACK_S - due_s) // every_s + 1)
-            yield upright(frame, time_s)
+            yield upright(converter, frame, time_s)
 
 
-def upright(frame: av.VideoFrame, time_s: float, taken_at: str | None = None) -> Frame:
-    rgb = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+def upright(
+    converter: VideoReformatter, frame: av.VideoFrame, time_s: float, taken_at: str | None = None
+) -> Frame:
+    """Keep one `converter` for a source: setting it up takes longer than using it."""
+    rgb = converter.reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray()
+    rgb = np.rot90(rgb, round(frame.rotation / 90))
     size = rgb.shape[1], rgb.shape[0]
     return Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6), taken_at)
 

@@ -35,6 +35,12 @@ def judge_view(rgb: Bytes) -> View:
     return View(float(white), bool(brightest - darkest < BLANK_GREYS))
 
 
+def is_blank(rgb: Bytes) -> bool:
+    """Quick for an ordinary picture: no sensor's noise, once averaged, spreads this far."""
+    _, spreads = cv2.meanStdDev(cv2.blur(np.ascontiguousarray(rgb[::8, ::8]), (3, 3)))
+    return bool(spreads.max() < 4 * BLANK_GREYS) and judge_view(rgb).blank
+
+
 def brightened(rgb: Bytes, view: View) -> Bytes:
     if view.white >= DIM_GREY:
         return rgb

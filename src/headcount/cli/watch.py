@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from headcount.cli.loading import loading
 from headcount.cli.output import JsonOption, Table, print_record
 
 
@@ -31,8 +32,9 @@ def watch(
     as_json: JsonOption = False,
 ) -> None:
     """Follow each person in a video, count line crossings, and flag abnormal movement."""
-    from headcount.jobs import watching
-    from headcount.jobs.events import events
+    with loading():
+        from headcount.jobs import watching
+        from headcount.jobs.events import events
 
     lines: list[Any] = [re.findall(r"[^\s,;()]+", each) for each in line or ()]
     files = {"detections": detections, "tracks": tracks, "draw": draw}

@@ -45,13 +45,15 @@ class FlowMeter:
         self._before = shot
         if before is None or step_s > MOST_STEP_S:
             return None
-        return Flow(
-            _shifts_px(shot.grey, before.grey) * np.float32(-1 / step_s), step_s, before.grey
-        )
+        velocity = _shifts_px(shot.grey, before.grey)
+        velocity *= np.float32(-1 / step_s)
+        return Flow(velocity, step_s, before.grey)
 
 
 def _shifts_px(now: Bytes, before: Bytes) -> Floats:
-    parts, shifts = _changed_parts(now, before), np.zeros((*now.shape, 2), np.float32)
+    if (parts := _changed_parts(now, before)) is None:
+        return _search(now, before, None, level=1)
+    shifts = np.zeros((*now.shape, 2), np.float32)
     # A small part has too few pyramid levels for a runner, so the whole picture gives a start.
     rough = _search(now, before, None, level=ROUGH_LEVEL) if parts else shifts
     for part in parts:
@@ -67,8 +69,8 @@ def _search(now: Bytes, before: Bytes, start: Floats | None, *, level: int) -> F
     return np.asarray(search.calc(now.copy(), before.copy(), start))  # type: ignore[arg-type]
 
 
-def _changed_parts(now: Bytes, before: Bytes) -> list[tuple[slice, slice]]:
-    """Rows and columns around whatever moved. Most of a fixed camera's picture needs no search."""
+def _changed_parts(now: Bytes, before: Bytes) -> list[tuple[slice, slice]] | None:
+    """Rows and columns around whatever moved, or None if that is most of the picture."""
     height, width = now.shape
     grid = width // BLOCK_PX, height // BLOCK_PX
     change = cv2.resize(cv2.absdiff(now, before), grid, interpolation=cv2.INTER_AREA)
@@ -76,7 +78,7 @@ def _changed_parts(now: Bytes, before: Bytes) -> list[tuple[slice, slice]]:
     boxes = BLOCK_PX * cv2.connectedComponentsWithStats(near)[2][1:, :4]
     boxes[:, 2:] = np.maximum(boxes[:, 2:], SMALLEST_SIDE_PX)
     if boxes[:, 2:].prod(axis=1).sum() > MOST_SEARCHED_SHARE * now.size:
-        return [np.s_[:, :]]
+        return None
     corners = np.minimum(boxes[:, :2], np.subtract((width, height), boxes[:, 2:]))
     return [
         np.s_[y : y + h, x : x + w] for (x, y), (w, h) in zip(corners, boxes[:, 2:], strict=True)

@@ -9,7 +9,7 @@ from headcount.camera.footage.freeze import FreezeMeter
 from headcount.camera.footage.light import LightMeter
 from headcount.camera.footage.shake import ShakeMeter
 from headcount.camera.frame import Frame, at_most, grey_of
-from headcount.camera.view import judge_view
+from headcount.camera.view import is_blank
 from headcount.core.arrays import Bytes, Floats
 
 WORKING_PIXELS = 384 * 288
@@ -60,7 +60,7 @@ def shots_of(frames: Iterable[Frame]) -> Iterator[Shot]:
         rgb = np.asarray(cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
         grey, step_s = grey_of(rgb), frame.time_s - last.time_s if last else 0
         repeat, frozen = freeze.measure(grey, frame.time_s)
-        if frozen or judge_view(rgb).blank:
+        if frozen or is_blank(rgb):
             yield (last := Shot(rgb, grey, frame.time_s, frame.size, np.zeros(2), covered=True))
             continue
         gain, relit, new_scene = light.measure(rgb, step_s)

@@ -28,7 +28,9 @@ def speed_maps(shots: Iterable[Shot]) -> Iterator[tuple[Shot, Floats | None]]:
         )
         # Flow is a guess on a bare surface, where nothing changes.
         changed = cv2.dilate(change, np.ones((3, 3), np.uint8)) > CHANGED_GREY
-        speeds = np.hypot(velocity[..., 0], velocity[..., 1]) * changed / math.sqrt(shot.grey.size)
+        speeds = np.asarray(cv2.magnitude(*cv2.split(velocity)), np.float32)
+        speeds *= changed / math.sqrt(shot.grey.size)
         recent.append(np.asarray(cv2.resize(speeds, (COLUMNS, ROWS)), np.float32))
         # The median of three, or the least of fewer, so that one bad frame shows nothing.
-        yield shot, np.sort(recent, axis=0)[(len(recent) - 1) // 2]
+        least, most = np.minimum(recent[0], recent[-1]), np.maximum(recent[0], recent[-1])
+        yield shot, recent[1].clip(least, most) if len(recent) == 3 else least

@@ -10,7 +10,7 @@ from headcount.camera.footage.shots import Shot
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 FIRST_S, FIRST_FRAMES = 4.0, 120
-MEMORY_S, UPDATE_S = 40.0, 0.4
+MEMORY_S, UPDATE_S = 40.0, 0.8
 THRESHOLD, LEAST_VARIANCE, MOST_VARIANCE = 25, 30, 90
 SHADOW_VALUE, SHADOW_SATURATION, SHADOW_HUE = (0.62, 0.97), 28, 18
 
@@ -62,7 +62,7 @@ class Foreground:
             self._start(rgb)
             return np.zeros_like(mask)
         if self._remove_shadows and len(at := np.flatnonzero(mask.view(bool))):
-            pixels, behind = rgb.reshape(-1, 3)[at], self.background.reshape(-1, 3)[at]
+            pixels, behind = (each.reshape(-1, 3).take(at, 0) for each in (rgb, self.background))
             mask.ravel()[at[shadows(pixels, behind)]] = 0
         if shot.time_s - self._updated_s >= UPDATE_S:
             self._learn(rgb, occupied, min(shot.time_s - self._updated_s, 2) / MEMORY_S)
