@@ -68,3 +68,18 @@ def write_film(path: Path, frames: Sequence[Bytes], rate: int = FRAMES_PER_S) ->
         for rgb in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
         container.mux(stream.encode())
+
+
+def repeat_film(part: Path, path: Path, times: int) -> None:
+    with av.open(path, "w") as container:
+        for turn in range(times):
+            with av.open(part) as source:
+                [video] = source.streams.video
+                if turn == 0:
+                    stream = container.add_stream_from_template(video)
+                for packet in source.demux(video):
+                    if packet.size:
+                        packet.pts += turn * video.duration
+                        packet.dts += turn * video.duration
+                        packet.stream = stream
+                        container.mux(packet)

@@ -1,5 +1,6 @@
 """Teaching, adapting and fusing, on days composed from real capture spans and real frames."""
 
+import argparse
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -149,21 +150,27 @@ def fusion_rows(most_taught: int) -> Iterator[list[object]]:
         ]
 
 
-def cost_rows(folder: Path) -> Iterator[list[object]]:
+def cost_rows(folder: Path, minutes: int) -> Iterator[list[object]]:
+    """Two minutes are composed, and longer recordings are those again and again."""
     changes_s = days.comings_and_goings(np.random.default_rng(0))
-    days.write_capture(folder / "day.dat", changes_s, 300, "a", "train")
-    film = days.film(changes_s, 0, 300)
+    days.write_capture(part := folder / "part.dat", changes_s, 120, "a", "train")
+    film = days.film(changes_s, 0, 120)
     large = {id(rgb): cv2.resize(rgb, (1280, 720)) for rgb in {id(r): r for r in film}.values()}
-    for seconds in (100, 300):
-        frames = [large[id(rgb)] for rgb in film[: seconds * days.FRAMES_PER_S] for _ in range(6)]
-        days.write_film(video := folder / "day.mp4", frames, rate=30)
-        options = "--video", video, "--out", folder / f"{seconds}.csv", "--offset-s", 0
-        ours, peak_mb = command_cost("label", folder / "day.dat", *options)
+    frames = [large[id(rgb)] for rgb in film for _ in range(6)]
+    days.write_film(folder / "part.mp4", frames, rate=30)
+    for times in (1, minutes // 2):
+        (capture := folder / "day.dat").write_bytes(part.read_bytes() * times)
+        days.repeat_film(folder / "part.mp4", video := folder / "day.mp4", times)
+        options = "--video", video, "--out", folder / f"{times}.csv", "--offset-s", 0
+        ours, peak_mb = command_cost("label", capture, *options)
         peer, _ = python_cost("-c", DECODING, video)
-        yield [seconds, ours, peer, f"{ours / peer:.1f}×", round(peak_mb)]
+        yield [2 * times, ours, peer, f"{ours / peer:.1f}×", round(peak_mb)]
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=int, default=6, help="of the video that is labelled")
+    minutes = max(parser.parse_known_args()[0].minutes, 4)
     ranged = ["MAE", "coverage", "width"]
     with TemporaryDirectory() as temporary:
         work = Path(temporary)
@@ -177,5 +184,5 @@ if __name__ == "__main__":
         for most in (8, 4):
             header = ["count", "windows", *ranged]
             print_table(f"Fusion, with a radio taught up to {most}", header, fusion_rows(most))
-        header = ["seconds of 720p", "CPU seconds", "decoding alone", "ratio", "peak MB"]
-        print_table("`label`", header, cost_rows(work))
+        header = ["minutes of 720p", "CPU seconds", "decoding alone", "ratio", "peak MB"]
+        print_table("`label`", header, cost_rows(work, minutes))

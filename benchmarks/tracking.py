@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.common import DATA, command_cost, print_table, python_cost
 from headcount.camera.frame import Frame
+from headcount.camera.tracking.lines import CLEAR_HEIGHTS
 from headcount.camera.tracking.mot import ORIGIN, read_detections
 from headcount.camera.tracking.people import Steps
 from headcount.camera.videos import read_video
@@ -48,13 +49,21 @@ def mota_and_idf1(seen: Iterable[Moment], truth: Floats) -> list[float]:
     return motmetrics.metrics.create().compute(events, metrics=["mota", "idf1"]).iloc[0].tolist()
 
 
-def true_crossings(truth: Floats, line: Line) -> tuple[int, int]:
-    """Every change of side by a true track's feet, for an upright line."""
+def true_crossings(truth: Floats, line: Line, clear_heights: float) -> tuple[int, int]:
+    """Changes of side by true tracks' feet that get so far clear of an upright line."""
     changes = []
     for person in np.unique(truth[:, 1]):
-        rows = truth[truth[:, 1] == person]
-        changes += np.diff((rows[:, 2] - 1 + rows[:, 4] / 2 > line[0]).astype(int)).tolist()
+        left, _, width, height = truth[truth[:, 1] == person, 2:6].T
+        past_px = left - ORIGIN[0] + width / 2 - line[0]
+        sides = past_px[np.abs(past_px) > clear_heights * height] > 0
+        changes += np.diff(sides.astype(int)).tolist()
     return changes.count(1), changes.count(-1)
+
+
+def line_rows(last: Moment) -> Iterator[list[object]]:
+    for line, *found in zip(LINES, last.entered, last.exited, strict=True):
+        true = [true_crossings(truth_in(PETS), line, clear) for clear in (CLEAR_HEIGHTS, 0)]
+        yield [int(line[0]), *(f"{entered}, {exited}" for entered, exited in (found, *true))]
 
 
 def step_rows(whole: list[Moment]) -> Iterator[list[object]]:
@@ -102,11 +111,8 @@ if __name__ == "__main__":
     low, high = np.array([tracked_range(moment.count) for moment in whole]).T
     held = np.mean((low <= truths) & (truths <= high))
     print_table("The range of the count", ["coverage", "width"], [[held, np.mean(high - low)]])
-    totals = zip(LINES, whole[-1].entered, whole[-1].exited, strict=True)
-    rows = (
-        [int(line[0]), *found, *true_crossings(truth_in(PETS), line)] for line, *found in totals
-    )
-    print_table("Lines", ["x", "entered", "exited", "truly entered", "truly exited"], rows)
+    header = ["x", "entered, exited", "true, hovering once", "true, every change of side"]
+    print_table("Lines", header, line_rows(whole[-1]))
     print_table("On given detections", ["sequence", "MOTA", "IDF1"], detection_rows())
     with TemporaryDirectory() as temporary:
         print_table("Cost", ["work", "CPU seconds", "peak MB"], cost_rows(Path(temporary)))
