@@ -57,6 +57,14 @@ def test_drift_is_found_over_hours_and_a_regular_day_is_refused():
     assert not align(time_s[:2400] // 30 % 2, time_s[50:2000] // 30 % 2).is_sure
 
 
+def test_a_room_that_is_seldom_empty_aligns():
+    rng, time_s = np.random.default_rng(0), np.arange(0, 3600, STEP_S)
+    changes_s = np.sort(np.add.outer(rng.uniform(100, 3500, 7), [0, 12]).ravel())
+    radio = 1 - np.searchsorted(changes_s, time_s) % 2 + rng.normal(0, 0.05, len(time_s))
+    clock = align(radio, 1.0 - np.searchsorted(changes_s, 41 + time_s) % 2)
+    assert (clock.is_sure, clock.offset_s) == (True, pytest.approx(41, abs=0.5))
+
+
 def test_a_short_day_aligns_though_the_walker_stops_before_leaving():
     rng, time_s = np.random.default_rng(0), np.arange(0, 150, STEP_S)
     changes_s = [20, 48, 71, 102, 118, 139]
@@ -120,9 +128,20 @@ def test_a_sensor_at_its_limit_gives_way_only_to_a_lasting_excess():
     fusion, seen = Fusion(), [few] * 5 + [many] * 4 + [few] * 11 + [many] * 30 + [few] * 15
     found = [fusion.count([full, other], time_s) for time_s, other in enumerate(seen)]
     assert {each.count for each in found[:29]} == {3}
-    assert found[8].high == 12
+    assert found[8][:3] == (3, 2, 12)
     assert set(found[29:50]) == {many}
     assert found[-1][:3] == (3, 3, 6)
+
+
+def test_only_a_sensor_that_is_outgrown_now_gives_way():
+    small, large = (Count(n, n, n, ("at_limit",)) for n in (3, 20))
+    fusion = Fusion()
+    *_, last = (fusion.count([small, Count(7, 4, 10), large], time_s) for time_s in range(30))
+    assert (last.count, last.flags) == (20, ("at_limit",))
+    assert fusion.count([small, Count(1, 0, 4), Count(2, 0, 5)], 30).count == 3
+    for time_s in range(31, 60):
+        fusion.count([Count(1, 1, 1), Count(2, 0, 6)], time_s)
+    assert fusion.count([small, Count(9, 6, 14)], 60).count == 3
 
 
 def test_fusion_weighs_by_error_and_drops_the_doubtful():

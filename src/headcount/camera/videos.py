@@ -24,8 +24,6 @@ CUT_SLACK_S = 0.25
 _AV_VERSION = int(av.__version__.partition(".")[0])
 # Before version 19, which has no such option, PyAV refuses a file whose title is not UTF-8.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if _AV_VERSION < 19 else {}
-# Threads cost more to wake than a frame takes to convert. Before version 17 there were none.
-_ONE_THREAD: dict[str, Any] = {"threads": 1} if _AV_VERSION >= 17 else {}
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +46,10 @@ def upright(
     converter: VideoReformatter, frame: av.VideoFrame, time_s: float, taken_at: str | None = None
 ) -> Frame:
     """Keep one `converter` for a source: setting it up takes longer than using it."""
-    rgb = converter.reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray()
+    if _AV_VERSION >= 17:  # threads cost more to wake than a frame takes to convert
+        rgb = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+    else:  # an older converter keeps the first colour space that it sees
+        rgb = frame.to_ndarray(format="rgb24")
     rgb = np.rot90(rgb, round(frame.rotation / 90))
     size = rgb.shape[1], rgb.shape[0]
     return Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6), taken_at)

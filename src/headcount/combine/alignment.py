@@ -72,10 +72,11 @@ def align(
 
 def _drift(radio: Floats, camera: Floats, between_s: tuple[float, float]) -> float:
     """Tried in steps that move the video's end by a second, or as finely as time allows."""
+    heard, seen = (_changes(levels, PACES[-1].change_s) for levels in (radio, camera))
 
     def best_match(drift: float) -> float:
-        offsets_s = _offsets_s(radio, stretched := _stretched(camera, drift))
-        matches = _match(radio, stretched, PACES[-1].change_s)
+        offsets_s = _offsets_s(heard, stretched := _stretched(seen, drift))
+        matches = _sums(heard, stretched)
         return float(matches[offsets_s.clip(*between_s) == offsets_s].max(initial=0))
 
     tries = min(int(MOST_DRIFT * len(camera) * STEP_S), MOST_DRIFTS)
@@ -96,7 +97,7 @@ def _capped(radio: Floats, busy_share: float) -> Floats:
     if np.isnan(radio).all():
         return radio
     quiet, busy = np.nanquantile(radio, [0.05, 0.95])
-    return radio.clip(quiet, quiet + busy_share * (busy - quiet))
+    return np.minimum(radio, quiet + busy_share * (busy - quiet))
 
 
 def _match(radio: Floats, camera: Floats, change_s: float) -> Floats:

@@ -36,7 +36,7 @@ class Fusion:
     """The running count of sensors that see the same people.
 
     One that is at its limit cannot argue against another that lastingly sees more. A moment's
-    excess is more likely that other's error. The top of the range is never set by such a sensor.
+    excess is more likely that other's error, so it only raises the top of the range.
     """
 
     def __init__(self) -> None:
@@ -44,19 +44,19 @@ class Fusion:
 
     def count(self, counts: Sequence[Count], time_s: float) -> Count:
         heard = _trusted(counts)
-        free = [each for each in heard if Flag.AT_LIMIT not in each.flags]
+        most = max((each.count for each in heard), default=0)
+        unbeaten = [e for e in heard if Flag.AT_LIMIT not in e.flags or e.count == most]
         step_s, self._time_s = max(time_s - self._time_s, 0), time_s
         if _not_outgrown(heard) != heard:
             self._excess_s = min(self._excess_s + step_s, 2 * LASTING_S)
-        elif not free or max(free).count <= min(heard).count:
+        elif unbeaten == heard:
             self._excess_s = max(self._excess_s - step_s, 0)
-        if self._excess_s >= LASTING_S:
-            heard = free or _not_outgrown(heard)
         if not heard:
             return Count(flags=_all_flags(counts))
-        people = _weighed(heard)
-        if free:
-            people = people._replace(high=max(people.high, _weighed(free).high))
+        people = _weighed(heard := unbeaten if self._excess_s >= LASTING_S else heard)
+        if any(Flag.AT_LIMIT in each.flags for each in heard):
+            low, high = min(each.low for each in heard), max(each.high for each in heard)
+            people = people._replace(low=max(people.low, low), high=high)
         return Count(*people)
 
 

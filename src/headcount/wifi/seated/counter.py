@@ -1,5 +1,6 @@
 """From a source's windows to the size of its seated crowd."""
 
+import threading
 from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
@@ -21,6 +22,9 @@ MEMORY_WINDOWS, RECENT_WINDOWS, SILENT_WINDOWS = 75, 10, 8
 SEEN_SHARE_OF_RATE, FULL_RATE_HZ = 0.3, 150
 UNCALIBRATED_RATIO = 1.5
 LULL_S, PASSING_S, MARGIN_S = 3, 5, 1
+
+_building = threading.Lock()
+"""Radios that share a model would otherwise each build its prior at once."""
 
 
 @lru_cache(maxsize=16)
@@ -112,7 +116,8 @@ class SeatedCounter:
             np.median([each.rate_hz for each in self._heard]), self._model.card["rate_hz"]
         )
         limit_hz = max(EDGES_HZ[SEEN_SHARE_OF_RATE * rate_hz >= EDGES_HZ], default=0)
-        prior = prior_of(self._model, limit_hz)
+        with _building:
+            prior = prior_of(self._model, limit_hz)
         all_hz = np.concatenate([each.bandwidths_hz for each in self._heard])
         left_out = passing(np.concatenate([each.badly_rebuilt for each in self._heard]))
         kept, self._disturbed = np.isfinite(all_hz) & ~left_out, bool(left_out[-STEPS:].any())
