@@ -157,6 +157,7 @@ def test_a_size_of_count_that_was_never_tested_gets_a_wide_range():
         ("heads", "classroom", 2.5),
         ("heads", "meeting", 1.8),
         ("faces", "meeting", 3.2),
+        ("heads", "empty", 0.3),
         ("faces", "empty", 0.3),
     ],
 )
@@ -167,8 +168,7 @@ def test_shipped_models_on_real_photos(shared, method, name, most_mae):
     assert result.coverage >= (0.6 if name == "dense" else 0.85)
 
 
-def test_heads_finds_nobody_in_most_empty_scenes_and_flags_a_false_crowd(shared):
-    """Its mean there is far above 0, because it takes one photo's gravel for a distant crowd."""
-    readings = list(headcount.count(shared / "data/photos/empty/test"))
-    assert np.mean([reading.count == 0 for reading in readings]) >= 0.75
-    assert all("poor_view" in reading.flags for reading in readings if reading.count > 10)
+def test_gravel_counts_as_nobody_but_is_flagged_and_keeps_its_range(shared):
+    [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
+    [reading] = headcount.count(gravel)
+    assert (reading.count, reading.flags, reading.high > 100) == (0, ("poor_view",), True)

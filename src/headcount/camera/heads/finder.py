@@ -16,6 +16,7 @@ LEAST_CANDIDATE = 0.05
 NEIGHBOURHOOD_CELLS = 4.0
 SMALLEST_HEAD_PX = 7.0
 FEWEST_IN_A_GROUP, CLEAR = 3, 0.5
+FEWEST_IN_A_CROWD, CLEAR_IN_A_CROWD = 25, 0.7
 
 
 class Blend(NamedTuple):
@@ -58,7 +59,7 @@ class HeadFinder:
         self._runner, self._blend = Runner(network), blend
 
     def __call__(self, rgb: Bytes) -> Sighting:
-        cells = self.cells(rgb)
+        glance, cells = self._looks(rgb)
         # In a crowd, heads outnumber peaks, and the cells beside a peak stand in for the rest.
         rank = np.where(cells.peaks, 1, 0.5 * cells.crowding(self._blend)) * cells.chance
         people = cells.people(self._blend)
@@ -67,16 +68,19 @@ class HeadFinder:
         head_px = cells.head_px()
         too_small = round(people) > 0 and (head_px or 0) < SMALLEST_HEAD_PX
         marks = cells.marks.reshape(-1, 4)[best].astype(float)
-        # A real group nearly always has one clear head, and foliage seldom does.
-        if round(people) >= FEWEST_IN_A_GROUP and cells.chance.max() < CLEAR:
+        if _is_a_pattern(round(people), cells, glance):
             return Sighting(0, marks, doubtful=round(people))
         return Sighting(people, marks, too_small)
 
     def cells(self, rgb: Bytes) -> Cells:
+        return self._looks(rgb)[1]
+
+    def _looks(self, rgb: Bytes) -> tuple[Cells, Cells]:
+        """A glance at a small copy, and a look at the scale that it suggests."""
         height, width, _ = rgb.shape
         glance = self._cells_at(rgb, glance_scale(width, height))
         scale = working_scale(width, height, glance.head_px())
-        return self._cells_at(rgb, scale)
+        return glance, self._cells_at(rgb, scale)
 
     def _cells_at(self, rgb: Bytes, scale: float) -> Cells:
         seen = scaled(rgb, scale)
@@ -90,6 +94,16 @@ class HeadFinder:
         marks *= CELL_PX * np.tile(np.divide(rgb.shape[1::-1], seen.shape[1::-1]), 2)
         nearby = np.asarray(cv2.GaussianBlur(density, (0, 0), NEIGHBOURHOOD_CELLS), np.float32)
         return Cells(density, chance, peaks, nearby, marks)
+
+
+def _is_a_pattern(people: int, cells: Cells, glance: Cells) -> bool:
+    """A real group nearly always has one clear head, and foliage seldom does.
+
+    Gravel has so many stones that one may pass. But from afar it is plain, and a crowd seldom is.
+    """
+    if people >= FEWEST_IN_A_CROWD and round(glance.density.sum()) == 0:
+        return bool(cells.chance.max() < CLEAR_IN_A_CROWD)
+    return bool(people >= FEWEST_IN_A_GROUP and cells.chance.max() < CLEAR)
 
 
 def _one_per_head(chance: Floats, marks: Floats) -> Booleans:
