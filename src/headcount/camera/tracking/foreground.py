@@ -10,7 +10,7 @@ from headcount.camera.footage.shots import Shot
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 FIRST_S, FIRST_FRAMES = 4.0, 120
-MEMORY_S, UPDATE_S = 40.0, 0.8
+MEMORY_S, UPDATE_S = 40.0, 0.4
 THRESHOLD, LEAST_VARIANCE, MOST_VARIANCE = 25, 30, 90
 SHADOW_VALUE, SHADOW_SATURATION, SHADOW_HUE = (0.62, 0.97), 28, 18
 

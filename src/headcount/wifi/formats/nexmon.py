@@ -20,7 +20,7 @@ INTEGERS, BCM4358, BCM4366 = (0, 0), (9, 5), (12, 6)
 CHIPS = {1: INTEGERS, 0x65: INTEGERS, 0xA6DC: INTEGERS}
 CHIPS |= {3: BCM4358, 0xDEAD: BCM4358, 0x6A: BCM4366, 0xE834: BCM4366}
 SCALED_BITS, MOST_LINKS, FILLED_SHARE = 10, 16, 0.1
-SAMPLED_TONES = (9, 13, 17, 21, 41, 45)
+SAMPLED_TONES = np.array([9, 13, 17, 21, 41, 45])
 CACHED_VALUES = 2**15
 
 
@@ -107,17 +107,19 @@ def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> tuple[Comple
 def _filled_parts(csi: Complexes) -> Integers:
     """For each packet, the first part of 20 MHz that it fills, or -1 if it fills them all."""
     bins = csi.shape[1]
-    found, powers = np.full(len(csi), -1), np.empty(bins // 64)
+    found, powers = np.full(len(csi), -1), np.empty(bins // 64, np.float32)
     for packet in range(len(csi)):
-        least, most = np.inf, 0.0
+        least, most = np.float32(np.inf), np.float32(0)
         for part in range(len(powers)):
-            power = 0.0
-            for offset in SAMPLED_TONES:
-                value = csi[packet, np.uint64((64 * part + offset) ^ bins // 2)]
-                power += value.real**2 + value.imag**2
+            power, first = np.float32(0), 64 * part
+            for index in range(len(SAMPLED_TONES)):
+                value = csi[packet, np.uint64((first + SAMPLED_TONES[index]) ^ bins // 2)]
+                power += value.real * value.real + value.imag * value.imag
             powers[part], least, most = power, min(least, power), max(most, power)
         if least < FILLED_SHARE**2 * most:
-            found[packet] = np.argmax(powers >= FILLED_SHARE**2 * most)
+            for part in range(len(powers) - 1, -1, -1):
+                if powers[part] >= FILLED_SHARE**2 * most:
+                    found[packet] = part
     return found
 
 

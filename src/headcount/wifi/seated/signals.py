@@ -7,6 +7,7 @@ from scipy.linalg.lapack import ssyevx
 
 from headcount.core.arrays import Complexes, Floats
 from headcount.core.compiled import compiled
+from headcount.wifi.seated.spectrogram import LANES
 
 COMPONENTS, SAMPLED_EVERY = 5, 8
 
@@ -67,31 +68,42 @@ def _steady_products(
     Each value's own power is added to `powers`.
     """
     streams, tones = real.shape[1], len(powers) - real.shape[1]
-    usual_re, usual_im = usual[0], usual[1]
-    along, across = np.empty(streams, np.float32), np.empty(streams, np.float32)
+    # Loops over one pair's tones run on to a round length, which makes them vector instructions.
+    lanes = -(-tones // LANES) * LANES
+    in_pair = (np.arange(lanes) < tones).astype(np.float32)
+    along, across = np.zeros(streams + lanes, np.float32), np.zeros(streams + lanes, np.float32)
+    cosines, sines = np.empty_like(along), np.empty_like(along)
     for packet in range(len(parts)):
-        re, im, power = real[packet], imag[packet], np.float32(0)
-        lower, upper = parts[packet], parts[packet, 2 * tones :]
         if packet % SAMPLED_EVERY == 0:
             for k in range(len(powers)):
-                powers[k] += SAMPLED_EVERY * (lower[2 * k] ** 2 + lower[2 * k + 1] ** 2)
+                size = parts[packet, 2 * k] ** 2 + parts[packet, 2 * k + 1] ** 2
+                powers[k] += np.float32(SAMPLED_EVERY) * size
         for k in range(streams):
-            re[k] = upper[2 * k] * lower[2 * k] + upper[2 * k + 1] * lower[2 * k + 1]
-            im[k] = upper[2 * k + 1] * lower[2 * k] - upper[2 * k] * lower[2 * k + 1]
+            a, b = parts[packet, 2 * k], parts[packet, 2 * k + 1]
+            upper = 2 * (k + tones)
+            x, y = parts[packet, np.uint64(upper)], parts[packet, np.uint64(upper + 1)]
+            real[packet, k], imag[packet, k] = x * a + y * b, y * a - x * b
+        power = np.float32(1e-12)
         for k in range(streams):
-            power += re[k] * re[k] + im[k] * im[k]
-            along[k] = re[k] * usual_re[k] + im[k] * usual_im[k]
-            across[k] = im[k] * usual_re[k] - re[k] * usual_im[k]
-        gain = np.float32(1 / np.sqrt(power + 1e-12))
+            re, im = real[packet, k], imag[packet, k]
+            power += re * re + im * im
+            along[k] = re * usual[0, k] + im * usual[1, k]
+            across[k] = im * usual[0, k] - re * usual[1, k]
+        gain = np.float32(1) / np.sqrt(power)
         for first in range(0, streams, tones):
             ahead = aside = np.float32(0)
-            for k in range(np.uint64(first), np.uint64(first + tones)):
-                ahead, aside = ahead + along[k], aside + across[k]
+            for k in range(lanes):
+                ahead += in_pair[k] * along[np.uint64(first + k)]
+                aside += in_pair[k] * across[np.uint64(first + k)]
             cos, sin = gain if ahead >= 0 else -gain, np.float32(0)
             if abs(aside) > abs(ahead):
                 cos, sin = np.float32(0), -gain if aside > 0 else gain
-            for k in range(np.uint64(first), np.uint64(first + tones)):
-                re[k], im[k] = re[k] * cos - im[k] * sin, re[k] * sin + im[k] * cos
+            for k in range(lanes):
+                cosines[np.uint64(first + k)], sines[np.uint64(first + k)] = cos, sin
         for k in range(streams):
-            usual_re[k] += np.float32(0.3) * (re[k] - usual_re[k])
-            usual_im[k] += np.float32(0.3) * (im[k] - usual_im[k])
+            re, im = real[packet, k], imag[packet, k]
+            real[packet, k] = re * cosines[k] - im * sines[k]
+            imag[packet, k] = re * sines[k] + im * cosines[k]
+        for k in range(streams):
+            usual[0, k] += np.float32(0.3) * (real[packet, k] - usual[0, k])
+            usual[1, k] += np.float32(0.3) * (imag[packet, k] - usual[1, k])
