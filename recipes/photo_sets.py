@@ -54,8 +54,9 @@ def load_splits(sets: Path, samples: Path, without: Collection[str] = ()) -> Spl
     meeting = {path.name for path in (samples / "meeting/test").iterdir()}
     test = [*_shanghai_tech(sets, "test"), *_empty(samples, "test"), *_meeting(samples)]
     rest = [*_shanghai_tech(sets, "train"), *_empty(samples, "train"), *_scenes(sets)]
-    for photo in _scut_head(sets):
-        (test if photo.path.name in scut_test else rest).append(photo)
+    if not {"hall", "classroom"} <= set(without):
+        for photo in _scut_head(sets):
+            (test if photo.path.name in scut_test else rest).append(photo)
     if "groups" not in without:
         rest += [p for p in _wider_face(sets) if not any(n.endswith(p.path.name) for n in meeting)]
 
@@ -68,6 +69,12 @@ def load_splits(sets: Path, samples: Path, without: Collection[str] = ()) -> Spl
         validation=[photo for photo, out in zip(rest, held_out, strict=True) if out],
         test=test,
     )
+
+
+def _photos_in(folder: Path, pattern: str = "*.jpg") -> list[Path]:
+    if not (paths := sorted(folder.glob(pattern))):
+        raise SystemExit(f"{folder} has no photos. recipes/README.md says where to get them.")
+    return paths
 
 
 def _digest(photo: MarkedPhoto) -> str:
@@ -83,14 +90,14 @@ def _from_corners(corners: Floats) -> Floats:
 def _shanghai_tech(sets: Path, split: str) -> Iterator[MarkedPhoto]:
     for part, scene in (("A", "dense"), ("B", "street")):
         folder = sets / f"ShanghaiTech/part_{part}/{split}_data"
-        for path in sorted((folder / "images").glob("*.jpg")):
+        for path in _photos_in(folder / "images"):
             truth = loadmat(folder / f"ground-truth/GT_{path.stem}.mat")
             points = truth["image_info"][0, 0][0, 0][0].astype(float)
             yield MarkedPhoto(path, np.hstack([points, np.full_like(points, np.nan)]), scene)
 
 
 def _scut_head(sets: Path) -> Iterator[MarkedPhoto]:
-    for path in sorted((sets / "SCUT-HEAD/JPEGImages").glob("*.jpg")):
+    for path in _photos_in(sets / "SCUT-HEAD/JPEGImages"):
         boxes = ElementTree.parse(sets / f"SCUT-HEAD/Annotations/{path.stem}.xml").iter("bndbox")
         sides = ("xmin", "ymin", "xmax", "ymax")
         corners = np.array([[float(box.findtext(side, "0")) for side in sides] for box in boxes])
@@ -125,11 +132,11 @@ def _empty(samples: Path, split: str) -> Iterator[MarkedPhoto]:
 
 def _scenes(sets: Path) -> Iterator[MarkedPhoto]:
     for kind in SCENES_WITH_FEW_PEOPLE:
-        for path in sorted((sets / "data/train" / kind).glob("*.jpg")):
+        for path in _photos_in(sets / "data/train" / kind):
             yield MarkedPhoto(path, np.empty((0, 4)), "scenes")
 
 
 def portraits(sets: Path, *, every: int) -> list[MarkedPhoto]:
     """One LFW photo of every so many people. The set centres each face, so one box fits all."""
-    firsts = sorted((sets / "lfw").glob("*/*_0001.jpg"))[::every]
+    firsts = _photos_in(sets / "lfw", "*/*_0001.jpg")[::every]
     return [MarkedPhoto(path, np.array([[125.0, 127, 96, 124]]), "portraits") for path in firsts]
