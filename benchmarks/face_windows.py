@@ -17,8 +17,8 @@ def rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterator[list
         tuned = training.with_best_threshold(finder, held_out[::2])
 
         def boxes(rgb):
-            people, marks, _ = tuned.sighting(rgb)
-            return from_centres(marks[:people])
+            seen = tuned.sighting(rgb)
+            return from_centres(seen.marks[: round(seen.people)])
 
         found = scores(theirs(boxes, held_out[1::2]))
         return [name, found.f1, found.mae]
