@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from matplotlib.image import imread
+from PIL import Image
 
 
 def test_help_loads_no_numpy():
@@ -13,6 +14,15 @@ def test_help_loads_no_numpy():
     assert "simulate" in done.stdout
     assert "typer" in done.stderr
     assert "numpy" not in done.stderr
+
+
+def test_counting_a_photo_loads_only_what_it_needs(tmp_path):
+    Image.effect_noise((64, 64), 40).save(photo := tmp_path / "noise.png")
+    command = [sys.executable, "-X", "importtime", "-m", "headcount", "count", photo]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "onnxruntime" in loaded
+    assert not loaded & {"av", "charset_normalizer", "matplotlib", "numba", "scipy", "torch"}
 
 
 def test_demo_is_mostly_right_and_says_that_it_is_simulated(run):

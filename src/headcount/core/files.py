@@ -1,7 +1,6 @@
 """Opening and replacing files, with failures that a user can read."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,7 +58,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():
         raise HeadcountError(f"{path} is a pipe or a device. Give the name of a file to write.")
     target = path.resolve()
-    partial = target.with_name(f".{secrets.token_hex(6)}.partial")
+    partial = target.with_name(f".{os.urandom(6).hex()}.partial")
     try:
         with partial.open("xb") as file:
             yield file

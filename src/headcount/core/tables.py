@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-
-import charset_normalizer
+from typing import TYPE_CHECKING
 
 from headcount.core.errors import HeadcountError
 from headcount.core.files import reading
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 LIMIT_MB = 64
 HEADER_WITHIN_LINES = 50
@@ -66,9 +68,11 @@ class Row:
         return whole and self.separator == ";"
 
 
-def _decoded(path: Path) -> charset_normalizer.CharsetMatch:
+def _decoded(path: Path) -> "CharsetMatch":
+    from charset_normalizer import from_bytes  # slow to load, and counting reads no table
+
     with reading(path, limit_mb=LIMIT_MB) as file:
-        matches = charset_normalizer.from_bytes(file.read(), cp_isolation=ENCODINGS)
+        matches = from_bytes(file.read(), cp_isolation=ENCODINGS)
     if not matches:
         raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
     # The best comes first, but a few Chinese words in valid UTF-8 can score below Windows-1252.

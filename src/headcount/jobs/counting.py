@@ -13,7 +13,6 @@ from headcount.jobs.job import Given, Job, inputs_of, picture_name
 from headcount.jobs.models import chosen_model, with_settings
 from headcount.jobs.pictures_out import picture_folder
 from headcount.methods import METHODS, check_command, find_method
-from headcount.reports.drawing import as_jpeg, drawn
 
 
 def count(
@@ -69,6 +68,8 @@ class Counting(Job[Reading]):
         if self._drawings is None:
             yield from readings
             return
+        from headcount.reports.drawing import as_jpeg, drawn
+
         # Counting works on a reduced copy, so the full picture is read again.
         name, timed = picture_name(source)
         for reading, frame in zip(readings, frames_of(source, every_s=self._every_s), strict=False):

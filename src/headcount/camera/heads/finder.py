@@ -1,5 +1,6 @@
 """From a picture to its heads: choose a scale, run the network, and read its maps."""
 
+from statistics import median
 from typing import NamedTuple
 
 import cv2
@@ -51,7 +52,7 @@ class Cells(NamedTuple):
     def head_px(self) -> float | None:
         """The size of the typical head, if any is seen."""
         sure = self.peaks & (self.chance > SURE)
-        return float(np.median(self.marks[sure, 2])) if sure.any() else None
+        return median(self.marks[sure, 2].tolist()) if sure.any() else None
 
 
 class HeadFinder:
