@@ -19,7 +19,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return made
 
 
-def add_without(options: argparse.ArgumentParser) -> None:
+def add_without(options: argparse._ActionsContainer) -> None:
     options.add_argument("--without", nargs="+", choices=SOURCES, default=(), help="sets to skip")
 
 

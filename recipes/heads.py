@@ -1,5 +1,6 @@
 """Rebuilds the shipped `heads` model. Run it again to carry on from its checkpoints."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import safetensors.torch
@@ -10,7 +11,10 @@ from headcount.camera.heads import METHOD, as_arrays
 from headcount.camera.heads.blending import best_blend
 from headcount.camera.heads.training.export import from_onnx, to_onnx
 from headcount.camera.heads.training.fitting import Schedule, fit
+from headcount.camera.heads.training.judging import fit_judge
 from headcount.camera.heads.training.network import Network
+from headcount.camera.marked import MarkedPhoto
+from headcount.core.model import arrays_of
 from recipes.common import SAMPLES, add_without, data_card, parser
 from recipes.photo_sets import load_splits
 
@@ -42,29 +46,42 @@ LAST_CYCLE = Schedule(
 )
 """It tunes the network as exported, with batch norm folded in, as `train heads` does."""
 
-if __name__ == "__main__":
-    options = parser(__doc__)
-    options.add_argument("--checkpoints", type=Path, default=Path("build"))
-    add_without(options)
-    arguments = options.parse_args()
-    arguments.checkpoints.mkdir(exist_ok=True)
-    training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
+PEAK_WEIGHTS = dict(zip(SCENES, (0.025, 0.15, 0.3, 2, 0.075, 2, 0.33), strict=True))
+"""Crowds have the most peaks, and the judge matters least there."""
 
+
+def trained_network(training: Sequence[MarkedPhoto], checkpoints: Path) -> bytes:
+    checkpoints.mkdir(exist_ok=True)
     torch.manual_seed(0)
     network = Network()
     trunk = safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
     network.load_state_dict(trunk, strict=False)
     for number, cycle in enumerate(CYCLES, 1):
-        fit(network, training, cycle, arguments.checkpoints / f"heads-{number}.safetensors")
+        fit(network, training, cycle, checkpoints / f"heads-{number}.safetensors")
     network = from_onnx(to_onnx(network, training))
-    fit(network, training, LAST_CYCLE, arguments.checkpoints / "heads-last.safetensors")
+    fit(network, training, LAST_CYCLE, checkpoints / "heads-last.safetensors")
+    return to_onnx(network, training)
 
-    graph = to_onnx(network, training)
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--checkpoints", type=Path, default=Path("build"))
+    # The shipped network has seen every set, so keeping it would make the card untrue.
+    add_without(either := options.add_mutually_exclusive_group())
+    either.add_argument("--keep-network", action="store_true", help="fit only what follows it")
+    arguments = options.parse_args()
+    training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
+    if arguments.keep_network:
+        graph = arrays_of(METHOD.shipped())["network"].tobytes()
+    else:
+        graph = trained_network(training, arguments.checkpoints)
+
+    judge = fit_judge(graph, training, PEAK_WEIGHTS)
     validation = [photo for photo in validation if photo.path.name not in NOT_EMPTY]
     # WIDER FACE marks no backs of heads, and the few held-out empty photos would weigh as a set.
-    blend = best_blend(graph, [p for p in validation if p.scene not in ("groups", "empty")])
+    blend = best_blend(graph, judge, [p for p in validation if p.scene not in ("groups", "empty")])
     model = METHOD.calibrated(
-        as_arrays(graph, blend),
+        as_arrays(graph, blend, judge),
         validation,
         data=data_card(training),
         also_shown="drawn heaps and tilings of the empty scenes, as pictures with nobody",

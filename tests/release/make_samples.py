@@ -21,7 +21,7 @@ from headcount.camera.crowd.training import fit_model
 from headcount.camera.faces import training, verifier
 from headcount.camera.faces.finder import FaceFinder
 from headcount.camera.faces.window import SQUARE
-from headcount.camera.heads.finder import Blend
+from headcount.camera.heads.cells import Blend
 from headcount.camera.marked import MarkedPhoto
 from headcount.combine import lessons
 from headcount.combine.fusion import Count

@@ -9,10 +9,13 @@ import numpy as np
 
 from headcount.camera.counter import ENOUGH_PIXELS
 from headcount.camera.frame import at_most
-from headcount.camera.heads.finder import Blend, Cells, HeadFinder
+from headcount.camera.heads.cells import Blend, Cells
+from headcount.camera.heads.finder import HeadFinder
+from headcount.camera.heads.judge import Judge
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.photos import read_photo
-from headcount.core.arrays import Floats
+from headcount.camera.view import brightened, judge_view
+from headcount.core.arrays import Bytes, Floats
 from headcount.core.progress import track
 
 THRESHOLDS = np.arange(0.24, 0.51, 0.02)
@@ -21,12 +24,19 @@ CROWDED = (0.02, 0.03, 0.05, 0.07, 0.1)
 GAINS = np.arange(0.85, 1.21, 0.025)
 
 
-def best_blend(network: bytes, photos: Sequence[MarkedPhoto]) -> Blend:
+def pixels_of(photo: MarkedPhoto) -> tuple[Bytes, float]:
+    """The photo as counting sees it, and its scale."""
+    frame = read_photo(photo.path, enough_pixels=ENOUGH_PIXELS)
+    rgb = at_most(frame.rgb, ENOUGH_PIXELS)
+    return brightened(rgb, judge_view(rgb)), rgb.shape[1] / frame.size[0]
+
+
+def best_blend(network: bytes, judge: Judge | None, photos: Sequence[MarkedPhoto]) -> Blend:
     """The least error, with all scenes alike. Logarithms keep a few wild photos from deciding."""
-    finder, errors = HeadFinder(network, Blend()), defaultdict(list)
+    finder, errors = HeadFinder(network, Blend(), judge), defaultdict(list)
     for photo in track(photos, "Setting thresholds"):
-        rgb = at_most(read_photo(photo.path, enough_pixels=ENOUGH_PIXELS).rgb, ENOUGH_PIXELS)
-        error = np.abs(_all_counts(finder.cells(rgb)) - len(photo.marks))
+        cells = finder.verdict(*finder.looks(pixels_of(photo)[0]))
+        error = np.abs(_all_counts(cells) - len(photo.marks))
         errors[photo.scene].append(np.log1p(error / (2 + 0.2 * len(photo.marks))))
     losses = [np.mean(each, axis=0) for each in errors.values()]
     options = list(product(THRESHOLDS, CROWDED, GAINS))
@@ -42,5 +52,5 @@ def _all_counts(cells: Cells) -> Floats:
         peaks=cells.peaks[cells.peaks],
     )
     sparse = [[found.people(Blend(t, crowded, 0)) for crowded in CROWDED] for t in THRESHOLDS]
-    dense = [cells.people(Blend(1, crowded, 1)) for crowded in CROWDED]
+    dense = [(cells.crowding(Blend(crowded=crowded)) * cells.density).sum() for crowded in CROWDED]
     return np.rint(np.array(sparse)[:, :, None] + np.outer(dense, GAINS))
