@@ -1,5 +1,6 @@
 """The paper's 20 features, step by step as in its Fig. 1."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,10 +46,12 @@ def images(amplitude: Floats, *, rate_hz: float, frequencies: int) -> tuple[Byte
     mean = clean.mean() or 1.0
     signals = principal_components(clean) / mean
     power = scalogram(signals, rate_hz=rate_hz, frequencies=frequencies)
-    bels = np.log10(power + np.float32(1e-12), out=power)
+    power += np.float32(1e-12)
+    # Without AVX-512, NumPy's log is several times as fast as its log10.
+    logs, reach = np.log(power, out=power), WAVELET_BELS * math.log(10)
     return (
         to_grey(clean, LEVELS, black=0, white=2 * mean),
-        to_grey(bels, LEVELS, black=-WAVELET_BELS, white=WAVELET_BELS),
+        to_grey(logs, LEVELS, black=-reach, white=reach),
     )
 
 
