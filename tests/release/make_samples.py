@@ -22,6 +22,8 @@ from headcount.camera.faces import training, verifier
 from headcount.camera.faces.finder import FaceFinder
 from headcount.camera.faces.window import SQUARE
 from headcount.camera.heads.cells import Blend
+from headcount.camera.heads.clues import CLUES
+from headcount.camera.heads.judge import Judge
 from headcount.camera.marked import MarkedPhoto
 from headcount.combine import lessons
 from headcount.combine.fusion import Count
@@ -156,11 +158,20 @@ def red_finder():
     return model.SerializeToString()
 
 
+def store_judged_heads(photos, out):
+    """Its weights are random, so that every clue counts. Its bias keeps the chances mid-way."""
+    rng = np.random.default_rng(0)
+    judge = Judge(rng.normal(0, 0.2, (CLUES + 1, 8)), np.append(rng.normal(0, 0.5, 8), 7.5))
+    arrays = heads.as_arrays(red_finder(), Blend(), judge)
+    heads.METHOD.calibrated(arrays, photos).save(out / "heads-judged.model")
+
+
 def store_photo(work, out):
     photos = [drawn_faces(work / f"{people}.png", people) for people in range(5)]
     drawn_faces(out / "picture.png", 3)
     arrays = heads.as_arrays(red_finder(), Blend())
     heads.METHOD.calibrated(arrays, photos).save(out / "heads.model")
+    store_judged_heads(photos, out)
 
     verifier.DIRECTIONS, verifier.BASIS_SIZE, training.RANDOM_NEGATIVES = 6, 60, 400
     templates = training.train_templates(photos, SQUARE)

@@ -5,6 +5,8 @@ import sys
 from contextlib import closing
 
 import headcount
+from headcount.camera import heads
+from headcount.camera.photos import read_rgb
 from headcount.combine import lessons
 from headcount.core.readings import json_fields
 from headcount.jobs.inspecting import inspect
@@ -19,6 +21,7 @@ INPUTS = {
     "wifi-texture": "recording.txt.gz",
     "wifi-seated": "recording.txt.gz",
     "heads": "picture.png",
+    "heads-judged": "picture.png",
     "faces": "picture.png",
 }
 
@@ -37,6 +40,9 @@ def results(folder):
     found = {name: [*map(_portable, records)] for name, records in found.items()}
     for name in ("recording.txt.gz", "recording.pcap"):
         found[name] = {k: v for k, v in inspect(folder / name).items() if k != "advice"}
+    finder = heads.METHOD.finder(headcount.load_model(folder / "heads-judged.model"))
+    cells = finder.verdict(*finder.looks(read_rgb(folder / "picture.png")))
+    found["judged chances"] = cells.chance[cells.peaks].tolist()
     stored = lessons.from_bytes((folder / "lessons.npz").read_bytes())
     found["lessons"] = [(each.time_s, each.seen, each.clues.features[0]) for each in stored]
     return json.loads(json.dumps(found | _site(folder / "site.toml")))
