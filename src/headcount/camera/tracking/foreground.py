@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from headcount.camera.footage.shots import Shot
+from headcount.camera.tracking.mixture import Mixture
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 FIRST_S, FIRST_FRAMES = 4.0, 120
 MEMORY_S, UPDATE_S = 40.0, 0.4
-THRESHOLD, LEAST_VARIANCE, MOST_VARIANCE = 25, 30, 90
 SHADOW_VALUE, SHADOW_SATURATION, SHADOW_HUE = (0.62, 0.97), 28, 18
 
 
@@ -46,48 +46,40 @@ def shadows(rgb: Bytes, background: Bytes) -> Booleans:
 class Foreground:
     def __init__(self, background: Bytes | None, *, remove_shadows: bool = True) -> None:
         self._remove_shadows = remove_shadows
-        self._mixture: cv2.BackgroundSubtractorMOG2 | None = None
+        self._mixture = None if background is None else Mixture(_denoised(background))
         self._updated_s = -np.inf
-        if background is not None:
-            self._start(_denoised(background))
+
+    @property
+    def background(self) -> Bytes:
+        assert self._mixture is not None
+        return self._mixture.background
 
     def mask(self, shot: Shot, occupied: Floats) -> Bytes:
         """1 for foreground. The `occupied` boxes are not learnt, so whoever stands there stays."""
         rgb = _denoised(shot.rgb)
         if self._mixture is None or shot.new_scene:
-            self._start(rgb)
-        assert self._mixture is not None
-        mask = np.asarray(self._mixture.apply(rgb, learningRate=0), np.uint8) & 1
+            self._mixture = Mixture(rgb)
+        mask = self._mixture.mask(rgb)
         if cv2.mean(mask)[0] > 0.6:  # a change of light that no gain undid
-            self._start(rgb)
+            self._mixture = Mixture(rgb)
             return np.zeros_like(mask)
         if self._remove_shadows and len(at := np.flatnonzero(mask.view(bool))):
             pixels, behind = (each.reshape(-1, 3).take(at, 0) for each in (rgb, self.background))
             mask.ravel()[at[shadows(pixels, behind)]] = 0
         if shot.time_s - self._updated_s >= UPDATE_S:
-            self._learn(rgb, occupied, min(shot.time_s - self._updated_s, 2) / MEMORY_S)
+            rate = min(shot.time_s - self._updated_s, 2) / MEMORY_S
+            self._mixture.learn(self._without(occupied, rgb), rate)
             self._updated_s = shot.time_s
         return np.asarray(cv2.medianBlur(mask, 3), np.uint8)
 
-    def _start(self, background: Bytes) -> None:
-        self._mixture = cv2.createBackgroundSubtractorMOG2(0, THRESHOLD, detectShadows=False)
-        self._mixture.setNMixtures(3)
-        self._mixture.setVarInit(LEAST_VARIANCE)
-        self._mixture.setVarMin(LEAST_VARIANCE)
-        self._mixture.setVarMax(MOST_VARIANCE)
-        self._mixture.apply(background, learningRate=1)
-        self.background = background
-
-    def _learn(self, rgb: Bytes, occupied: Floats, rate: float) -> None:
-        assert self._mixture is not None
+    def _without(self, occupied: Floats, rgb: Bytes) -> Bytes:
         shown = rgb.copy()
         for left, top, width, height in occupied:
             margin = 0.1 * height
             rows = slice(max(round(top - margin), 0), max(round(top + height + margin), 0))
             columns = slice(max(round(left - margin), 0), max(round(left + width + margin), 0))
             shown[rows, columns] = self.background[rows, columns]
-        self._mixture.apply(shown, learningRate=rate)
-        self.background = np.asarray(self._mixture.getBackgroundImage(), np.uint8)
+        return shown
 
 
 def _denoised(rgb: Bytes) -> Bytes:
