@@ -1,5 +1,6 @@
 """The second opinion of `heads`."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -59,7 +60,7 @@ def test_two_doubtful_heads_make_one_only_once_judged():
 def test_someone_close_to_the_camera_is_counted_beside_those_far_off(portrait):
     far = np.tile(portrait[:300:4, 80:380:4], (8, 6, 1))
     far[150:] = 150
-    near = portrait[20:220, 130:330].repeat(3, axis=0).repeat(3, axis=1)
+    near = cv2.resize(portrait[:300, 80:380], (600, 600))
     [reading] = headcount.count(np.hstack([far, near]))
     assert reading.count == 13
     assert sum(x > far.shape[1] for x, _ in reading.points) == 1
