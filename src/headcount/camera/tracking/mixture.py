@@ -28,7 +28,8 @@ class Mixture:
             place, subtractor = self._tiles[index]
             tile = mask[place]
             tile[:] = subtractor.apply(_row(rgb[place]), learningRate=0).reshape(tile.shape)
-        return mask & 1
+        mask &= 1
+        return mask
 
     def learn(self, rgb: Bytes, rate: float) -> None:
         for place, subtractor in self._tiles:
@@ -64,6 +65,7 @@ def _differing_tiles(rgb: Bytes, background: Bytes) -> Booleans:
         for at in range(3 * width):
             squares[at] = (np.int32(now[at]) - np.int32(before[at])) ** 2
         for x in range(width):
-            if squares[3 * x] + squares[3 * x + 1] + squares[3 * x + 2] >= THRESHOLD * LEAST_VARIANCE:
+            square = squares[3 * x] + squares[3 * x + 1] + squares[3 * x + 2]
+            if square >= THRESHOLD * LEAST_VARIANCE:
                 differs[y // TILE_PX, x // TILE_PX] = True
     return differs
