@@ -54,6 +54,23 @@ def test_tuning_heads_moves_the_count_towards_the_labels(torch, shared, tmp_path
     assert tuned.mae < 0.8 * headcount.evaluate(labels, method="heads").mae
 
 
+def test_weights_that_make_up_for_each_other_round_better_than_the_nearest(torch):
+    from headcount.camera.heads.training.rounding import round_weights
+
+    torch.manual_seed(0)
+    convolution = torch.nn.Conv2d(8, 6, 3).requires_grad_(False)
+    convolution.weight[0] = 0
+    seen, unseen = 3 + torch.rand(2, 4, 8, 24, 24)
+    exact = convolution(unseen)
+    step = convolution.weight.abs().amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-9) / 64
+    nearest = torch.conv2d(unseen, (convolution.weight / step).round() * step, convolution.bias)
+
+    round_weights(convolution, seen)
+    levels = convolution.weight / step
+    torch.testing.assert_close(levels, levels.round(), atol=1e-4, rtol=0)
+    assert (convolution(unseen) - exact).norm() < (nearest - exact).norm() / 2
+
+
 def test_a_resumed_run_equals_an_unbroken_one(torch, labels, tmp_path, monkeypatch):
     from headcount.camera.heads.training import fitting
     from headcount.camera.heads.training.network import Network

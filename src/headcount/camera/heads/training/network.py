@@ -46,7 +46,8 @@ class Network(nn.Module):
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("spread", torch.tensor(IMAGENET_SPREAD).view(3, 1, 1), False)
         self.conv1, self.bn1 = _normalised(3, 64, 7, stride=2)
-        self.layer1 = nn.Sequential(Block(64, 64))
+        # The first layers are the dearest, and their filters are general, so they start frozen.
+        self.layer1 = nn.Sequential(Block(64, 64)).requires_grad_(False)
         self.layer2 = nn.Sequential(Block(64, 128), Block(128, 128))
         self.layer3 = nn.Sequential(Block(128, 256), Block(256, 256))
         self.context = nn.Sequential(
@@ -61,12 +62,13 @@ class Network(nn.Module):
         nn.init.normal_(self.maps.weight, std=0.01)
         self.maps.bias = nn.Parameter(torch.tensor([-4.5, -4.0, 3.0, 0.0, 0.0]))
 
+    @torch.no_grad()
+    def stem(self, rgb: Tensor) -> Tensor:
+        edges = self.bn1.eval()(self.conv1((rgb - self.mean) / self.spread)).relu_()
+        return functional.max_pool2d(edges, 3, 2, 1)
+
     def forward(self, rgb: Tensor) -> Tensor:
-        # The first layers are not trained: they are the dearest, and their filters are general.
-        with torch.no_grad():
-            stem = self.bn1.eval()(self.conv1((rgb - self.mean) / self.spread)).relu_()
-            edges = self.layer1.eval()(functional.max_pool2d(stem, 3, 2, 1))
-        fine = self.layer2(edges)
+        fine = self.layer2(self.layer1.eval()(self.stem(rgb)))
         deep = self.layer3(fine)
         coarse = functional.interpolate(self.coarse(deep) + self.context(deep), scale_factor=2.0)
         merged = self.merge((self.fine(fine) + coarse).relu_()).relu_()
