@@ -36,7 +36,7 @@ CYCLES = [
         seed=1,
     ),
 ]
-LAST_CYCLE = Schedule(
+COARSE_CYCLE = Schedule(
     steps=2600,
     peak_rate=5e-5,
     shares=dict(zip(SCENES, (0.16, 0.19, 0.05, 0.22, 0.2, 0.12, 0.06), strict=True)),
@@ -45,6 +45,15 @@ LAST_CYCLE = Schedule(
     seed=2,
 )
 """It tunes the network as exported, with batch norm folded in, as `train heads` does."""
+LAST_CYCLE = Schedule(
+    steps=11000,
+    peak_rate=1e-4,
+    shares=dict(zip(SCENES, (0.16, 0.18, 0.04, 0.3, 0.17, 0.1, 0.05), strict=True)),
+    clutter_share=0.25,
+    coarse_share=0.25,
+    seed=3,
+)
+"""The same, with the first block thawed."""
 
 PEAK_WEIGHTS = dict(zip(SCENES, (0.025, 0.15, 0.3, 2, 0.075, 2, 0.33), strict=True))
 """Crowds have the most peaks, and the judge matters least there."""
@@ -59,6 +68,9 @@ def trained_network(training: Sequence[MarkedPhoto], checkpoints: Path) -> bytes
     for number, cycle in enumerate(CYCLES, 1):
         fit(network, training, cycle, checkpoints / f"heads-{number}.safetensors")
     network = from_onnx(to_onnx(network, training))
+    fit(network, training, COARSE_CYCLE, checkpoints / "heads-coarse.safetensors")
+    network = from_onnx(to_onnx(network, training))
+    network.layer1.requires_grad_(True)
     fit(network, training, LAST_CYCLE, checkpoints / "heads-last.safetensors")
     return to_onnx(network, training)
 

@@ -9,7 +9,9 @@ from headcount import HeadcountError
 from headcount.camera.heads import METHOD
 from headcount.camera.heads.cells import Blend, cells_of
 from headcount.camera.heads.clues import CLUES, clues, with_large_heads
+from headcount.camera.heads.finder import HeadFinder
 from headcount.camera.heads.geometry import Map
+from headcount.camera.heads.judge import Judge
 from headcount.camera.heads.training.judging import _matched
 from headcount.core.model import arrays_of, new_model
 
@@ -64,6 +66,48 @@ def test_someone_close_to_the_camera_is_counted_beside_those_far_off(portrait):
     [reading] = headcount.count(np.hstack([far, near]))
     assert reading.count == 13
     assert sum(x > far.shape[1] for x, _ in reading.points) == 1
+
+
+def finder_that_sees(cells, judge):
+    """It notes the scale of each look."""
+    finder, scales = (
+        HeadFinder(arrays_of(METHOD.shipped())["network"].tobytes(), Blend(), judge),
+        [],
+    )
+    finder._cells_at = lambda _, scale: scales.append(scale) or cells
+    return finder, scales
+
+
+def judge_that_says(logit):
+    return Judge(np.zeros((CLUES + 1, 1)), np.array([0, logit]))
+
+
+def crowd(people, head_px):
+    cells = look(8, (100, 100, head_px, 0.8))
+    density = np.full_like(cells.density, people / cells.density.size)
+    return cells._replace(density=density, nearby_density=density)
+
+
+@pytest.mark.parametrize(
+    ("people", "head_px", "judge", "looks"),
+    [
+        (900, 8, judge_that_says(1), [0.25, 1, 1.35]),
+        (900, 16, judge_that_says(1), [0.25, 1]),
+        (300, 8, judge_that_says(1), [0.25, 1]),
+        (900, 8, None, [0.25, 1]),
+    ],
+)
+def test_only_a_throng_of_small_heads_gets_a_closer_look(people, head_px, judge, looks):
+    finder, scales = finder_that_sees(crowd(people, head_px), judge)
+    finder.looks(np.zeros((768, 1024, 3), np.uint8))
+    assert scales == pytest.approx(looks)
+
+
+@pytest.mark.parametrize(("logit", "believed"), [(1, True), (-1, False)])
+def test_density_counts_only_if_the_judge_believes_in_one_head(logit, believed):
+    finder, _ = finder_that_sees(crowd(200, 20), judge_that_says(logit))
+    seen = finder(np.zeros((SIDE_PX, SIDE_PX, 3), np.uint8))
+    assert (seen.people > 100, seen.doubtful > 100) == (believed, not believed)
 
 
 @pytest.mark.parametrize("name", ["judge/hidden", "judge/weights"])

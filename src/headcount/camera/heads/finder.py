@@ -13,6 +13,7 @@ from headcount.core.arrays import Bytes
 SMALLEST_HEAD_PX = 7.0
 FEWEST_IN_A_GROUP, CLEAR = 3, 0.5
 FEWEST_IN_A_CROWD, CLEAR_IN_A_CROWD = 25, 0.7
+FEWEST_IN_A_THRONG, SMALL_HEAD_CELLS, CLOSER = 500, 1.5, 1.35
 
 
 class HeadFinder:
@@ -30,7 +31,7 @@ class HeadFinder:
         head_px = cells.head_px()
         too_small = round(people) > 0 and (head_px or 0) < SMALLEST_HEAD_PX
         marks = cells.marks.reshape(-1, 4)[best].astype(float)
-        if _is_a_pattern(round(people), close, glance):
+        if _is_a_pattern(round(people), close, glance) or _has_no_likely_head(round(people), cells):
             return Sighting(0, marks, doubtful=round(people))
         return Sighting(people, marks, too_small)
 
@@ -38,7 +39,12 @@ class HeadFinder:
         """A close look, and the glance at a small copy that suggested its scale."""
         height, width, _ = rgb.shape
         glance = self._cells_at(rgb, glance_scale(width, height))
-        return self._cells_at(rgb, working_scale(width, height, glance.head_px())), glance
+        scale = working_scale(width, height, glance.head_px())
+        close = self._cells_at(rgb, scale)
+        # A model without a judge had its ranges measured on one close look.
+        if self._judge and _is_a_far_throng(close):
+            close = self._cells_at(rgb, CLOSER * scale)
+        return close, glance
 
     def verdict(self, close: Cells, glance: Cells) -> Cells:
         return self._judge.judged(close, glance) if self._judge else close
@@ -47,6 +53,17 @@ class HeadFinder:
         seen = scaled(rgb, scale)
         cell_px = CELL_PX * np.divide(rgb.shape[1::-1], seen.shape[1::-1])
         return cells_of(self._runner.maps(seen), cell_px)
+
+
+def _is_a_far_throng(close: Cells) -> bool:
+    """Its heads run together, and are undercounted."""
+    small = (close.head_px() or 0) < SMALL_HEAD_CELLS * close.cell_px[0]
+    return bool(small and close.density.sum() >= FEWEST_IN_A_THRONG)
+
+
+def _has_no_likely_head(people: int, cells: Cells) -> bool:
+    """Faint density adds up over a large picture, though the judge believes none of its peaks."""
+    return bool(cells.judged and people > 1 and cells.chance[cells.peaks].max(initial=0) < CLEAR)
 
 
 def _is_a_pattern(people: int, close: Cells, glance: Cells) -> bool:
