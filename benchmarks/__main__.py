@@ -1,4 +1,4 @@
-"""Prints every table of the docs, in about an hour and a half. Each module has its own process."""
+"""Prints every table of the docs, in about two hours. Each module has its own process."""
 
 import pkgutil
 import subprocess
