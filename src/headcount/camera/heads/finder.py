@@ -31,7 +31,7 @@ class HeadFinder:
         head_px = cells.head_px()
         too_small = round(people) > 0 and (head_px or 0) < SMALLEST_HEAD_PX
         marks = cells.marks.reshape(-1, 4)[best].astype(float)
-        if _is_a_pattern(round(people), close, glance) or _has_no_likely_head(round(people), cells):
+        if _is_a_pattern(round(people), cells, close, glance):
             return Sighting(0, marks, doubtful=round(people))
         return Sighting(people, marks, too_small)
 
@@ -61,16 +61,12 @@ def _is_a_far_throng(close: Cells) -> bool:
     return bool(small and close.density.sum() >= FEWEST_IN_A_THRONG)
 
 
-def _has_no_likely_head(people: int, cells: Cells) -> bool:
-    """Faint density adds up over a large picture, though the judge believes none of its peaks."""
-    return bool(cells.judged and people > 1 and cells.chance[cells.peaks].max(initial=0) < CLEAR)
-
-
-def _is_a_pattern(people: int, close: Cells, glance: Cells) -> bool:
-    """A real group nearly always has one clear head, and foliage seldom does.
-
-    Gravel has so many stones that one may pass. But from afar it is plain, and a crowd seldom is.
-    """
+def _is_a_pattern(people: int, verdict: Cells, close: Cells, glance: Cells) -> bool:
+    """A real group nearly always has one clear head, and foliage seldom does."""
+    # Faint density adds up over a large picture, though the judge believes none of its peaks.
+    if verdict.judged and people > 1 and verdict.chance[verdict.peaks].max(initial=0) < CLEAR:
+        return True
+    # Gravel has so many stones that one may pass. But from afar it is plain, and a crowd seldom is.
     if people >= FEWEST_IN_A_CROWD and round(glance.density.sum()) == 0:
         return bool(close.chance.max() < CLEAR_IN_A_CROWD)
     return bool(people >= FEWEST_IN_A_GROUP and close.chance.max() < CLEAR)
