@@ -22,16 +22,22 @@ TRUNK = "timm/resnet18.a1_in1k"
 NOT_EMPTY = {"bullring_sun_amoyglwvwppnboht.jpg"}
 """Listed as empty, and model-checked to show a crowd."""
 SCENES = ("dense", "street", "hall", "classroom", "groups", "empty", "scenes")
+
+
+def by_scene(*values: float) -> dict[str, float]:
+    return dict(zip(SCENES, values, strict=True))
+
+
 CYCLES = [
     Schedule(
         steps=3500,
         peak_rate=1.5e-3,
-        shares=dict(zip(SCENES, (0.21, 0.2, 0.06, 0.15, 0.26, 0.06, 0.06), strict=True)),
+        shares=by_scene(0.21, 0.2, 0.06, 0.15, 0.26, 0.06, 0.06),
     ),
     Schedule(
         steps=8500,
         peak_rate=1e-3,
-        shares=dict(zip(SCENES, (0.17, 0.19, 0.05, 0.19, 0.24, 0.1, 0.06), strict=True)),
+        shares=by_scene(0.17, 0.19, 0.05, 0.19, 0.24, 0.1, 0.06),
         clutter_share=0.45,
         seed=1,
     ),
@@ -39,7 +45,7 @@ CYCLES = [
 COARSE_CYCLE = Schedule(
     steps=2600,
     peak_rate=5e-5,
-    shares=dict(zip(SCENES, (0.16, 0.19, 0.05, 0.22, 0.2, 0.12, 0.06), strict=True)),
+    shares=by_scene(0.16, 0.19, 0.05, 0.22, 0.2, 0.12, 0.06),
     clutter_share=0.25,
     coarse_share=0.3,
     seed=2,
@@ -48,14 +54,14 @@ COARSE_CYCLE = Schedule(
 LAST_CYCLE = Schedule(
     steps=11000,
     peak_rate=1e-4,
-    shares=dict(zip(SCENES, (0.16, 0.18, 0.04, 0.3, 0.17, 0.1, 0.05), strict=True)),
+    shares=by_scene(0.16, 0.18, 0.04, 0.3, 0.17, 0.1, 0.05),
     clutter_share=0.25,
     coarse_share=0.25,
     seed=3,
 )
 """The same, with the first block thawed."""
 
-PEAK_WEIGHTS = dict(zip(SCENES, (0.025, 0.15, 0.3, 2, 0.075, 2, 0.33), strict=True))
+PEAK_WEIGHTS = by_scene(0.025, 0.15, 0.3, 2, 0.075, 2, 0.33)
 """Crowds have the most peaks, and the judge matters least there."""
 
 
