@@ -1,0 +1,110 @@
+"""The public sets of whole people, split for training, validation and test."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from headcount.camera.people.training.crops import BoxedPhoto
+from recipes.photo_sets import Source
+
+VALIDATION_EVERY = 12
+CLAIMED = "CC BY 4.0, as its uploader claims; the photos are third parties'"
+SOURCES = {
+    "web": Source("brianhuster/human-dataset", "its uploader", CLAIMED),
+    "voc": Source(
+        "Pascal VOC 2007 test, the even-numbered photos",
+        "Everingham, Van Gool, Williams, Winn, Zisserman",
+        "each photo under its own Flickr terms",
+    ),
+    "dim": Source("Rohith3330/DEEPSORT_FINAL, person-1", "its uploader", CLAIMED),
+    "fallen": Source(
+        "laifiilhem/fall-detection-yolov5-tensorrt-jetson",
+        "its uploader",
+        "CC BY 4.0 and ODbL, as its uploader claims; the photos are third parties'",
+    ),
+    "thermal": Source("HIT-UAV", "Suo, Wang, Zhang, Chen, Zhou, Shi (2023)", "CC BY 4.0"),
+    "classroom": Source("NguyenManhDung27/BAV_classroom_monitoring_CV", "its uploader", CLAIMED),
+}
+
+# Nothing trains on this source, so that ranges are also measured on a camera never seen.
+LEFT_OUT = "classroom"
+
+
+class Splits(NamedTuple):
+    training: list[BoxedPhoto]
+    validation: list[BoxedPhoto]
+    test: list[BoxedPhoto]
+
+
+def load_splits(sets: Path) -> Splits:
+    """Reads the folder that recipes/README.md describes. The test split is VOC's odd half."""
+    voc = list(_pascal(sets / "voc", "voc", "person", database="The VOC2007 Database"))
+    # The web set holds copies of some of VOC's photos, test ones among them.
+    copies = {f"{photo.path.stem}_jpg" for photo in voc}
+    photos = [
+        *(photo for photo in voc if int(photo.path.stem) % 2 == 0),
+        *_pascal(sets / "HIT-UAV/normal_xml", "thermal", "Person"),
+        *(photo for photo in _yolo(sets / "human-dataset", "web") if photo.group not in copies),
+        *_yolo(sets / "dim-rooms/person-1", "dim"),
+        *_yolo(sets / "falls/datasets/Fall Action Dataset", "fallen"),
+        *_coco(sets / "classroom/Dataset for Detection", "classroom"),
+    ]
+    if missing := SOURCES.keys() - {photo.source for photo in photos}:
+        names = ", ".join(SOURCES[source].name for source in sorted(missing))
+        raise SystemExit(f"{sets} lacks {names}. recipes/README.md says where to get them.")
+    return Splits(
+        training=[photo for photo in photos if not _is_held_out(photo)],
+        validation=[photo for photo in photos if _is_held_out(photo)],
+        test=[photo for photo in voc if int(photo.path.stem) % 2 == 1],
+    )
+
+
+def _is_held_out(photo: BoxedPhoto) -> bool:
+    return photo.source == LEFT_OUT or zlib.crc32(photo.group.encode()) % VALIDATION_EVERY == 0
+
+
+def _photo(path: Path, corners: object, source: str, difficult: object = False) -> BoxedPhoto:
+    rows = np.asarray(corners, float).reshape(-1, 4)
+    hard = np.broadcast_to(np.asarray(difficult, bool), len(rows))
+    # Roboflow names each altered copy of a photo NAME.rf.HASH.
+    return BoxedPhoto(path, rows, hard, source, group=path.stem.partition(".rf.")[0])
+
+
+def _pascal(folder: Path, source: str, name: str, database: str = "") -> Iterator[BoxedPhoto]:
+    for labels in sorted(folder.glob("Annotations/*.xml")):
+        root = ElementTree.parse(labels).getroot()
+        if database and root.findtext("source/database") != database:
+            continue
+        size = [float(root.findtext(f"size/{side}", "")) for side in ("width", "height")]
+        people = [each for each in root.findall("object") if each.findtext("name") == name]
+        sides = ("xmin", "ymin", "xmax", "ymax")
+        corners = [[float(p.findtext(f"bndbox/{side}", "")) for side in sides] for p in people]
+        difficult = [person.findtext("difficult") == "1" for person in people]
+        shares = np.reshape(corners, (-1, 4)) / np.tile(size, 2)
+        yield _photo(folder / f"JPEGImages/{labels.stem}.jpg", shares, source, difficult)
+
+
+def _yolo(folder: Path, source: str) -> Iterator[BoxedPhoto]:
+    for path in sorted(folder.glob("*/images/*.jpg")):
+        labels = path.parents[1] / f"labels/{path.stem}.txt"
+        lines = labels.read_text().splitlines() if labels.exists() else []
+        rows = [line.split()[1:] for line in lines if line.strip()]
+        # These sets are all of people, so a photo with no box was most likely never labelled.
+        if rows and all(len(row) == 4 for row in rows):
+            middles, sizes = np.hsplit(np.array(rows, float), 2)
+            yield _photo(path, np.hstack([middles - sizes / 2, middles + sizes / 2]), source)
+
+
+def _coco(folder: Path, source: str) -> Iterator[BoxedPhoto]:
+    for labels in sorted(folder.glob("*/_annotations.coco.json")):
+        listed = json.loads(labels.read_text())
+        for image in listed["images"]:
+            boxes = [a["bbox"] for a in listed["annotations"] if a["image_id"] == image["id"]]
+            starts, sizes = np.hsplit(np.array(boxes, float).reshape(-1, 4), 2)
+            shares = np.hstack([starts, starts + sizes]) / ([image["width"], image["height"]] * 2)
+            yield _photo(labels.parent / image["file_name"], shares, source)

@@ -1,0 +1,1 @@
+"""The `people` detector, a small network that boxes whole people."""

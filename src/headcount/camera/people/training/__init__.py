@@ -1,0 +1,1 @@
+"""Training of the `people` network, which needs the `train` extra."""

@@ -1,0 +1,146 @@
+"""Random crops of boxed photos, changed as other cameras would show them."""
+
+import math
+import string
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from headcount.core.arrays import Booleans, Bytes, Floats
+
+PADDING_GREY = 114
+
+# A photo is scaled to between these multiples of the crop's size.
+ZOOM_RANGE = (0.85, 1.7)
+
+# Recorders squeeze pictures, and a camera that looks down shortens people.
+MOST_STRETCH = 1.4
+
+# No labelled set looks straight down, where people lie at every angle in the picture.
+QUARTER_TURN_SHARE = 0.12
+ANY_TURN_SHARE = 0.08
+
+# These crops are two photos side by side, which shows more people for the same work.
+PAIRED_SHARE = 0.35
+
+# Someone with less of their box in view than this, or smaller, is neither wanted nor penalised.
+LEAST_VISIBLE_SHARE = 0.25
+LEAST_SIZE_PX = 7.0
+
+
+@dataclass(frozen=True, eq=False)
+class BoxedPhoto:
+    """A photo with the left, top, right and bottom of each person, as shares of its size.
+
+    `difficult` marks people whom the labellers could hardly make out. Training gives each `source`
+    its own share of the time, and takes the photos of one `group` for copies of one photo.
+    """
+
+    path: Path
+    corners: Floats
+    difficult: Booleans
+    source: str
+    group: str
+
+
+class Crop(NamedTuple):
+    """Pixels, with the corners of the people to find and of those to ignore."""
+
+    rgb: Bytes
+    people: Floats
+    ignored: Floats
+
+
+def random_crop(
+    photo: BoxedPhoto, partner: BoxedPhoto, side_px: int, rng: np.random.Generator
+) -> Crop:
+    """Returns a square cut from `photo`, which `partner` sometimes shares."""
+    if rng.random() < PAIRED_SHARE:
+        split_px = int(side_px * rng.uniform(0.35, 0.65))
+        left = _cut(photo, split_px, side_px, rng)
+        right = _cut(partner, side_px - split_px, side_px, rng)
+        shift = np.array([split_px, 0, split_px, 0], np.float32)
+        crop = Crop(
+            np.hstack([left.rgb, right.rgb]),
+            np.vstack([left.people, right.people + shift]),
+            np.vstack([left.ignored, right.ignored + shift]),
+        )
+    else:
+        crop = _cut(photo, side_px, side_px, rng)
+    return crop._replace(rgb=_as_another_camera(crop.rgb, rng))
+
+
+def _cut(photo: BoxedPhoto, width: int, height: int, rng: np.random.Generator) -> Crop:
+    rgb = cv2.cvtColor(np.asarray(cv2.imread(str(photo.path))), cv2.COLOR_BGR2RGB)
+    fitting = math.sqrt(width * height / (rgb.shape[0] * rgb.shape[1]))
+    zoom = fitting * math.exp(rng.uniform(*np.log(ZOOM_RANGE)))
+    stretch = MOST_STRETCH ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
+    size = np.maximum(np.rint(np.array(rgb.shape[1::-1]) * zoom * stretch), 1)
+    while rgb.shape[1] > 2 * size[0]:
+        rgb = cv2.pyrDown(rgb)
+    rgb = cv2.resize(rgb, size.astype(int).tolist())
+
+    turn = _random_turn(rng)
+    middles = (photo.corners[:, :2] + photo.corners[:, 2:] - 1) / 2 * size @ turn.T
+    reaches = _turned_reaches((photo.corners[:, 2:] - photo.corners[:, :2]) / 2 * size, turn)
+    window = np.array([width, height])
+    slack = np.abs(np.abs(turn) @ size - window) / 2 + 0.05 * window
+    centre = rng.uniform(-slack, slack)
+    if len(middles) and rng.random() < 0.5:
+        centre = np.clip(rng.choice(middles) + rng.uniform(-0.3, 0.3, 2) * window, -slack, slack)
+    shift = window / 2 - centre
+    matrix = np.column_stack([turn, np.rint(shift - turn @ (size - 1) / 2)])
+    pixels = cv2.warpAffine(rgb, matrix, (width, height), borderValue=(PADDING_GREY,) * 3)
+
+    whole = np.hstack([middles - reaches, middles + reaches]) + np.tile(shift, 2)
+    corners = np.clip(whole, 0, np.tile(window, 2)).astype(np.float32)
+    visible = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
+    least = np.maximum(LEAST_VISIBLE_SHARE * 4 * reaches.prod(axis=1), LEAST_SIZE_PX**2)
+    clear = (visible >= least) & ~photo.difficult
+    return Crop(np.asarray(pixels, np.uint8), corners[clear], corners[~clear & (visible > 0)])
+
+
+def _random_turn(rng: np.random.Generator) -> Floats:
+    """Returns a 2 × 2 matrix that rotates, and mirrors half of the time."""
+    draw, angle = rng.random(), 0.0
+    if draw < QUARTER_TURN_SHARE:
+        angle = math.pi / 2 * int(rng.integers(1, 4))
+    elif draw < QUARTER_TURN_SHARE + ANY_TURN_SHARE:
+        angle = rng.uniform(0, 2 * math.pi)
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos, -sin], [sin, cos]]) * [rng.choice([-1, 1]), 1]
+
+
+def _turned_reaches(reaches: Floats, turn: Floats) -> Floats:
+    """Returns half the size of each box once turned, taking a person to be an ellipse."""
+    return np.sqrt(reaches**2 @ turn.T**2)
+
+
+def _as_another_camera(rgb: Bytes, rng: np.random.Generator) -> Bytes:
+    """Changes colour and exposure, and sometimes adds text, blur, noise or compression."""
+    saturation = 0.0 if rng.random() < 0.15 else rng.uniform(0.5, 1.3)
+    mixing = saturation * np.eye(3) + (1 - saturation) * rng.dirichlet([6, 10, 3])
+    gain = np.exp(rng.normal(0, 0.05 * saturation, (3, 1)) + rng.normal(0, 0.2))
+    gain *= rng.uniform(0.25, 0.6) if rng.random() < 0.08 else 1
+    haze = rng.uniform(0, 0.25) if rng.random() < 0.25 else 0
+    tones = haze + (1 - haze) * np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.25))
+    pixels = cv2.LUT(cv2.transform(rgb, mixing * gain), np.rint(255 * tones).astype(np.uint8))
+    side_px = len(pixels)
+    if rng.random() < 0.08:
+        text = "".join(rng.choice(list(string.ascii_uppercase + string.digits + " :-"), 14))
+        corner, grey = rng.integers(0, side_px, 2).tolist(), int(rng.choice([0, 255]))
+        font = cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(pixels, text, corner, font, rng.uniform(0.3, 0.8), (grey,) * 3)
+    if rng.random() < 0.25:
+        small = np.rint(side_px / rng.uniform(1.1, 2.5, 2)).astype(int).tolist()
+        pixels = cv2.resize(pixels, small)
+        if rng.random() < 0.4:
+            noise = rng.standard_normal((*pixels.shape[:2], 1), np.float32) * rng.uniform(2, 10)
+            pixels = np.clip(pixels + noise, 0, 255).astype(np.uint8)
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 90))]
+        stored = cv2.imencode(".jpg", pixels, quality)[1]
+        pixels = cv2.resize(np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR)), (side_px, side_px))
+    return np.asarray(pixels, np.uint8)
