@@ -13,11 +13,12 @@ from sklearn.preprocessing import QuantileTransformer
 import headcount
 from benchmarks.common import DATA, percent, print_table
 from headcount.camera import behaviour, novelty
-from headcount.camera.alarms import checked_spans
+from headcount.camera.alarms import alarms_of, checked_spans
 from headcount.camera.behaviour.classifier import Classifier, fit_trees
 from headcount.camera.behaviour.features import IS_WAVELET
-from headcount.camera.footage.shots import shots_of
 from headcount.camera.frame import Frame
+from headcount.camera.stabiliser import stabilised
+from headcount.camera.tracking.method import WatchOptions
 from headcount.camera.videos import read_video
 from headcount.core.labels import by_file, read_labels
 from headcount.core.scores import Evaluation
@@ -35,13 +36,17 @@ def summary(result: Evaluation) -> list[object]:
     return [*first, *map(percent, shares)]
 
 
+def alarms(frames: Iterable[Frame], model: headcount.Model) -> Iterator[tuple]:
+    return alarms_of(novelty.METHOD.scorer(model, WatchOptions()), stabilised(frames))
+
+
 def in_one_run(table: str, model: headcount.Model, only: str = "*") -> Iterator[Verdict]:
     """Each clip watched without a break, so that an alarm can linger into the next span."""
     for path, rows in by_file(read_labels(VIDEO / table)).items():
         frames = read_video(path, start_s=rows[0].start_s) if path.match(only) else []
-        for shot, alarm in novelty.METHOD.alarms(shots_of(frames), model):
-            if alarm and (row := next((r for r in rows if shot.time_s < r.end_s), None)):
-                yield Verdict(row, shot.time_s, *alarm[:2])
+        for steady, alarm in alarms(frames, model):
+            if alarm and (row := next((r for r in rows if steady.time_s < r.end_s), None)):
+                yield Verdict(row, steady.time_s, *alarm[:2])
 
 
 def novelty_rows() -> Iterator[list[object]]:
@@ -51,7 +56,7 @@ def novelty_rows() -> Iterator[list[object]]:
     labels, afresh, unbroken = read_labels(VIDEO / "ped2/labels.csv"), [], []
     for path, rows in by_file(labels).items():
         model = novelty.METHOD.train([label for label in labels if label.path != path])
-        afresh += novelty.METHOD.score(rows, model)
+        afresh += novelty.METHOD.score(rows, model, WatchOptions())
         unbroken += in_one_run("ped2/labels.csv", model, path.name)
     yield row("Ped2", afresh)
     yield row("Ped2, unbroken", unbroken)
@@ -75,7 +80,7 @@ def shake_rows() -> Iterator[list[object]]:
         model, flagged = headcount.train("novelty", VIDEO / f"umn/{scene}-train.csv"), []
         for first, *_ in by_file(read_labels(VIDEO / f"umn/{scene}-test.csv")).values():
             frames = shaken(read_video(first.path, start_s=first.start_s, end_s=first.end_s))
-            flagged += [a.abnormal for _, a in novelty.METHOD.alarms(shots_of(frames), model) if a]
+            flagged += [a.abnormal for _, a in alarms(frames, model) if a]
         yield [f"UMN {scene}", len(flagged), percent(fmean(flagged))]
 
 

@@ -15,9 +15,10 @@ from benchmarks.common import DATA, percent, print_table
 from headcount.camera.crowd import METHOD
 from headcount.camera.crowd.density import photo_class
 from headcount.camera.crowd.describer import study
+from headcount.camera.crowd.layout import full_mask
 from headcount.camera.crowd.scores import Guess, crowd_evaluation
+from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
-from headcount.camera.photos import read_photo
 from headcount.core.arrays import Bytes
 from headcount.core.labels import read_labels
 from headcount.jobs.searching import search
@@ -45,8 +46,9 @@ def pipeline_rows(photos: list[MarkedPhoto]) -> Iterator[list[object]]:
     for name, texture in (("default", False), ("`--texture`", True)):
         masks, guesses = [], []
         for photo in photos:
-            layout = study(METHOD.shipped(), frame := read_photo(photo.path), texture=texture)[0]
-            masks.append((photo, layout.mask(frame.size)))
+            checked = checked_photo(frame := photo.read())
+            layout = study(METHOD.default_model(), checked, texture=texture).layout
+            masks.append((photo, full_mask(layout.regions > 0, frame.size)))
             guesses.append(Guess(photo.label(), layout.density))
         found = crowd_evaluation(guesses, method="", split=None)
         yield [name, *mask_figures(masks), found.precision, found.recall, found.f1]

@@ -11,6 +11,7 @@ from benchmarks.common import best_seconds, percent, print_table, sets_folder
 from benchmarks.crowd_accuracy import mask_figures
 from headcount.camera.crowd import cells, features, svm, training
 from headcount.camera.crowd.density import photo_class
+from headcount.camera.crowd.layout import full_mask
 from headcount.camera.crowd.scores import Guess, crowd_evaluation
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.photos import read_photo
@@ -54,7 +55,7 @@ def bank_rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterator
     for bank in (cells.Bank(2, 1.6), cells.Bank(3, 3)):
         arrays = cells.fit_cells(training.marked_frames(labels), bank)
         masks = (
-            (photo, cells.texture_layout(arrays, frame, 1, bank).mask(frame.size))
+            (photo, full_mask(cells.texture_layout(arrays, frame, 1, bank).regions > 0, frame.size))
             for photo in held_out
             if photo.scene in ("street", "dense", "empty")
             for frame in [read_photo(photo.path)]

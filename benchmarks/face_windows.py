@@ -8,7 +8,6 @@ from headcount.camera.faces import training
 from headcount.camera.faces.finder import FaceFinder
 from headcount.camera.faces.window import PAPERS, SQUARE
 from headcount.camera.marked import MarkedPhoto
-from headcount.core.boxes import from_centres
 from recipes.faces import face_photos
 
 
@@ -17,8 +16,8 @@ def rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterator[list
         tuned = training.with_best_threshold(finder, held_out[::2])
 
         def boxes(rgb):
-            seen = tuned.sighting(rgb)
-            return from_centres(seen.marks[: round(seen.people)])
+            seen = tuned.detect(rgb)
+            return seen.boxes[: seen.count]
 
         found = scores(theirs(boxes, held_out[1::2]))
         return [name, found.f1, found.mae]

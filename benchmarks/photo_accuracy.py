@@ -10,7 +10,7 @@ from benchmarks.common import percent, print_table, sets_folder
 from headcount import Reading
 from headcount.camera import faces, heads
 from headcount.camera.marked import MarkedPhoto
-from headcount.camera.method import PictureMethod
+from headcount.camera.method import DetectorMethod
 from headcount.camera.photos import read_rgb
 from headcount.core.scores import Evaluation, Outcome, evaluation
 from recipes.common import SAMPLES
@@ -19,10 +19,10 @@ from recipes.photo_sets import SOURCES, load_splits
 NAMES = {scene: source.name for scene, source in SOURCES.items()} | {"meeting": "Meetings"}
 
 
-def ours(method: PictureMethod, photos: list[MarkedPhoto]) -> list[Outcome]:
+def ours(method: DetectorMethod, photos: list[MarkedPhoto]) -> list[Outcome]:
     # ShanghaiTech marks a few heads twice in one place, and its official counts include both.
     labels = [p.label() if p.scene == "meeting" else replace(p.label(), marks=()) for p in photos]
-    return list(method.score(labels, method.shipped()))
+    return list(method.score(labels, method.default_model(), method.chosen_options()))
 
 
 def theirs(find: peers.Boxes, photos: list[MarkedPhoto]) -> list[Outcome]:

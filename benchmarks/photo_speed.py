@@ -33,7 +33,7 @@ def speed_rows(folder: Path) -> Iterator[list[object]]:
         works = lambda m=method: next(headcount.count(rgb, method=m)), lambda p=peer: p(rgb)
         ours, theirs = best_seconds(*works, rounds=3)
         yield [f"`{method}`", 1e3 * ours, name, 1e3 * theirs, f"{theirs / ours:.1f}×"]
-    (folder / "a.onnx").write_bytes(arrays_of(heads.METHOD.shipped())["network"].tobytes())
+    (folder / "a.onnx").write_bytes(arrays_of(heads.METHOD.default_model())["network"].tobytes())
     ours = min(command_cost("count", PHOTOS[0])[0] for _ in range(3))
     theirs = min(python_cost("-c", BARE_START, folder / "a.onnx")[0] for _ in range(3))
     name = "importing ONNX Runtime and running the network"

@@ -11,7 +11,7 @@ from pathlib import Path
 import headcount
 from benchmarks.common import DATA
 from headcount.wifi import read
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 from tests.wifi.captures import esp_line
 
 LEAD_S = 3

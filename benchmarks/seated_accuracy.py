@@ -16,9 +16,8 @@ from headcount.combine.seated import METHOD
 from headcount.core.arrays import Floats
 from headcount.core.labels import read_labels
 from headcount.core.landmarks import read_landmarks
-from headcount.core.model import Model
-from headcount.core.readings import Reading
-from headcount.jobs.models import with_settings
+from headcount.core.model import Model, arrays_of
+from headcount.core.records import Count
 from headcount.wifi.seated import counter, matching
 from headcount.wifi.seated.bandwidth import STEPS
 from headcount.wifi.seated.carson import carson_bandwidths_hz
@@ -48,17 +47,17 @@ def prior(habits: Habits) -> Model:
     return model_of(np.concatenate(singles(habits)), np.zeros(1), rate_hz=RATE_HZ)
 
 
-def readings(model: Model, bandwidths_hz: Floats) -> list[Reading]:
-    running = METHOD.counter(model, "")
-    return [running.reading_of(part, RATE_HZ, 0, {}) for part in bandwidths_hz.reshape(-1, STEPS)]
+def readings(model: Model, bandwidths_hz: Floats, divergence: str = "kl") -> list[Count]:
+    running = METHOD.start(model, METHOD.chosen_options(divergence=divergence))
+    return [running.count_from(part, RATE_HZ, {}) for part in bandwidths_hz.reshape(-1, STEPS)]
 
 
 def figures(
-    model: Model, habits: Habits, passer_by_s: float = 0, takes: int = TAKES
+    model: Model, habits: Habits, passer_by_s: float = 0, takes: int = TAKES, divergence: str = "kl"
 ) -> list[object]:
     rows = []
     for people, take in product(range(1, 14), range(takes)):
-        *_, last = run = readings(model, heard(people, take, habits, passer_by_s))
+        *_, last = run = readings(model, heard(people, take, habits, passer_by_s), divergence)
         error, wait_s = abs(last.count - people), convergence_s([each.count for each in run])
         ranges = last.low <= people <= last.high, last.high - last.low
         rows.append([error, (error / people) ** 2, *ranges, wait_s])
@@ -70,12 +69,15 @@ def crowd_rows() -> Iterator[list[object]]:
     for name, habits in (("calm", CALM), ("restless", RESTLESS)):
         model = prior(habits)
         yield [name, *figures(model, habits)]
-        yield [f"{name}, by Eq. 4 alone", *figures(with_settings(model, masking=0), habits)]
+        yield [
+            f"{name}, by Eq. 4 alone",
+            *figures(Model({**model.card, "masking": 0}, arrays_of(model)), habits),
+        ]
         yield [f"{name}, with a passer-by", *figures(model, habits, 30)]
         with patch.object(counter, "passing", np.zeros_like):
             yield [f"{name}, with a passer-by and no filter", *figures(model, habits, 30)]
     for name in [*matching.DIVERGENCES][1:]:
-        yield [f"calm, by {name}", *figures(with_settings(prior(CALM), divergence=name), CALM)]
+        yield [f"calm, by {name}", *figures(prior(CALM), CALM, divergence=name)]
     for name, habits in {
         "pauses 25% longer than the prior's": CALM._replace(pause_s=17.5),
         "pauses half as long": CALM._replace(pause_s=7),
@@ -120,7 +122,7 @@ def real_rows() -> Iterator[list[object]]:
     for room in "ab":
         yield row(
             f"empty room {room.upper()}",
-            METHOD.shipped(),
+            METHOD.default_model(),
             DATA / f"wifi/walking/room-{room}/0p.dat",
         )
     labels = read_labels(DATA / "wifi/one-person/labels.csv")
@@ -130,7 +132,9 @@ def real_rows() -> Iterator[list[object]]:
         yield row(f"{label.group}, {label.path.parent.name}", model, label.path)
     for people in range(4):
         yield row(
-            f"{people} by an ESP32", METHOD.shipped(), DATA / f"wifi/seated-esp32/{people}p.csv"
+            f"{people} by an ESP32",
+            METHOD.default_model(),
+            DATA / f"wifi/seated-esp32/{people}p.csv",
         )
 
 

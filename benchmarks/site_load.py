@@ -18,11 +18,11 @@ import psutil
 import headcount
 from benchmarks import radios
 from benchmarks.common import DATA, percent, print_table
-from headcount.core.addresses import Address
+from headcount.core.sources import Address
 from headcount.service.store import STEPS_S, Store
 from headcount.wifi.room import METHOD
 from headcount.wifi.sources import windows_of
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 from tests.network import free_port, free_udp_ports, until
 
 RATE_HZ, WARM_UP_S, DAY_S = 100, 30, 86_400
@@ -118,10 +118,10 @@ def history_row(folder: Path) -> list[object]:
 def fast_radio_row(folder: Path) -> list[object]:
     model, [port] = headcount.load_model(radios.trained_model(folder, 1000)), free_udp_ports(1)
     stored = list(headcount.count(radios.write_capture(folder / "a", 60, 1000), model=model))
-    counter, live, packets = METHOD.counter(model, ""), [], 0
+    counter, live, packets = METHOD.start(model, METHOD.chosen_options()), [], 0
     with radios.sending([port], 1000), closing(windows_of(Address(f"udp://127.0.0.1:{port}"))) as w:
         for window in islice((each for each in w if each.usable), len(stored)):
-            live.append(counter.reading(window))
+            live += counter.update(window)
             packets += len(window.time_s)
     same = sum(
         (a.count, a.low, a.high) == (b.count, b.low, b.high)

@@ -19,15 +19,17 @@ from headcount.camera.frame import Frame
 from headcount.camera.marked import one_per_picture
 from headcount.camera.occupancy import occupancy
 from headcount.combine.alignment import STEP_S, align
-from headcount.combine.fusion import Count, Fusion
+from headcount.combine.fusion import Fusion
 from headcount.core.arrays import Floats
 from headcount.core.labels import Label, read_labels
+from headcount.core.records import Count
 from headcount.core.scores import evaluation
 from headcount.jobs.labelling import label
 from headcount.wifi.activity import activity_levels
+from headcount.wifi.method import WindowOptions
 from headcount.wifi.room import METHOD
 from headcount.wifi.sources import windows_of
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 
 DAYS = 40
 ADAPTED_WITH = {"the empty room": [0], "0, 2 and 5": [0, 2, 5], "0 to 4": range(5), "all": range(9)}
@@ -72,13 +74,17 @@ def taught_rows(folder: Path) -> Iterator[list[object]]:
         days.write_film(folder / "day.mp4", days.film(changes_s, 23, 300))
         label(folder / "day.dat", folder / "day.mp4", folder / f"{room}.csv")
         later = [row for row in rows_of(room, "test") if row.count < 2]
-        scored = list(METHOD.score(later, headcount.train("wifi", folder / f"{room}.csv")))
+        scored = list(
+            METHOD.score(later, headcount.train("wifi", folder / f"{room}.csv"), WindowOptions())
+        )
         found = evaluation(scored, method="", split=None)
         yield [room.upper(), found.samples, percent(found.exact), percent(found.coverage)]
 
 
 def figures(room: str, model: headcount.Model) -> list[object]:
-    found = evaluation(list(METHOD.score(rows_of(room, "test"), model)), method="", split=None)
+    found = evaluation(
+        list(METHOD.score(rows_of(room, "test"), model, WindowOptions())), method="", split=None
+    )
     return [found.mae, percent(found.coverage), found.mean_width]
 
 
@@ -107,7 +113,7 @@ def adapting_rows() -> Iterator[list[object]]:
             minutes = [
                 replace(row, end_s=60) for row in rows_of(new, "train") if row.count in counts
             ]
-            yield [known.upper(), new.upper(), name, *figures(new, METHOD.adapted(base, minutes))]
+            yield [known.upper(), new.upper(), name, *figures(new, METHOD.adapt(base, minutes))]
 
 
 def fusion_rows(most_taught: int) -> Iterator[list[object]]:
@@ -123,7 +129,10 @@ def fusion_rows(most_taught: int) -> Iterator[list[object]]:
     rows: dict[str, list[tuple[Count, int]]] = {}
     for room in "ab":
         model = METHOD.train([row for row in rows_of(room, "train") if row.count <= most_taught])
-        scored, fusions = METHOD.score(rows_of(room, "test"), model), defaultdict(Fusion)
+        scored, fusions = (
+            METHOD.score(rows_of(room, "test"), model, WindowOptions()),
+            defaultdict(Fusion),
+        )
         for turn, (row, found, _) in enumerate(
             o for o in scored if o.truth in photos and o.reading.count is not None
         ):

@@ -8,13 +8,14 @@ import av
 import motmetrics
 import numpy as np
 
+import headcount
 from benchmarks.common import DATA, command_cost, print_table, python_cost
-from headcount.camera.frame import Frame
-from headcount.camera.tracking.lines import CLEAR_HEIGHTS
-from headcount.camera.tracking.mot import ORIGIN, read_detections
-from headcount.camera.tracking.people import Steps
+from headcount import Moment
+from headcount.camera.lines import CLEAR_HEIGHTS, Line
+from headcount.camera.motion import MotionDetector, Steps
+from headcount.camera.tracking.mot import ORIGIN
+from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.camera.videos import read_video
-from headcount.camera.watcher import Line, Moment, moments, tracked_range
 from headcount.core.arrays import Floats
 from headcount.core.boxes import overlaps
 
@@ -29,19 +30,15 @@ for frame in av.open(sys.argv[1]).decode(video=0):
 """
 
 
-def followed(frames: Iterable[Frame], **options) -> list[Moment]:
-    return list(moments(frames, lambda shots: ((shot, None) for shot in shots), **options))
-
-
 def truth_in(folder: Path) -> Floats:
     rows = np.loadtxt(folder / "gt.txt", delimiter=",")
     return rows[rows[:, 6] > 0]
 
 
-def mota_and_idf1(seen: Iterable[Moment], truth: Floats) -> list[float]:
+def mota_and_idf1(seen: Iterable[Moment], truth: Floats, first_frame: int = 0) -> list[float]:
     events = motmetrics.MOTAccumulator(auto_id=True)
-    for moment in seen:
-        rows = truth[truth[:, 0] == moment.frame + 1]
+    for number, moment in enumerate(seen, first_frame):
+        rows = truth[truth[:, 0] == number + 1]
         boxes = np.reshape([track.box for track in moment.tracks], (-1, 4))
         overlap = overlaps(rows[:, 2:6] - ORIGIN, boxes)
         costs = np.where(overlap >= 0.5, 1 - overlap, np.nan)
@@ -68,20 +65,22 @@ def line_rows(last: Moment) -> Iterator[list[object]]:
 
 def step_rows(whole: list[Moment]) -> Iterator[list[object]]:
     yield ["all", *mota_and_idf1(whole, truth_in(PETS))]
-    yield ["all, on the last 395 frames", *mota_and_idf1(whole[400:], truth_in(PETS))]
+    yield ["all, on the last 395 frames", *mota_and_idf1(whole[400:], truth_in(PETS), 400)]
     for name, steps in {
         "no shadow removal": Steps(remove_shadows=False),
         "no human check": Steps(check_humans=False),
         "no splitting": Steps(split=False),
     }.items():
-        yield [name, *mota_and_idf1(followed(read_video(VIDEO), steps=steps), truth_in(PETS))]
+        seen = TrackingPipeline(MotionDetector(steps)).run(read_video(VIDEO))
+        yield [name, *mota_and_idf1(seen, truth_in(PETS))]
 
 
 def detection_rows() -> Iterator[list[object]]:
     for folder in (PETS, *sorted((DATA / "video/tud").iterdir())):
-        given, grey = read_detections(folder / "det_frcnn.txt"), np.full((480, 640, 3), 99, "u1")
-        blank = (Frame(grey, (640, 480), number / 25) for number in range(max(given) + 1))
-        seen = followed(read_video(VIDEO) if folder == PETS else blank, detections=given)
+        grey = [np.full((480, 640, 3), 99, "u1")] * int(truth_in(folder)[:, 0].max())
+        video, rate_hz = (VIDEO, None) if folder == PETS else (grey, 25)
+        given = folder / "det_frcnn.txt"
+        seen = headcount.watch(video, rate_hz=rate_hz, detections=given, alarms=False)
         yield [folder.name, *mota_and_idf1(seen, truth_in(folder))]
 
 
@@ -105,10 +104,10 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
-    whole = followed(read_video(VIDEO), lines=LINES)
+    whole = list(headcount.watch(VIDEO, detector="motion", lines=LINES, alarms=False))
     print_table("PETS09, from the pixels", ["steps", "MOTA", "IDF1"], step_rows(whole))
     truths = np.bincount(truth_in(PETS)[:, 0].astype(int))[1:]
-    low, high = np.array([tracked_range(moment.count) for moment in whole]).T
+    low, high = np.array([(moment.low, moment.high) for moment in whole]).T
     held = np.mean((low <= truths) & (truths <= high))
     print_table("The range of the count", ["coverage", "width"], [[held, np.mean(high - low)]])
     header = ["x", "entered, exited", "true, hovering once", "true, every change of side"]

@@ -12,8 +12,8 @@ from benchmarks.common import DATA, percent, print_table
 from headcount.core.labels import read_labels
 from headcount.core.scores import Outcome, evaluation
 from headcount.methods import find_method
-from headcount.wifi.learning import examples
-from headcount.wifi.learning.counter import Counter as WindowCounter
+from headcount.wifi import labelled
+from headcount.wifi.method import WindowOptions
 from headcount.wifi.room import METHOD
 
 METHODS = ("wifi", "wifi-texture")
@@ -48,7 +48,11 @@ def other_radio_rows() -> Iterator[list[object]]:
     labels = read_labels(ONE_PERSON)
     for room, activity in product(ROOMS, ("walking", "sitting")):
         rows = [label for label in labels if label.activity == activity]
-        yield [room, activity, *summary(list(METHOD.score(rows, trained("wifi", room))))]
+        yield [
+            room,
+            activity,
+            *summary(list(METHOD.score(rows, trained("wifi", room), WindowOptions()))),
+        ]
 
 
 def random_split_rows() -> Iterator[list[object]]:
@@ -80,15 +84,15 @@ def change_rows() -> Iterator[list[object]]:
     """Every ordered pair of test recordings is joined, after 20 s of the first."""
     for known, used in product(ROOMS, ROOMS):
         model, recordings = trained("wifi", known), {}
-        spans = examples.checked(read_labels(ROOMS[used] / "test.csv"))[0]
-        for label, window in examples.labelled_windows(spans):
+        spans = labelled.checked(read_labels(ROOMS[used] / "test.csv"))[0]
+        for label, window in labelled.labelled_windows(spans):
             if window.usable:
                 recordings.setdefault(label.count, []).append(window)
         waits_s = []
         for before, after in permutations(recordings, 2):
-            counter = WindowCounter(METHOD.learner, model, "")
+            counter = METHOD.start(model, WindowOptions())
             windows = recordings[before][:5] + recordings[after]
-            counts = [counter.reading(window).count for window in windows][5:]
+            counts = [result.count for result in counter.run(windows)][5:]
             shown = [abs(count - after) < abs(count - before) for count in counts]
             waits_s.append(4 * (shown.index(True) + 1) if any(shown) else np.inf)
         within = [percent(np.mean(np.array(waits_s) <= limit_s)) for limit_s in (4, 8, 20)]

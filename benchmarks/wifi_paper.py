@@ -20,7 +20,7 @@ from headcount.core.model import arrays_of
 from headcount.core.scores import evaluation
 from headcount.core.splits import joined
 from headcount.methods import find_method
-from headcount.wifi.learning import examples
+from headcount.wifi import labelled
 from headcount.wifi.simulation.recording import Scene, simulate
 from headcount.wifi.textures import METHOD, SHRINKAGE
 from headcount.wifi.textures.features import even_amplitude, window_features
@@ -84,7 +84,7 @@ def study(training: Sequence[Label], test: Sequence[Label]) -> Study:
     model, sides = METHOD.train(training), []
     rate_hz = model.card["rate_hz"]
     for labels in (training, test):
-        windows = examples.labelled_windows(examples.checked(labels)[0])
+        windows = labelled.labelled_windows(labelled.checked(labels)[0])
         pairs = [
             (even_amplitude(window, rate_hz).astype(np.float32), str(label.state))
             for label, window in windows

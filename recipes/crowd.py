@@ -11,6 +11,7 @@ from headcount.camera.crowd.density import photo_class
 from headcount.camera.crowd.describer import study
 from headcount.camera.crowd.scores import Guess, crowd_evaluation
 from headcount.camera.crowd.training import fit_model, frame_of
+from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto
 from headcount.core.labels import Label
 from headcount.core.model import arrays_of, new_model
@@ -59,9 +60,10 @@ if __name__ == "__main__":
     training, validation = crowd_photos(**vars(options.parse_args()))
     model, guesses = fit_model([labelled(photo) for photo in training], None), []
     for label in map(labelled, validation[::2]):
-        found = study(model, frame_of(label), texture=True)
+        found = study(model, checked_photo(frame_of(label)), texture=True)
         guesses.append(Guess(label, found.layout.density, tuple(found.words)))
     held_out = card_figures(crowd_evaluation(guesses, method="", split="group"))
     card = {"data": data_card(training), "held_out": {"pipeline": "texture"} | held_out}
-    new_model(arrays=arrays_of(model), **{**model.card, **card}).save(SHIPPED_PATH)
+    # Only what a user's own labels taught takes the place of the network, so none is listed.
+    new_model(arrays=arrays_of(model), **{**model.card, **card, "learnt": []}).save(SHIPPED_PATH)
     print(held_out)

@@ -90,7 +90,7 @@ if __name__ == "__main__":
     arguments = options.parse_args()
     training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
     if arguments.keep_network:
-        graph = arrays_of(METHOD.shipped())["network"].tobytes()
+        graph = arrays_of(METHOD.default_model())["network"].tobytes()
     else:
         graph = trained_network(training, arguments.checkpoints)
 

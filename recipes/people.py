@@ -15,8 +15,8 @@ TRUNK = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
 # VOC is small, but only it shows animals, vehicles and furniture with nobody near.
 SCHEDULE = Schedule(
-    steps=12000,
-    decay_steps=4500,
+    steps=10200,
+    decay_steps=9600,
     peak_rate=1.5e-3,
     shares={"web": 0.56, "voc": 0.32, "dim": 0.05, "fallen": 0.05, "thermal": 0.02},
 )

@@ -1,42 +1,59 @@
-"""The table of methods. To add one, write a package that has a `METHOD`, and list it here."""
+"""Finding a method by name. Every method registers in the entry point group `headcount.methods`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
-from headcount.core.errors import UsageError
+from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.method import Method, Quantity
 
-if TYPE_CHECKING:
-    from headcount.core.method import Method
-
-
-class Entry(NamedTuple):
-    """`command` is the one that runs its models."""
-
-    package: str
-    command: str
-    reads: tuple[str, ...]
+GROUP = "headcount.methods"
 
 
-PICTURES, VIDEOS, CAPTURES = ("photo", "video"), ("video",), ("capture",)
-
-METHODS = {
-    "heads": Entry("headcount.camera.heads", "count", PICTURES),
-    "faces": Entry("headcount.camera.faces", "count", PICTURES),
-    "crowd": Entry("headcount.camera.crowd", "describe", PICTURES),
-    "novelty": Entry("headcount.camera.novelty", "watch", VIDEOS),
-    "behaviour": Entry("headcount.camera.behaviour", "watch", VIDEOS),
-    "wifi": Entry("headcount.wifi.room", "count", CAPTURES),
-    "wifi-texture": Entry("headcount.wifi.textures", "count", CAPTURES),
-    "wifi-seated": Entry("headcount.combine.seated", "count", CAPTURES),
-}
+@cache
+def _registered() -> dict[str, EntryPoint]:
+    # Ours come last, so that no other package can take the name of a stored model's method.
+    found = sorted(entry_points(group=GROUP), key=lambda each: each.module.startswith("headcount."))
+    return {each.name: each for each in found}
 
 
-def find_method(name: str) -> "Method":
-    if name not in METHODS:
-        raise UsageError(f"There is no method {name!r}. Choose one of: {', '.join(METHODS)}.")
-    return import_module(METHODS[name].package).METHOD
+def method_names() -> list[str]:
+    """Returns the names of all installed methods, without importing any."""
+    return sorted(_registered())
 
 
-def check_command(name: str, command: str) -> None:
-    if name in METHODS and (own := METHODS[name].command) != command:
-        raise UsageError(f"The method {name} is not for {command}. Use it with: headcount {own}")
+@cache
+def find_method(name: str) -> Method[Any, Any]:
+    """Imports and returns the method of this name."""
+    if (entry := _registered().get(name)) is None:
+        choices = ", ".join(method_names())
+        raise UsageError(f"There is no method {name!r}. Choose one of: {choices}.")
+    try:
+        method = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise HeadcountError(f"The method {name} cannot be loaded: {error}.") from error
+    if not isinstance(method, Method) or method.name != name:
+        raise HeadcountError(f"{entry.value} must be an instance of a Method named {name!r}.")
+    return method
+
+
+def default_method(kind: str | None, *, tracks: bool = False) -> str:
+    """Returns the name of the method for a kind of source, when the user names none."""
+    if kind == "capture":
+        return "wifi"
+    return "novelty" if tracks else "heads"
+
+
+def command_for(method: Method[Any, Any]) -> str:
+    """Returns the command that shows what a method gives."""
+    if Quantity.TRACKS in method.gives:
+        return "watch"
+    return "describe" if Quantity.REGIONS in method.gives else "count"
+
+
+def check_command(method: Method[Any, Any], command: str) -> None:
+    """Refuses a method whose results a command cannot show."""
+    if (right := command_for(method)) != command:
+        raise UsageError(
+            f"The method {method.name} is not for {command}. Use it with: headcount {right}"
+        )

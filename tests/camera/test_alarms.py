@@ -9,10 +9,11 @@ from benchmarks.alarms import shaken
 from headcount import HeadcountError
 from headcount.camera.behaviour.features import haar_bands
 from headcount.camera.behaviour.wolves import grey_wolf_search
-from headcount.camera.footage.flow import FlowMeter
-from headcount.camera.footage.shots import shots_of
-from headcount.camera.novelty import self_taught_alarms
-from headcount.camera.watcher import moments
+from headcount.camera.flow import FlowMeter
+from headcount.camera.motion import MotionDetector
+from headcount.camera.novelty import SelfTaughtScorer
+from headcount.camera.stabiliser import stabilised
+from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.core.labels import Label
 from headcount.core.verdicts import Verdict, alarm_evaluation
 from tests.camera.scenes import BLUE, RED, frames, pacing, pictures
@@ -25,7 +26,7 @@ def walking(seconds, runs_from_s=np.inf):
 
 
 def watched(given):
-    return list(moments(given, lambda shots: self_taught_alarms(shots, 10)))
+    return list(TrackingPipeline(MotionDetector(), SelfTaughtScorer(10)).run(given))
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +63,8 @@ def test_neither_a_light_nor_shaking_is_an_alarm():
     lit = (rgb // 2 if step < 130 else rgb for step, rgb in enumerate(walking(16)))
     steady = list(frames(walking(16)))
     for seen in (watched(frames(lit)), watched([*steady[:110], *shaken(steady[110:])])):
-        assert not any(moment.abnormal for moment in seen)
-        assert (seen[-1].count, seen[-1].score < 1) == (2, True)
+        assert not any(result.alarm.abnormal for result in seen if result.alarm)
+        assert (seen[-1].count, seen[-1].alarm.score < 1) == (2, True)
 
 
 @pytest.mark.parametrize("fault", ["covered", "frozen"])
@@ -71,7 +72,7 @@ def test_a_covered_or_frozen_camera_has_no_count(fault):
     rgbs = list(walking(12))
     stuck = rgbs[-1] if fault == "frozen" else np.full_like(rgbs[0], 9)
     last = watched(frames(chain(rgbs, islice(repeat(stuck), 30))))[-1]
-    assert (last.count, last.abnormal, last.flags) == (None, False, ("covered",))
+    assert (last.count, last.alarm, last.flags) == (None, None, ("covered",))
 
 
 @pytest.mark.parametrize("method", ["novelty", "behaviour"])
@@ -125,7 +126,7 @@ def test_an_escape_on_a_real_lawn(shared):
 )
 def test_flow_gives_a_persons_speed_anywhere_in_the_picture_and_none_elsewhere(x, foot, px_per_s):
     meter, person = FlowMeter(), (lambda time_s: x + px_per_s * (time_s - 0.1), foot, RED)
-    _, flow = map(meter.flow, shots_of(frames(pictures(0.2, person))))
+    _, flow = map(meter.flow, stabilised(frames(pictures(0.2, person))))
     trunk = flow.velocity[foot - 45 : foot - 25, x - 4 : x + 4, 0]
     assert np.median(trunk) == pytest.approx(px_per_s, rel=0.2)
     assert not flow.velocity[:, 60:90].any()

@@ -7,12 +7,14 @@ from skimage import data
 
 import headcount
 from headcount import HeadcountError
-from headcount.camera.counter import Counter, Steadier
-from headcount.camera.detector import Sighting
-from headcount.camera.frame import array_frame
+from headcount.camera.counting import (
+    KNOTS,
+    MedianSmoother,
+    PictureCounter,
+    count_range,
+    fit_margins,
+)
 from headcount.camera.heads import METHOD, maps
-from headcount.camera.ranges import KNOTS, count_range, fit_margins
-from headcount.camera.view import judge_view
 from headcount.core.model import arrays_of
 from tests.videos import write_video
 
@@ -102,7 +104,7 @@ def test_an_array_that_is_not_rgb_says_what_is_needed(array):
 
 
 def test_tiles_leave_no_seams(trio, monkeypatch):
-    runner = maps.Runner(arrays_of(METHOD.shipped())["network"].tobytes())
+    runner = maps.Runner(arrays_of(METHOD.default_model())["network"].tobytes())
     whole = runner.maps(trio)
     monkeypatch.setattr(maps, "TILE_PX", 160)
     assert np.abs(runner.maps(trio) - whole).mean() < 0.05
@@ -116,8 +118,8 @@ def test_a_missed_frame_does_not_show_but_a_change_does(trio, tmp_path):
 
 
 def test_a_count_that_wavers_about_a_half_holds_still():
-    steadier, wavering = Steadier(), np.random.default_rng(0).normal(20.5, 0.3, 200)
-    assert len({steadier.count(index / 10, people) for index, people in enumerate(wavering)}) == 1
+    smoother, wavering = MedianSmoother(), np.random.default_rng(0).normal(20.5, 0.3, 200)
+    assert len({smoother.count(index / 10, people) for index, people in enumerate(wavering)}) == 1
 
 
 def test_ranges_cover_new_errors_at_every_size_of_count():
@@ -137,11 +139,10 @@ def test_a_few_photos_with_errors_one_way_also_widen_the_range_the_other_way():
     assert (low, high) == (pytest.approx(345, abs=8), pytest.approx(725, abs=12))
 
 
-def test_heads_too_faint_to_count_are_flagged_and_stay_in_the_range(trio):
-    counter = Counter(np.zeros((len(KNOTS), 2)), gives_boxes=False, method="heads", source="")
-    faint = Sighting(0, np.ones((7, 4)), doubtful=7)
-    reading = counter.reading(array_frame(trio), judge_view(trio), faint)
-    assert (reading.count, reading.low, reading.high, reading.flags) == (0, 0, 7, ("poor_view",))
+def test_heads_too_faint_to_count_are_flagged_and_stay_in_the_range():
+    faint = headcount.Detections(np.ones((7, 4)), np.ones(7), people=0, too_faint=7)
+    people = PictureCounter(np.zeros((len(KNOTS), 2))).count(faint, 0, dark=False)
+    assert people == (0, 0, 7, ("poor_view",))
 
 
 def test_a_size_of_count_that_was_never_tested_gets_a_wide_range():

@@ -102,3 +102,20 @@ def test_evaluate_gives_classes_and_a_report(album, tmp_path):
     result = headcount.evaluate(album / "a.csv", method="crowd", report=tmp_path / "a.html")
     assert (result.recall, result.precision) == pytest.approx((2 / 3, 0.5))
     assert "Confusion matrix: density" in (tmp_path / "a.html").read_text()
+
+
+def test_the_densities_that_a_user_taught_are_given_and_scored(trio, tmp_path):
+    """The network finds three people in one kind of photo and none in the other."""
+    brick = np.dstack([data.brick()] * 3)
+    rows = [
+        {"file": np.roll(rgb, 7 * shift, axis=1), "count": people}
+        for rgb, people in ((trio, 500), (brick, 150))
+        for shift in range(4)
+    ]
+    model = headcount.train("crowd", rows)
+    assert [each.density for each in headcount.describe([trio, brick], model=model)] == [
+        "high",
+        "medium",
+    ]
+    assert headcount.evaluate(rows, model=model).accuracy == 1
+    assert headcount.evaluate(rows, method="crowd").accuracy == 0

@@ -7,7 +7,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from headcount import HeadcountError
-from headcount.camera.frames import read_frames
+from headcount.camera.frames import frames_of
 from headcount.camera.kinds import picture_kind
 from headcount.camera.photos import read_photo
 from tests.videos import write_video
@@ -39,7 +39,7 @@ def apart(first, second):
 
 
 def times(path, every_s=0):
-    return [frame.time_s for frame in read_frames(path, every_s=every_s)]
+    return [frame.time_s for frame in frames_of(path, every_s=every_s)]
 
 
 @pytest.mark.parametrize("orientation", STORED_AS)
@@ -141,7 +141,7 @@ def test_a_variable_rate_keeps_true_times(media, caplog):
 
 
 def test_a_rotated_video_is_turned_upright(media):
-    frame = next(read_frames(media / "rotated.mp4", every_s=0))
+    frame = next(frames_of(media / "rotated.mp4", every_s=0))
     assert apart(frame.rgb, read_photo(media / "upright.png").rgb) < 10
 
 
@@ -155,4 +155,4 @@ def test_a_cut_video_gives_what_it_can_and_says_so(media, caplog):
 def test_a_video_with_a_title_in_another_encoding_is_read(tmp_path):
     content = write_video(tmp_path / "a.mkv", [np.zeros((32, 32, 3), np.uint8)] * 3).read_bytes()
     (tmp_path / "a.mkv").write_bytes(content.replace(b"Lavf", b"B\xfcro"))
-    assert len(list(read_frames(tmp_path / "a.mkv", every_s=0))) == 3
+    assert len(list(frames_of(tmp_path / "a.mkv", every_s=0))) == 3

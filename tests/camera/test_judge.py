@@ -71,7 +71,7 @@ def test_someone_close_to_the_camera_is_counted_beside_those_far_off(portrait):
 def finder_that_sees(cells, judge):
     """It notes the scale of each look."""
     finder, scales = (
-        HeadFinder(arrays_of(METHOD.shipped())["network"].tobytes(), Blend(), judge),
+        HeadFinder(arrays_of(METHOD.default_model())["network"].tobytes(), Blend(), judge),
         [],
     )
     finder._cells_at = lambda _, scale: scales.append(scale) or cells
@@ -112,7 +112,7 @@ def test_density_counts_only_if_the_judge_believes_in_one_head(logit, believed):
 
 @pytest.mark.parametrize("name", ["judge/hidden", "judge/weights"])
 def test_a_model_with_a_cut_judge_is_called_damaged(name, tmp_path):
-    arrays = arrays_of(METHOD.shipped())
+    arrays = arrays_of(METHOD.default_model())
     new_model("heads", arrays | {name: arrays[name][1:]}).save(tmp_path / "m")
     with pytest.raises(HeadcountError, match="damaged"):
         headcount.load_model(tmp_path / "m")

@@ -2,22 +2,22 @@ import cv2
 import numpy as np
 import pytest
 
+import headcount
 from benchmarks import tracking
 from headcount import HeadcountError
-from headcount.camera.tracking.foreground import shadows
-from headcount.camera.tracking.heights import Heights
-from headcount.camera.tracking.humans import fuzzy_c_means
+from headcount.camera.motion.foreground import shadows
+from headcount.camera.motion.heights import Heights
+from headcount.camera.motion.humans import fuzzy_c_means
+from headcount.camera.motion.silhouettes import Silhouette
+from headcount.camera.motion.splitting import split
 from headcount.camera.tracking.mot import read_detections
-from headcount.camera.tracking.silhouettes import Silhouette
-from headcount.camera.tracking.splitting import split
-from headcount.camera.videos import read_video
-from tests.camera.scenes import BLUE, RED, figure, frames, pictures
+from tests.camera.scenes import BLUE, RATE_HZ, RED, figure, pictures
 
 MIDDLE = [(160, 0, 160, 240)]
 
 
 def followed(rgbs, **options):
-    return tracking.followed(frames(rgbs), **options)
+    return list(headcount.watch(rgbs, rate_hz=RATE_HZ, detector="motion", alarms=False, **options))
 
 
 def test_two_who_cross_keep_their_identities_and_are_counted_each_way():
@@ -113,6 +113,6 @@ def test_a_bad_detection_names_its_row(tmp_path, row, cause):
 
 
 def test_pets_from_the_pixels_alone(shared):
-    seen = tracking.followed(read_video(tracking.VIDEO))
+    seen = headcount.watch(tracking.VIDEO, detector="motion", alarms=False)
     mota, idf1 = tracking.mota_and_idf1(seen, tracking.truth_in(tracking.PETS))
     assert (mota >= 0.75, idf1 >= 0.65) == (True, True)

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from headcount import Reading
-from headcount.camera.frame import array_frame
+from headcount.camera.photos import frame_in_memory
 from headcount.reports.drawing import drawn
 from tests.videos import write_video
 
@@ -44,7 +44,7 @@ def test_drawings_never_replace_the_inputs(run, album):
 def test_a_dense_crowd_is_drawn_as_a_heat_map(people, is_heat_map):
     points = tuple(map(tuple, np.random.default_rng(0).uniform(300, 500, (people, 2))))
     reading = Reading(source="", time_s=0, method="", count=people, low=0, high=9, points=points)
-    picture = np.asarray(drawn(array_frame(np.full((600, 600, 3), 90, np.uint8)), reading))
+    picture = np.asarray(drawn(frame_in_memory(np.full((600, 600, 3), 90, np.uint8)), reading))
     changed = (picture != 90).any(axis=2)
     assert changed[300:500, 300:500].any()
     assert (changed[300:500, 300:500].mean() > 0.99) == is_heat_map

@@ -6,8 +6,9 @@ import pytest
 import headcount
 from headcount.combine import lessons
 from headcount.combine.alignment import STEP_S, align
-from headcount.combine.fusion import Count, Fusion, added
+from headcount.combine.fusion import Fusion, added
 from headcount.core.labels import read_labels
+from headcount.core.records import Count
 from headcount.service.reports import Report
 from headcount.service.setup import setups_of
 from headcount.service.site import read_site

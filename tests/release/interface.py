@@ -7,11 +7,12 @@ from pathlib import Path
 import typer
 
 import headcount
-from headcount.cli import count, describe
+import headcount.extend
 from headcount.cli.app import app
-from headcount.core.readings import Flag
+from headcount.core.records import Flag
+from headcount.jobs import counting, describing, watching
 from headcount.jobs.searching import Hit
-from headcount.methods import METHODS
+from headcount.methods import method_names
 from headcount.service import api, site
 
 SNAPSHOT = Path(__file__).with_name("interface.txt")
@@ -27,6 +28,8 @@ def python_facts(module):
             names = {*dir(thing), *(field.name for field in dataclasses.fields(thing))}
             yield from (f"{path}.{each}" for each in names if not each.startswith("_"))
         elif thing is not headcount.HeadcountError:
+            if inspect.isclass(thing) and thing is not headcount.wifi.TextureFeatures:
+                yield from (f"{path}.{each}" for each in dir(thing) if not each.startswith("_"))
             for place, each in enumerate(inspect.signature(thing).parameters.values()):
                 how = "by name" if each.kind == each.KEYWORD_ONLY else f"at {place}"
                 yield f"{path}({each.replace(annotation=each.empty)}) {how}"
@@ -37,10 +40,10 @@ def command_facts():
         yield f"command {name}"
         for each in command.params:
             yield f"command {name} {each.opts[0].lower()}{' required' * each.required}"
-    for name, module in (("count", count), ("describe", describe)):
+    for name, module in (("count", counting), ("describe", describing), ("watch", watching)):
         yield from (f"column {name} {n} {column}" for n, column in enumerate(module.COLUMNS))
     yield from (f"field search {field.name}" for field in dataclasses.fields(Hit))
-    yield from (f"method {name}" for name in METHODS)
+    yield from (f"method {name}" for name in method_names())
     yield from (f"flag {flag}" for flag in Flag)
 
 
@@ -53,7 +56,8 @@ def service_facts():
 
 
 def facts():
-    return {*python_facts(headcount), *command_facts(), *service_facts()}
+    python = {*python_facts(headcount), *python_facts(headcount.extend)}
+    return {*python, *command_facts(), *service_facts()}
 
 
 def recorded():

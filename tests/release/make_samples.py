@@ -26,9 +26,9 @@ from headcount.camera.heads.clues import CLUES
 from headcount.camera.heads.judge import Judge
 from headcount.camera.marked import MarkedPhoto
 from headcount.combine import lessons
-from headcount.combine.fusion import Count
-from headcount.core.addresses import Address
 from headcount.core.labels import Label
+from headcount.core.records import Count
+from headcount.core.sources import Address
 from headcount.jobs.recording import record
 from headcount.service.hub import Hub
 from headcount.service.reports import Report

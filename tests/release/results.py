@@ -8,7 +8,7 @@ import headcount
 from headcount.camera import heads
 from headcount.camera.photos import read_rgb
 from headcount.combine import lessons
-from headcount.core.readings import json_fields
+from headcount.core.records import json_fields
 from headcount.jobs.inspecting import inspect
 from headcount.service.hub import Hub
 from headcount.service.setup import setups_of
@@ -40,7 +40,7 @@ def results(folder):
     found = {name: [*map(_portable, records)] for name, records in found.items()}
     for name in ("recording.txt.gz", "recording.pcap"):
         found[name] = {k: v for k, v in inspect(folder / name).items() if k != "advice"}
-    finder = heads.METHOD.finder(headcount.load_model(folder / "heads-judged.model"))
+    finder = heads.METHOD.detect_function(headcount.load_model(folder / "heads-judged.model"))
     cells = finder.verdict(*finder.looks(read_rgb(folder / "picture.png")))
     found["judged chances"] = cells.chance[cells.peaks].tolist()
     stored = lessons.from_bytes((folder / "lessons.npz").read_bytes())

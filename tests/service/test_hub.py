@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from headcount import HeadcountError
-from headcount.combine.fusion import Count
+from headcount.core.records import Count
 from headcount.service.hub import Hub
 from headcount.service.reports import Report
 from headcount.service.setup import setups_of

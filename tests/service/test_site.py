@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from headcount import HeadcountError
-from headcount.service.places import Place, grade
-from headcount.service.site import Sensor, read_site
+from headcount import HeadcountError, Zone
+from headcount.service.grades import grade
+from headcount.service.site import read_site
 
 START = '[zones.hall]\n[sensors.a]\nzone = "hall"\n'
 CAMERA = f'{START}source = "rtsp://me:hunter2@127.0.0.1:9/a"\n'
@@ -65,13 +65,13 @@ def test_fruins_grades_depend_on_the_kind_of_place():
 
 
 def test_ground_points_give_the_area_and_the_local_peak():
-    ground = {
-        "pixels": [[40, 0], [60, 0], [100, 100], [0, 100]],
-        "metres": [[0, 0], [10, 0], [10, 20], [0, 20]],
-    }
-    place = Place(Sensor(zone="", source="", ground=ground))
-    inside = place.inside(np.array([[50.0, 99], [52, 99], [54, 98], [50, 1], [5, 5]]))
-    assert (place.area_m2, len(inside), place.peak_per_m2(inside)) == pytest.approx((200, 4, 0.75))
+    zone = Zone(
+        ground_pixels=[[40, 0], [60, 0], [100, 100], [0, 100]],
+        ground_metres=[[0, 0], [10, 0], [10, 20], [0, 20]],
+    )
+    points = np.array([[50.0, 99], [52, 99], [54, 98], [50, 1], [5, 5]])
+    inside = points[zone.contains(points)]
+    assert (zone.area_m2, len(inside), zone.peak_per_m2(inside)) == pytest.approx((200, 4, 0.75))
 
 
 def test_a_few_chinese_words_in_a_long_file_stay_chinese(tmp_path):
@@ -83,7 +83,7 @@ def test_a_few_chinese_words_in_a_long_file_stay_chinese(tmp_path):
 
 def test_a_polygon_that_crosses_itself_or_misses_the_picture_is_refused():
     def place(*corners):
-        return Place(Sensor(zone="a", source="camera://9", polygon=corners))
+        return Zone(corners)
 
     with pytest.raises(HeadcountError, match="crosses itself"):
         place([0, 0], [1000, 0], [0, 700], [900, 690])

@@ -19,7 +19,8 @@ def check(data):
     if found := format_in(data):
         parser, middle = found.parser(), max(len(data) // 2, 64)
         blocks = [parser.feed(data[:middle], whole=False), parser.feed(data[middle:], whole=True)]
-        for block in selection.of_live([*blocks, parser.finish()], selection.Wish()):
+        live = selection.LiveSelection(selection.StreamSelector())
+        for block in map(live.of, [*blocks, parser.finish()]):
             for run in block.runs:
                 assert len(run.time_s) == len(run.csi) > 0
                 assert np.isfinite(run.csi).all()

@@ -15,7 +15,7 @@ from headcount.wifi.learning.counter import Counter
 from headcount.wifi.room import METHOD
 from headcount.wifi.room.movement import movement_features
 from headcount.wifi.simulation.recording import Scene, simulate
-from headcount.wifi.windows import Window
+from headcount.wifi.windowing import Window
 
 
 @pytest.fixture(scope="module", params=["wifi", "wifi-texture"])
@@ -99,9 +99,11 @@ def test_another_number_of_links_is_counted_as_another_room(recount, one):
 
 
 def test_other_subcarriers_say_what_was_expected(room_model, one):
-    counter = Counter(METHOD.learner, headcount.load_model(room_model), "a.dat")
+    counter = Counter(METHOD.learner, headcount.load_model(room_model))
     with pytest.raises(HeadcountError, match="20 usable subcarriers, and the model expects 30"):
-        counter.reading(Window(0, Capture(one.time_s[:200], one.csi[:200, ..., :20])))
+        counter.update(
+            Window(0, Capture(one.time_s[:200], one.csi[:200, ..., :20]), source="a.dat")
+        )
 
 
 @pytest.mark.parametrize(("scale", "cause"), [(0, "no running clock"), (0.1, "shorter than")])

@@ -13,7 +13,7 @@ import headcount
 from headcount import HeadcountError
 from headcount.jobs.inspecting import inspect
 from headcount.wifi import formats, read
-from headcount.wifi.selection import Wish, of_file
+from headcount.wifi.selection import StreamSelector, of_file
 from tests.wifi import fuzz
 from tests.wifi.captures import esp_line, samples, values
 
@@ -77,7 +77,7 @@ def test_atheros_equals_csiread(shared, saved, name, order):
 
 def test_no_null_or_spoiled_subcarrier_reaches_a_counter(shared):
     for path in (shared / "data/wifi/formats").glob("[aefn]*/*"):
-        runs = [run.csi for block in of_file(path, Wish()) for run in block.runs]
+        runs = [run.csi for block in of_file(path, StreamSelector()) for run in block.runs]
         sizes = np.concatenate([np.abs(csi).mean(axis=(1, 2)) for csi in runs]).mean(axis=0)
         assert 0.05 < sizes.min() / np.median(sizes) < sizes.max() / np.median(sizes) < 6, path
 

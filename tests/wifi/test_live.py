@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import headcount
-from headcount.core.addresses import Address
 from headcount.core.labels import read_labels
+from headcount.core.sources import Address
 from headcount.wifi import read
 from headcount.wifi.formats import esp32
 from headcount.wifi.live import Listener, listener, live_blocks

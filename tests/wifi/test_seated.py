@@ -14,7 +14,7 @@ from headcount.wifi.seated.scores import convergence_s
 from headcount.wifi.seated.spectrogram import spectrogram
 from headcount.wifi.simulation.fidgets import Habits
 from headcount.wifi.simulation.recording import Scene, simulate
-from headcount.wifi.windows import Window
+from headcount.wifi.windowing import Window
 from tests.camera.scenes import pictures
 from tests.videos import write_video
 

@@ -1,48 +1,76 @@
 """What the methods that raise alarms have in common."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple
 
-from headcount.camera.footage.shots import Shot, shots_of
+from headcount.camera.stabiliser import SteadyFrame, stabilised
 from headcount.camera.videos import duration_s, read_video
-from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label
-from headcount.core.method import Method
-from headcount.core.model import Model
+from headcount.core.results import Alarm
 
-MOST_WAIT_S = 1.9
+# Movement takes a few frames to measure. Frames before the first score share it, if it comes
+# within this long.
+FIRST_SCORE_WITHIN_S = 1.9
 
-
-class Alarm(NamedTuple):
-    """`where` is the box of the strangest place, in the shot's pixels, if anything moves."""
-
-    score: float
-    abnormal: bool
-    where: Floats | None
+# A warm-up ends after this many frames at the latest, which bounds its memory.
+MOST_WARM_UP_FRAMES = 120
 
 
-Judged: TypeAlias = Iterator[tuple[Shot, Alarm | None]]
+class AlarmScorer(ABC):
+    """Scores how strange the movement in one camera's frames is."""
+
+    warm_up_s: float = 0
+    """How much of a video's start it must be shown by `prime`, before its first score."""
+
+    def prime(self, first_frames: Sequence[SteadyFrame]) -> None:  # noqa: B027  (most need none)
+        """Takes the frames of the first `warm_up_s`, which `update` is then given again."""
+
+    @abstractmethod
+    def update(self, steady: SteadyFrame) -> Alarm | None:
+        """Returns the next frame's alarm, or None while it cannot tell."""
 
 
-class AlarmMethod(Method, Protocol):
-    def alarms(self, shots: Iterable[Shot], model: Model) -> Judged: ...
+def is_warm(first_frames: Sequence[SteadyFrame], warm_up_s: float) -> bool:
+    """Tells whether a video's first frames are enough for a warm-up of this length."""
+    elapsed_s = first_frames[-1].time_s - first_frames[0].time_s
+    return not warm_up_s or elapsed_s > warm_up_s or len(first_frames) >= MOST_WARM_UP_FRAMES
 
 
-def from_the_start(judged: Judged) -> Judged:
-    """Movement takes a few frames to measure. The frames before that share the first score."""
-    waiting: list[Shot] = []
-    alarm = None
-    for shot, alarm in judged:
-        waiting.append(shot)
-        if alarm or shot.time_s - waiting[0].time_s > MOST_WAIT_S:
+def scored_from_the_start(
+    scorer: AlarmScorer, first_frames: Sequence[SteadyFrame]
+) -> list[Alarm | None]:
+    """Primes a scorer, and returns the alarms of the frames that primed it."""
+    scorer.prime(first_frames)
+    alarms = [scorer.update(steady) for steady in first_frames]
+    first = next((index for index, alarm in enumerate(alarms) if alarm), 0)
+    waited_s = first_frames[max(first - 1, 0)].time_s - first_frames[0].time_s
+    if scorer.warm_up_s and waited_s <= FIRST_SCORE_WITHIN_S:
+        alarms[:first] = [None if each.covered else alarms[first] for each in first_frames[:first]]
+    return alarms
+
+
+def warm_up(frames: Iterator[SteadyFrame], warm_up_s: float) -> list[SteadyFrame]:
+    """Takes from `frames` those of a warm-up."""
+    first_frames = []
+    for steady in frames:
+        first_frames.append(steady)
+        if is_warm(first_frames, warm_up_s):
             break
-    yield from ((shot, None if shot.covered else alarm) for shot in waiting)
-    del waiting
-    yield from judged
+    return first_frames
+
+
+def alarms_of(
+    scorer: AlarmScorer, frames: Iterator[SteadyFrame]
+) -> Iterator[tuple[SteadyFrame, Alarm | None]]:
+    """Yields each frame with its alarm, for scoring that needs no tracks."""
+    if first_frames := warm_up(frames, max(scorer.warm_up_s, FIRST_SCORE_WITHIN_S)):
+        yield from zip(first_frames, scored_from_the_start(scorer, first_frames), strict=True)
+    yield from ((steady, scorer.update(steady)) for steady in frames)
 
 
 def checked_spans(labels: Sequence[Label]) -> list[Label]:
@@ -51,6 +79,8 @@ def checked_spans(labels: Sequence[Label]) -> list[Label]:
     for label in labels:
         if label.abnormal is None:
             raise label.error("under `label`, write normal or abnormal.")
+        if label.held:
+            raise label.error("alarms learn from video. Give a file under `file`.")
         try:
             length_s = duration_s(label.path)
         except HeadcountError as error:
@@ -76,5 +106,5 @@ class Span(NamedTuple):
         end_s = label.end_s or math.inf
         return cls(label.path, label.start_s, end_s, (stat.st_mtime_ns, stat.st_size))
 
-    def shots(self) -> Iterator[Shot]:
-        return shots_of(read_video(self.path, start_s=self.start_s, end_s=self.end_s))
+    def steady_frames(self) -> Iterator[SteadyFrame]:
+        return stabilised(read_video(self.path, start_s=self.start_s, end_s=self.end_s))

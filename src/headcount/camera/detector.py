@@ -1,34 +1,83 @@
-"""The part that each camera counter writes for itself."""
+"""What a detector must offer, and the detectors that wrap a plain function."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
-from headcount.camera.marked import MarkedPhoto
-from headcount.core.arrays import Arrays, Bytes, Floats
+import numpy as np
 
+from headcount.camera.health import CheckedFrame
+from headcount.camera.stabiliser import SteadyFrame
+from headcount.core.arrays import Bytes, Floats
+from headcount.core.errors import UsageError
+from headcount.core.results import Detections
 
-class Sighting(NamedTuple):
-    """`marks` has a row of x, y, width and height for each candidate, the likeliest first.
+DetectFunction: TypeAlias = Callable[[Bytes], Detections]
+"""From an RGB array to the people in it, in that array's pixels."""
 
-    It may hold more than `people`. `too_small` says that heads are at the edge of what is seen.
-    `doubtful` is how many more were too faint to be counted.
-    """
-
-    people: float
-    marks: Floats
-    too_small: bool = False
-    doubtful: int = 0
-
-
-Finder: TypeAlias = Callable[[Bytes], Sighting]
+# A frame that repeats the last is skipped, until so long has passed that its stillness is news.
+REPEAT_IS_NEWS_S = 0.2
 
 
-class Detector(Hashable, Protocol):
-    @property
-    def gives_boxes(self) -> bool: ...
+class Detector(ABC):
+    """Finds people in one camera's frames, for a tracker. It may remember earlier frames."""
 
-    def finder(self, arrays: Arrays) -> Finder:
-        """Raises KeyError or ValueError if loaded arrays are not whole."""
+    warm_up_s: float = 0
+    """How much of a video's start it must be shown by `prime`, before its first detection."""
+    needs_full_frames: bool = True
+    """If not, frames that wait for a warm-up are kept small."""
+    works_when_covered: bool = False
+    """Whether its detections hold even where the picture shows nothing."""
+    body_heights: float = 1.0
+    """How many times as tall as one of its boxes a whole person is."""
 
-    def fit(self, training: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto], /) -> Arrays:
-        """`held_out` may set a threshold or two, and nothing more."""
+    def prime(self, first_frames: Sequence[SteadyFrame]) -> None:  # noqa: B027  (most need none)
+        """Takes the frames of the first `warm_up_s`, which `detect` is then given again."""
+
+    def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
+        """Tells whether this frame is worth a detection. Tracks are carried over the others."""
+        return not steady.covered and (not steady.repeat or since_last_s >= REPEAT_IS_NEWS_S)
+
+    @abstractmethod
+    def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
+        """Returns the people in a frame, given the boxes where the tracker expects some.
+
+        All boxes are in pixels of the full picture.
+        """
+
+
+class PictureDetector(Detector):
+    """A counting method's detector, which sees each picture alone."""
+
+    def __init__(self, function: DetectFunction, *, body_heights: float = 1.0) -> None:
+        self._function, self.body_heights = function, body_heights
+
+    def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
+        return detect_in(checked, self._function)
+
+
+class FunctionDetector(Detector):
+    """A user's own function, which is given every frame just as it came."""
+
+    def __init__(self, function: DetectFunction) -> None:
+        self._function = function
+
+    def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
+        return True
+
+    def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
+        found = self._function(checked.frame.rgb)
+        if not isinstance(found, Detections):
+            raise UsageError(
+                f"A detector must return headcount.Detections(boxes, scores), "
+                f"not a {type(found).__name__}."
+            )
+        return found
+
+
+def detect_in(checked: CheckedFrame, function: DetectFunction) -> Detections:
+    """Detects in a bounded, brightened copy, and returns boxes in pixels of the full picture."""
+    found = function(checked.brightened_rgb())
+    to_full = np.tile(np.divide(checked.frame.size, checked.rgb.shape[1::-1]), 2)
+    return replace(found, boxes=found.boxes * to_full)

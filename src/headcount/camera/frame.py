@@ -1,48 +1,46 @@
 """One upright picture, from a photo, a video or an array."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from headcount.core.arrays import Bytes
 from headcount.core.errors import HeadcountError
 
 LIMIT_MEGAPIXELS = 170
 
+# No counter gains from more pixels than this, so a larger picture is read or shrunk to it.
+ENOUGH_PIXELS = 2048 * 1536
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """`size` is the picture's full (width, height). `rgb` may be a smaller copy.
+    """An upright picture, with its time in seconds from the start of its source.
 
-    A `missing` frame is blank, and stands for one that a live camera did not give.
+    `size` is the picture's full (width, height), in which all positions are given. `rgb`, of shape
+    (height, width, 3), may be a smaller copy. A `missing` frame is blank, and stands for one that
+    a live camera did not give.
     """
 
-    rgb: Bytes
+    rgb: Bytes = field(repr=False)
     size: tuple[int, int]
     time_s: float = 0.0
     taken_at: str | None = None
     missing: bool = False
+    origin: Literal["photo", "recording", "live"] = "recording"
+
+    @property
+    def end_s(self) -> float:
+        """A frame is an instant, so it is complete at its own time."""
+        return self.time_s
 
 
 def too_large(source: object) -> HeadcountError:
     return HeadcountError(
         f"{source} is past the limit of {LIMIT_MEGAPIXELS} megapixels. Save a smaller copy."
     )
-
-
-def array_frame(array: NDArray[Any]) -> Frame:
-    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or array.size == 0:
-        raise HeadcountError(
-            "A picture must be a uint8 array of shape (height, width, 3), in RGB order, "
-            f"not {array.dtype} of shape {array.shape}."
-        )
-    height, width, _ = array.shape
-    if width * height > LIMIT_MEGAPIXELS * 1e6:
-        raise too_large("The array")
-    return Frame(np.ascontiguousarray(array), (width, height))
 
 
 def scaled(picture: Bytes, scale: float) -> Bytes:

@@ -43,10 +43,11 @@ def track_landmarks(path: Path, start_s: float, end_s: float) -> Landmarks:
 
 
 def _usual_face(path: Path, start_s: float, end_s: float) -> Floats:
-    finder, found, frames = faces.METHOD.finder(faces.METHOD.shipped()), [], 0
+    detect, found, frames = faces.METHOD.detect_function(faces.METHOD.default_model()), [], 0
     for frame in read_video(path, every_s=FACE_EVERY_S, start_s=start_s, end_s=end_s):
-        people, marks, *_ = finder(small := at_most(frame.rgb, FACE_SEARCH_PIXELS))
-        found += [marks[0, [0, 1, 3]] * frame.size[0] / small.shape[1]] if people else []
+        seen = detect(small := at_most(frame.rgb, FACE_SEARCH_PIXELS))
+        if seen.count:
+            found.append(np.r_[seen.centres[0], seen.boxes[0, 3]] * frame.size[0] / small.shape[1])
         frames += 1
     if len(found) <= frames / 4:
         raise HeadcountError(

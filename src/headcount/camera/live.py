@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import av
 import numpy as np
@@ -17,9 +18,9 @@ from headcount.camera.frame import Frame
 from headcount.camera.kinds import is_photo
 from headcount.camera.photos import read_photo
 from headcount.camera.videos import decoded, upright
-from headcount.core.addresses import Address, Input, now_text
 from headcount.core.errors import HeadcountError
 from headcount.core.files import head_of
+from headcount.core.sources import Address, Input, now_text
 
 TIMEOUT_S, SILENT_S = 8, 4.0
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 8.0
@@ -36,6 +37,7 @@ class Camera:
         self._newest: tuple[av.VideoFrame, float] | Frame | None = None
         self._news, self._closed = threading.Condition(), threading.Event()
         self._converter = VideoReformatter()
+        self._origin: Literal["photo", "live"] = "live"
         self.fault: str | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -50,7 +52,8 @@ class Camera:
             if not self._news.wait_for(lambda: is_ready() or self._closed.is_set(), wait_s):
                 return None
             if isinstance(self._newest, tuple):  # only frames that are used are converted
-                self._newest = upright(self._converter, *self._newest, now_text())
+                frame = upright(self._converter, *self._newest)
+                self._newest = replace(frame, taken_at=now_text(), origin=self._origin)
             return None if self._closed.is_set() else self._newest
 
     def frames(self, every_s: float) -> Iterator[Frame]:
@@ -114,6 +117,7 @@ class Camera:
 
     def _played(self, path: Path) -> Iterator[av.VideoFrame]:
         if is_photo(head_of(path)):
+            self._origin = "photo"
             still = av.VideoFrame.from_ndarray(read_photo(path).rgb, format="rgb24")
             while not self._closed.wait(0.25):
                 yield still

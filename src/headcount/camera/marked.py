@@ -1,15 +1,18 @@
 """Photos with a mark on every head: what camera methods train on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from headcount.camera.frame import Frame
 from headcount.camera.photos import read_photo
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label, by_file
+from headcount.core.sources import InMemory
 
 OUTSIDE_SHARE = 0.05
 
@@ -24,6 +27,11 @@ class MarkedPhoto:
     path: Path
     marks: Floats
     scene: str = ""
+    held: InMemory | None = None
+
+    def read(self, enough_pixels: float = math.inf) -> Frame:
+        """Returns the picture, from memory if it is `held` there, and otherwise from `path`."""
+        return read_photo(self.held or self.path, enough_pixels=enough_pixels)
 
     def label(self) -> Label:
         marks = tuple(map(tuple, self.marks.tolist()))
@@ -46,7 +54,7 @@ def marked_photo(label: Label) -> MarkedPhoto:
     if label.count and not label.marks:
         raise label.error("it has a count but no marks. Give a row with x and y for each head.")
     try:
-        size = np.array(read_photo(label.path, enough_pixels=1e4).size)
+        size = np.array(read_photo(label.source, enough_pixels=1e4).size)
     except HeadcountError as error:
         raise label.error(str(error)) from error
     marks = np.array(label.marks, float).reshape(-1, 4)
@@ -56,14 +64,14 @@ def marked_photo(label: Label) -> MarkedPhoto:
             f"its marks do not fit {label.path.name}, which is {size[0]} × {size[1]} pixels. "
             "Give each head's centre in pixels of the upright photo."
         )
-    return MarkedPhoto(label.path, marks, "people" if len(marks) else "empty")
+    return MarkedPhoto(label.path, marks, "people" if len(marks) else "empty", label.held)
 
 
 def _merged(rows: Sequence[Label]) -> Label:
     # A labels file named twice, or a row pasted twice, is not two heads in one place.
     unique = {repr(mark): mark for row in rows if row.table == rows[0].table for mark in row.marks}
     marks = tuple(sorted(unique.values()))
-    count = len(marks) or rows[0].state[0]
+    count = len(marks) or rows[0].true_count
     for row in rows:
         if row.count not in (None, count) and not (row.count == 1 and row.marks):
             raise row.error(f"count is {row.count}, but this picture's other rows make it {count}.")

@@ -1,51 +1,121 @@
-"""A whole method, made from a detector."""
+"""The methods that take frames, and among them those that count a detector's people."""
 
-import collections
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from headcount.camera.counter import ENOUGH_PIXELS, Counter, look
-from headcount.camera.detector import Detector, Finder
-from headcount.camera.frame import Frame
-from headcount.camera.frames import frames_of, read_frames
+from headcount.camera.counting import KNOTS, fit_margins
+from headcount.camera.detector import DetectFunction, PictureDetector
+from headcount.camera.frame import ENOUGH_PIXELS, Frame
+from headcount.camera.frames import frames_of
+from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
-from headcount.camera.photos import read_photo
-from headcount.camera.ranges import KNOTS, fit_margins
+from headcount.camera.pipeline import CountingPipeline
+from headcount.camera.zones import Zone
 from headcount.core.arrays import Arrays, Floats
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label
-from headcount.core.method import EVERY_S, Source, name_of
+from headcount.core.method import EVERY_S, Method, Options, Quantity
 from headcount.core.model import Model, arrays_of, check_shapes, new_model, shipped_model
-from headcount.core.progress import track
-from headcount.core.readings import Reading
-from headcount.core.scores import Outcome, evaluation, held_out_figures
+from headcount.core.progress import progress
+from headcount.core.results import NOBODY, Detections
+from headcount.core.scores import Outcome, held_out_figures
+from headcount.core.sources import Source
 from headcount.core.splits import make_folds
 
+# One in this many of a user's photos is held out of training, to measure the ranges.
 HELD_OUT_EVERY = 4
 
 
-@dataclass(frozen=True)
-class PictureMethod:
-    name: str
-    detector: Detector
+@dataclass(frozen=True, kw_only=True)
+class FrameOptions(Options):
+    """The options of every method for cameras.
+
+    People are also counted in each of `zones`. With `keep_pictures`, the results of a video hold
+    their frames at full size, to be drawn on.
+    """
+
+    zones: tuple[Zone, ...] = ()
+    keep_pictures: bool = False
+
+
+FrameOptionsT = TypeVar("FrameOptionsT", bound=FrameOptions)
+
+
+class FrameMethod(Method[Frame, FrameOptionsT]):
+    """A method that takes frames. Its processor is usually a `FrameProcessor`."""
+
+    reads: tuple[str, ...] = ("photo", "video")
+    options = FrameOptions  # type: ignore[assignment]
+
+    def read(
+        self, source: Source, model: Model, options: FrameOptionsT, *, every_s: float
+    ) -> Iterator[Frame]:
+        return frames_of(source, every_s=every_s)
+
+    def samples(self, labels: Sequence[Label]) -> list[Label]:
+        return one_per_picture(labels)
+
+    def score(self, labels: Sequence[Label], model: Model, options: FrameOptionsT) -> Iterator[Any]:
+        for label in progress(self.samples(labels), "Counting"):
+            span = {"start_s": label.start_s, "end_s": label.end_s or math.inf}
+            frames = frames_of(label.source, every_s=EVERY_S, **span)
+            try:
+                results = self.start(model, options).run(frames)
+                readings = [result.reading(str(label.path), self.name) for result in results]
+            except HeadcountError as error:
+                raise label.error(str(error)) from error
+            if not readings:
+                raise label.error(f"{label.path.name} has no frame from {label.start_s:g} s on.")
+            yield from (Outcome(label, reading) for reading in readings)
+
+
+class DetectorMethod(FrameMethod[FrameOptions]):
+    """A method that counts what its detector finds. It writes only `load` and `fit`."""
+
     shipped_path: Path
+    body_heights: float = 1.0
+    """How many times as tall as one of its boxes a whole person is."""
 
-    evaluation = staticmethod(evaluation)
+    @abstractmethod
+    def load(self, arrays: Arrays) -> DetectFunction:
+        """Returns a model's detector. Raises KeyError or ValueError if the arrays are not whole."""
 
-    def shipped(self) -> Model:
+    @abstractmethod
+    def fit(self, training: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto], /) -> Arrays:
+        """Returns the arrays of a detector. `held_out` may set a threshold or two, and no more."""
+
+    def default_model(self) -> Model:
         return shipped_model(self.shipped_path)
+
+    def start(self, model: Model, options: FrameOptions) -> CountingPipeline:
+        return self._pipeline(self.detect_function(model), arrays_of(model)["margins"], options)
+
+    def detect_function(self, model: Model) -> DetectFunction:
+        """Returns a model's detector, of which all sources share one copy."""
+        return _loaded(self, model)
+
+    def new_detector(self, model: Model | None) -> PictureDetector:
+        """Returns a model's detector, or the shipped one, for a tracker."""
+        function = self.detect_function(model or self.default_model())
+        return PictureDetector(function, body_heights=self.body_heights)
+
+    def check(self, model: Model) -> None:
+        check_shapes(arrays_of(model), {"margins": "knots sides"}, knots=len(KNOTS), sides=2)
+        self.detect_function(model)
 
     def train(self, labels: Sequence[Label]) -> Model:
         samples = sorted(self.samples(labels), key=lambda label: label.path)
-        if self.detector.gives_boxes:
+        if Quantity.BOXES in self.gives:
             _check_sizes(labels)
-        photos = [marked_photo(label) for label in track(samples, "Checking photos")]
+        photos = [marked_photo(label) for label in progress(samples, "Checking photos")]
         training, held_out = (
             [photos[index] for index in side]
             for side in make_folds(samples, "group", HELD_OUT_EVERY)[0]
@@ -56,17 +126,17 @@ class PictureMethod:
                 "photos, of different groups, so that some can be held out."
             )
         data = {"photos": len(training), "marks": sum(len(photo.marks) for photo in training)}
-        return self.calibrated(self.detector.fit(training, held_out), held_out, data=data)
+        return self.calibrated(self.fit(training, held_out), held_out, data=data)
 
     def calibrated(self, arrays: Arrays, held_out: Sequence[MarkedPhoto], **card: Any) -> Model:
-        """A model with ranges and figures from photos that `arrays` were not fitted to."""
-        finder, looks = self.detector.finder(arrays), []
-        for photo in track(held_out, "Testing on held-out photos"):
-            frame = read_photo(photo.path, enough_pixels=ENOUGH_PIXELS)
-            looks.append((Frame(frame.rgb[:0].copy(), frame.size), *look(finder, frame)))
-        estimates = np.array([round(seen.people) if seen else 0 for *_, seen in looks], float)
+        """Returns a model with ranges and figures from photos that `arrays` were not fitted to."""
+        detect, found = self.load(arrays), list[Detections]()
+        for photo in progress(held_out, "Testing on held-out photos"):
+            checked = checked_photo(photo.read(ENOUGH_PIXELS))
+            found.append(NOBODY if checked.blank else detect(checked.brightened_rgb()))
+        estimates = np.array([each.count for each in found], float)
         truths = np.array([len(photo.marks) for photo in held_out], float)
-        scenes = collections.Counter(photo.scene for photo in held_out)
+        scenes = Counter(photo.scene for photo in held_out)
         weights = np.array([1 / scenes[photo.scene] for photo in held_out])
 
         # Each half's ranges come from the other, or the coverage would be right by definition.
@@ -74,56 +144,30 @@ class PictureMethod:
         for half in range(min(len(held_out), 2)):
             others = np.arange(len(held_out)) % 2 != half
             margins = fit_margins(estimates[others], truths[others], weights[others])
-            for photo, seen in zip(held_out[half::2], looks[half::2], strict=True):
-                outcomes.append(Outcome(photo.label(), self._counter(margins, "").reading(*seen)))
+            for photo, known in zip(held_out[half::2], found[half::2], strict=True):
+                pipeline = self._pipeline(_always(known), margins, FrameOptions())
+                [result] = pipeline.update(photo.read(ENOUGH_PIXELS))
+                outcomes.append(Outcome(photo.label(), result.reading("", self.name)))
         arrays = arrays | {"margins": fit_margins(estimates, truths, weights)}
         return new_model(self.name, arrays, **card, held_out=held_out_figures(outcomes, "group"))
 
-    def finder(self, model: Model) -> Finder:
-        return _finder(self.detector, model)
-
-    def check(self, model: Model) -> None:
-        check_shapes(arrays_of(model), {"margins": "knots sides"}, knots=len(KNOTS), sides=2)
-        self.finder(model)
-
-    def count(self, source: Source, model: Model, *, every_s: float) -> Iterator[Reading]:
-        frames = frames_of(source, every_s=every_s, enough_pixels=ENOUGH_PIXELS)
-        return self.readings(frames, model, name_of(source))
-
-    def samples(self, labels: Sequence[Label]) -> list[Label]:
-        return one_per_picture(labels)
-
-    def score(self, labels: Sequence[Label], model: Model) -> Iterator[Outcome]:
-        for label in track(self.samples(labels), "Counting"):
-            try:
-                readings = list(self.readings(_labelled_frames(label), model, str(label.path)))
-            except HeadcountError as error:
-                raise label.error(str(error)) from error
-            if not readings:
-                raise label.error(f"{label.path.name} has no frame from {label.start_s:g} s on.")
-            yield from (Outcome(label, reading) for reading in readings)
-
-    def readings(self, frames: Iterable[Frame], model: Model, source: str) -> Iterator[Reading]:
-        finder = self.finder(model)
-        counter = self._counter(arrays_of(model)["margins"], source)
-        return (counter.reading(frame, *look(finder, frame)) for frame in frames)
-
-    def _counter(self, margins: Floats, source: str) -> Counter:
-        boxes = self.detector.gives_boxes
-        return Counter(margins, gives_boxes=boxes, method=self.name, source=source)
+    def _pipeline(
+        self, detect: DetectFunction, margins: Floats, options: FrameOptions
+    ) -> CountingPipeline:
+        gives_boxes = Quantity.BOXES in self.gives
+        return CountingPipeline(detect, margins, options.zones, gives_boxes=gives_boxes)
 
 
 @lru_cache(maxsize=4)
-def _finder(detector: Detector, model: Model) -> Finder:
-    return detector.finder(arrays_of(model))
+def _loaded(method: DetectorMethod, model: Model) -> DetectFunction:
+    return method.load(arrays_of(model))
 
 
-def _labelled_frames(label: Label) -> Iterator[Frame]:
-    span = {"start_s": label.start_s, "end_s": label.end_s or math.inf}
-    return read_frames(label.path, every_s=EVERY_S, enough_pixels=ENOUGH_PIXELS, **span)
+def _always(found: Detections) -> DetectFunction:
+    return lambda _: found
 
 
 def _check_sizes(labels: Sequence[Label]) -> None:
     for label in labels:
         if np.isnan(label.marks).any():
-            raise label.error("it has no size. This method needs w and h for each face.")
+            raise label.error("it has no size. This method needs w and h for each person.")

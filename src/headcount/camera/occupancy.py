@@ -11,7 +11,7 @@ import numpy as np
 
 from headcount.camera.frame import Frame, at_most, grey_of
 from headcount.core.arrays import Bytes, Floats
-from headcount.core.readings import Reading
+from headcount.core.records import Count
 
 LOOK_EVERY_S, AT_LEAST_EVERY_S = 4.0, 32.0
 THUMBNAIL, CHANGED_GREY, CHANGED_SHARE = (64, 48), 12, 0.004
@@ -32,9 +32,7 @@ class Occupancy(NamedTuple):
         return np.minimum(self.counts, 1) + 0.5 * np.log1p(self.counts) + 0.1 * moving
 
 
-def occupancy(
-    frames: Iterable[Frame], count: Callable[[Frame], Reading], step_s: float
-) -> Occupancy:
+def occupancy(frames: Iterable[Frame], count: Callable[[Frame], Count], step_s: float) -> Occupancy:
     """`frames` come every `step_s`."""
     times_s, rows = np.hsplit(np.array(list(_steps(frames, count)), float), [1])
     steps_s = np.arange(0, times_s[-1, 0] + step_s / 2, step_s)
@@ -43,7 +41,7 @@ def occupancy(
     return Occupancy(*np.where(in_gap[:, None], np.nan, rows[last]).T)
 
 
-def _steps(frames: Iterable[Frame], count: Callable[[Frame], Reading]) -> Iterator[list[float]]:
+def _steps(frames: Iterable[Frame], count: Callable[[Frame], Count]) -> Iterator[list[float]]:
     def look(frame: Frame) -> list[float]:
         found = count(frame)
         return [

@@ -15,7 +15,8 @@ from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
 from headcount.camera.kinds import is_heic, is_photo
 from headcount.core.arrays import Bytes
 from headcount.core.errors import HeadcountError
-from headcount.core.files import reading
+from headcount.core.files import open_input
+from headcount.core.sources import InMemory
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -29,10 +30,32 @@ _UPRIGHT = {
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 
-def read_photo(path: Path, *, enough_pixels: float = math.inf) -> Frame:
-    """A large photo may come out smaller, which is quicker, but never below `enough_pixels`."""
-    with reading(path) as file:
-        return decode_photo(file, path, enough_pixels)
+def read_photo(source: Path | InMemory, *, enough_pixels: float = math.inf) -> Frame:
+    """Returns a photo. A large one may come out smaller, but never below `enough_pixels`."""
+    if isinstance(source, InMemory):
+        return frame_in_memory(source.value)
+    with open_input(source) as file:
+        return decode_photo(file, source, enough_pixels)
+
+
+def frame_in_memory(picture: object) -> Frame:
+    """Returns an RGB array or a PIL image as a photo."""
+    if isinstance(picture, Image.Image):
+        if picture.width * picture.height > LIMIT_MEGAPIXELS * 1e6:
+            raise too_large("The image")
+        return _decode(picture, math.inf)
+    if not isinstance(array := picture, np.ndarray):
+        kind = type(picture).__name__
+        raise HeadcountError(f"A picture must be an RGB array or a PIL image, not a {kind}.")
+    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or array.size == 0:
+        raise HeadcountError(
+            "A picture must be a uint8 array of shape (height, width, 3), in RGB order, "
+            f"not {array.dtype} of shape {array.shape}."
+        )
+    height, width, _ = array.shape
+    if width * height > LIMIT_MEGAPIXELS * 1e6:
+        raise too_large("The array")
+    return Frame(np.ascontiguousarray(array), (width, height), origin="photo")
 
 
 def decode_photo(file: BinaryIO, path: object, enough_pixels: float) -> Frame:
@@ -55,8 +78,8 @@ def decode_photo(file: BinaryIO, path: object, enough_pixels: float) -> Frame:
             raise HeadcountError(f"{path} is cut short or damaged. Copy it again.") from error
 
 
-def read_rgb(path: Path) -> Bytes:
-    return read_photo(path).rgb
+def read_rgb(source: Path | InMemory) -> Bytes:
+    return read_photo(source).rgb
 
 
 def _allow_heic(path: object) -> None:
@@ -85,7 +108,7 @@ def _decode(stored: Image.Image, enough_pixels: float) -> Frame:
     if turn is not None:
         before, image = image.size, image.transpose(turn)
         size = size if image.size == before else (size[1], size[0])
-    return Frame(np.asarray(image), size, taken_at=taken_at)
+    return Frame(np.asarray(image), size, taken_at=taken_at, origin="photo")
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -2,9 +2,10 @@
 
 import logging
 import math
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,16 @@ from av.video.reformatter import VideoReformatter
 from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
 from headcount.camera.kinds import is_video
 from headcount.core.errors import HeadcountError
-from headcount.core.files import reading
-from headcount.core.progress import track
+from headcount.core.files import open_input
+from headcount.core.progress import progress
 
 TIME_SLACK_S = 1e-3
 CUT_SLACK_S = 0.25
 _AV_VERSION = int(av.__version__.partition(".")[0])
 # Before version 19, which has no such option, PyAV refuses a file whose title is not UTF-8.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if _AV_VERSION < 19 else {}
+# FFmpeg's flags for containers that have no time stamps, or whose stamps can start again.
+_UNINDEXED = 0x0080 | 0x0200
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ def read_video(
 ) -> Iterator[Frame]:
     """The first frame at or after each multiple of `every_s` from `start_s`; with 0, all."""
     due_s, converter = start_s, VideoReformatter()
-    for time_s, frame in decoded(path):
+    for time_s, frame in decoded(path, start_s):
         if time_s >= end_s:
             return
         if time_s + TIME_SLACK_S >= due_s:
@@ -42,9 +45,7 @@ def read_video(
             yield upright(converter, frame, time_s)
 
 
-def upright(
-    converter: VideoReformatter, frame: av.VideoFrame, time_s: float, taken_at: str | None = None
-) -> Frame:
+def upright(converter: VideoReformatter, frame: av.VideoFrame, time_s: float) -> Frame:
     """Keep one `converter` for a source: setting it up takes longer than using it."""
     if _AV_VERSION >= 17:  # threads cost more to wake than a frame takes to convert
         rgb = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
@@ -52,7 +53,7 @@ def upright(
         rgb = frame.to_ndarray(format="rgb24")
     rgb = np.rot90(rgb, round(frame.rotation / 90))
     size = rgb.shape[1], rgb.shape[0]
-    return Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6), taken_at)
+    return Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6))
 
 
 def created_s(path: Path) -> float | None:
@@ -75,7 +76,7 @@ def _unreadable(path: Path) -> HeadcountError:
 
 
 def _opened(path: Path) -> InputContainer:
-    with reading(path) as file:
+    with open_input(path) as file:
         if not is_video(file.read(1024)):
             raise HeadcountError(f"{path} is not a video in a format that Headcount reads.")
     try:
@@ -84,7 +85,9 @@ def _opened(path: Path) -> InputContainer:
         raise _unreadable(path) from error
 
 
-def decoded(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
+def decoded(path: Path, start_s: float = 0) -> Generator[tuple[float, av.VideoFrame], None, None]:
+    """Yields each frame after its time, from the last key frame at or before `start_s`."""
+    first_stamp_s = _first_stamp_s(path) if start_s > 0 else None
     with _opened(path) as container:
         if not container.streams.video:
             raise HeadcountError(f"{path} has no picture in it. Give a video or a photo.")
@@ -94,13 +97,21 @@ def decoded(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
         if stream.codec_context.width * stream.codec_context.height > LIMIT_MEGAPIXELS * 1e6:
             raise too_large(path)
         decoding = _Decoding(container, stream)
-        yield from track(decoding, "Reading video", total=stream.frames or None)
+        if first_stamp_s is not None:
+            decoding.skip(first_stamp_s, start_s)
+        yield from progress(decoding, "Reading video", total=stream.frames or None)
         if decoding.time_s is None:
             raise _unreadable(path)
         if decoding.is_cut():
             log.warning("%s is cut short: it ends at %.1f s.", path, decoding.time_s)
         elif decoding.damaged:
             log.warning("%s: skipped %d damaged frame(s).", path, decoding.damaged)
+
+
+def _first_stamp_s(path: Path) -> float | None:
+    """Returns the time stamp from which a video's times count, if it has stamps."""
+    with closing(decoded(path)) as frames:
+        return next(frames)[1].time
 
 
 class _Decoding:
@@ -112,6 +123,27 @@ class _Decoding:
         self._reached_s = 0.0
         self.time_s: float | None = None
         self.damaged = 0
+        self._first_stamp_s: float | None = None
+        self._unread = self._packets()
+
+    def skip(self, first_stamp_s: float, start_s: float) -> None:
+        """Moves on to the last key frame at or before `start_s`, decoding nothing."""
+        self._first_stamp_s, tick_s = first_stamp_s, float(self._stream.time_base or 1)
+        wanted = int((first_stamp_s + start_s - TIME_SLACK_S) / tick_s)
+        if not self._container.format.flags & _UNINDEXED:
+            with suppress(av.FFmpegError):
+                self._container.seek(wanted, stream=self._stream)
+        # Where stamps can start again, as in two recordings joined, only a scan finds the place.
+        since_key_frame, last_dts = [], -math.inf
+        for packet in self._unread:
+            since_key_frame.append(packet)
+            if packet is None or packet.pts is None or packet.pts > wanted:
+                break
+            if packet.dts is not None and last_dts > (last_dts := packet.dts):
+                break
+            if packet.is_keyframe:
+                del since_key_frame[:-1]
+        self._unread = chain(since_key_frame, self._unread)
 
     def __iter__(self) -> Iterator[tuple[float, av.VideoFrame]]:
         before_s = None
@@ -120,7 +152,8 @@ class _Decoding:
                 None if frame.pts is None else float(frame.pts * (self._stream.time_base or 0))
             )
             if self.time_s is None:
-                self.time_s = 0.0
+                first_s = self._first_stamp_s
+                self.time_s = 0.0 if stamp_s is None or first_s is None else stamp_s - first_s
             elif stamp_s is None or before_s is None or stamp_s < before_s:
                 self.time_s += self._step_s  # a bare stream with no times, or two joined end to end
             else:
@@ -134,7 +167,7 @@ class _Decoding:
         return 0 < self._reached_s < stated_s - max(CUT_SLACK_S, 2 * self._step_s)
 
     def _frames(self) -> Iterator[av.VideoFrame]:
-        for packet in self._packets():
+        for packet in self._unread:
             try:
                 frames = self._stream.decode(packet)
             except av.FFmpegError:

@@ -1,6 +1,6 @@
-"""What `count` and `describe` share: many inputs, of which some may fail."""
+"""What `count`, `describe` and `watch` share: many inputs, of which some may fail."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from headcount.cli.terminal import despite_failure
-from headcount.core.addresses import Address, Input
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import check_writable
-from headcount.core.progress import track
+from headcount.core.progress import progress
+from headcount.core.sources import Address, Source
 
 if TYPE_CHECKING:
-    from headcount.jobs.job import Job
+    from headcount.jobs.running import Job
 
 EveryOption = Annotated[float, typer.Option(help="Seconds between a video's frames; 0 for all.")]
 OutOption = Annotated[Path | None, typer.Option(help="Also write the results as CSV.")]
@@ -36,27 +36,28 @@ class Batch(NamedTuple):
     def run(
         self,
         job: "Job[Any]",
-        inputs: Sequence[Input],
+        inputs: Sequence[Source],
         *,
-        model: Path | None,
-        columns: Sequence[str],
+        also_read: Sequence[Path | None],
         show: Callable[[Any], None],
     ) -> None:
         from headcount.jobs.sheet import Sheet
 
         self._check(inputs)
-        failed: list[Input] = []
+        failed: list[Source] = []
         sources = [s for i in inputs for s in despite_failure(i, _sources(job, i), failed)]
         sheet = None
         if self.out:
-            check_writable(self.out, inputs=[p for p in (*sources, model) if isinstance(p, Path)])
-            sheet = Sheet(self.out, columns, resume=self.resume, method=job.model.method)
+            check_writable(
+                self.out, inputs=[p for p in (*sources, *also_read) if isinstance(p, Path)]
+            )
+            sheet = Sheet(self.out, job.columns, resume=self.resume, method=job.model.method)
             sources = list(sheet.left_to_do(sources))
         finished = False
         try:
-            for source, records in track(
-                self._results(job, sources), "Working", total=len(sources)
-            ):
+            jobs, scheduler = (self.jobs, self.scheduler) if sources else (1, None)
+            results = job.by_source(sources, jobs=jobs, scheduler=scheduler)
+            for source, records in progress(results, "Working", total=len(sources)):
                 for record in despite_failure(source, records, failed):
                     if sheet:
                         sheet.add(record)
@@ -76,7 +77,9 @@ class Batch(NamedTuple):
         if failed:
             raise typer.Exit(1)
 
-    def _check(self, inputs: Sequence[Input]) -> None:
+    def _check(self, inputs: Sequence[Source]) -> None:
+        from headcount.jobs.running import check_batch
+
         if self.resume and not self.out:
             raise UsageError("--resume carries on with a CSV file. Name it with --out.")
         if self.scheduler and self.jobs > 1:
@@ -85,25 +88,10 @@ class Batch(NamedTuple):
             raise HeadcountError(
                 "--scheduler needs the cluster extra: pip install 'headcount[cluster]'"
             )
-        is_live = any(isinstance(each, Address) for each in inputs)
-        if is_live and (len(inputs) > 1 or self.resume or self.jobs > 1 or self.scheduler):
-            raise UsageError("A live source never ends, so it cannot be part of a batch.")
-
-    def _results(
-        self, job: "Job[Any]", sources: list[Input]
-    ) -> Iterable[tuple[Input, Iterable[Any]]]:
-        files = [source for source in sources if isinstance(source, Path)]
-        if not files or (self.jobs == 1 and not self.scheduler):
-            return ((source, job.records(source)) for source in sources)
-        from headcount.jobs.batch import LocalWorkers, in_order
-
-        if not self.scheduler:
-            return in_order(LocalWorkers(job, self.jobs), files)
-        from headcount.jobs.cluster import ClusterWorkers
-
-        return in_order(ClusterWorkers(job, self.scheduler), files)
+        is_batch = bool(len(inputs) > 1 or self.resume or self.scheduler)
+        check_batch(inputs, jobs=self.jobs, is_batch=is_batch)
 
 
-def _sources(job: "Job[Any]", given: Input) -> Iterator[Input]:
+def _sources(job: "Job[Any]", given: Source) -> Iterator[Source]:
     """As a generator, so that an error comes while it is being read."""
     yield from job.sources_in(given)

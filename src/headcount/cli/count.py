@@ -12,10 +12,15 @@ from headcount.cli.batch import (
     SchedulerOption,
 )
 from headcount.cli.loading import loading
-from headcount.cli.output import JsonOption, ReadingTable, TransmitterOption, print_record
-from headcount.core.addresses import as_inputs
-
-COLUMNS = ("source", "time_s", "taken_at", "method", "count", "low", "high", "flags", "activity")
+from headcount.cli.output import (
+    JsonOption,
+    ReadingTable,
+    TransmitterOption,
+    numbers_in,
+    print_record,
+)
+from headcount.core.errors import UsageError
+from headcount.core.sources import as_input
 
 
 def count(
@@ -28,6 +33,10 @@ def count(
         str | None, typer.Option(help="A shipped model: heads (the default), faces or wifi-seated.")
     ] = None,
     every_s: EveryOption = 1,
+    zone: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X1,Y1,X2,Y2,X3,Y3,...", help="Count only inside this polygon."),
+    ] = None,
     draw: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write each picture with what was found.")
     ] = None,
@@ -36,6 +45,10 @@ def count(
         str | None,
         typer.Option(help="For wifi-seated: kl, jensen-shannon, total-variation or bhattacharyya."),
     ] = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An option of a method from another package."),
+    ] = None,
     out: OutOption = None,
     resume: ResumeOption = False,
     jobs: JobsOption = 1,
@@ -43,13 +56,24 @@ def count(
     as_json: JsonOption = False,
 ) -> None:
     """Count the people in a photo, a video, or every 4 s of a WiFi signal."""
+    if zone and len(zone) > 1:
+        raise UsageError("count takes one --zone. For several, use: headcount watch")
+    if wrong := [each for each in option or () if "=" not in each]:
+        raise UsageError(f"Write an option as NAME=VALUE, not {wrong[0]!r}.")
     with loading():
         from headcount.jobs.counting import Counting, counting_model
-        from headcount.jobs.models import with_settings
 
-        given = as_inputs(inputs)
+        given = [as_input(each) for each in inputs]
         chosen = counting_model(given, model, method)
-    chosen = with_settings(chosen, transmitter=transmitter, divergence=divergence)
-    job = Counting(given, chosen, every_s=every_s, draw=draw)
+    job = Counting(
+        given,
+        chosen,
+        every_s=every_s,
+        zone=numbers_in(zone[0]) if zone else None,
+        draw=draw,
+        typed=dict(each.split("=", 1) for each in option or ()),
+        transmitter=transmitter,
+        divergence=divergence,
+    )
     show = print_record if as_json else ReadingTable().show
-    Batch(out, resume, jobs, scheduler).run(job, given, model=model, columns=COLUMNS, show=show)
+    Batch(out, resume, jobs, scheduler).run(job, given, also_read=[model], show=show)

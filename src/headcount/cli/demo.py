@@ -1,5 +1,5 @@
 from headcount.cli.output import JsonOption, print_json
-from headcount.core.readings import json_fields, range_text
+from headcount.core.records import json_fields, range_text
 
 ROW = "{:>8}  {:>5}  {:>8}  {:<9}  {}"
 NEXT_STEPS = """

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,12 +12,8 @@ from headcount.cli.batch import (
     SchedulerOption,
 )
 from headcount.cli.output import JsonOption, Table, print_record
-from headcount.core.addresses import as_inputs
-
-if TYPE_CHECKING:
-    from headcount.camera.crowd.describer import Description
-
-COLUMNS = ("source", "time_s", "crowd_share", "density", "keywords", "flags")
+from headcount.core.records import Description
+from headcount.core.sources import as_input
 
 
 def describe(
@@ -45,11 +41,11 @@ def describe(
     header = "time (s)", "crowd", "density", "regions", "source and words"
     table = Table("{:>8}  {:>5}  {:<7}  {:>7}  {}", *header)
 
-    def show_row(found: "Description") -> None:
+    def show_row(found: Description) -> None:
         numbers = f"{found.time_s:.2f}", f"{found.crowd_share:.0%}"
         notes = "  ".join([found.source, *found.keywords, *found.flags])
         table.add(*numbers, found.density, len(found.regions), notes)
 
-    given, show = as_inputs(inputs), print_record if as_json else show_row
+    given, show = [as_input(each) for each in inputs], print_record if as_json else show_row
     job = Describing(given, model, every_s=every_s, masks=masks, draw=draw, texture=texture)
-    Batch(out, resume, jobs, scheduler).run(job, given, model=model, columns=COLUMNS, show=show)
+    Batch(out, resume, jobs, scheduler).run(job, given, also_read=[model], show=show)

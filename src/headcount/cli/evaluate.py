@@ -4,13 +4,12 @@ from typing import Annotated, Any
 import typer
 
 from headcount.cli.output import JsonOption, print_fields
-from headcount.methods import METHODS
 
 
 def evaluate(
     labels: Annotated[list[Path], typer.Argument(help="Labels files.")],
     model: Annotated[Path | None, typer.Option(help="The model to score.")] = None,
-    method: Annotated[str | None, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = None,
+    method: Annotated[str | None, typer.Option(help="A method, such as heads or wifi.")] = None,
     split: Annotated[
         str | None,
         typer.Option(metavar="group|time|random", help="Train and test within the labels."),
@@ -18,6 +17,9 @@ def evaluate(
     folds: Annotated[
         str | None, typer.Option(metavar="N|all", help="The split's folds; 5 if not given.")
     ] = None,
+    texture: Annotated[
+        bool, typer.Option("--texture", help="For crowd: score the Gabor filters and SVMs.")
+    ] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML page with plots.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -30,5 +32,7 @@ def evaluate(
         "split": split,
         "folds": int(folds) if folds and folds.isdecimal() else folds,
     }
-    result = evaluating.evaluate(labels, model=model, method=method, report=report, **unchecked)
+    result = evaluating.evaluate(
+        labels, model=model, method=method, texture=texture, report=report, **unchecked
+    )
     print_fields(figures(result), as_json=as_json)

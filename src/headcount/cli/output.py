@@ -1,18 +1,24 @@
 """Results, on standard output."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
 
 from headcount.cli.terminal import printable
-from headcount.core.readings import Reading, json_fields, range_text
+from headcount.core.records import Reading, json_fields, range_text
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 TransmitterOption = Annotated[
     str | None, typer.Option(metavar="MAC", help="Use only this transmitter's packets.")
 ]
+
+
+def numbers_in(typed: str) -> list[Any]:
+    """Splits a line's or a zone's numbers as people type them. The job checks what they are."""
+    return re.findall(r"[^\s,;()\[\]]+", typed)
 
 
 def print_record(record: object) -> None:
@@ -65,6 +71,7 @@ class ReadingTable:
     def show(self, reading: Reading) -> None:
         people = "unknown" if reading.count is None else reading.count
         source = reading.source if reading.source != self._source else None
-        notes = "  ".join(filter(None, [source, reading.activity, *reading.flags]))
+        measured = [f"{name}: {_as_words(value)}" for name, value in reading.measurements.items()]
+        notes = "  ".join(filter(None, [source, reading.activity, *measured, *reading.flags]))
         self._table.add(f"{reading.time_s:.2f}", people, range_text(reading), notes)
         self._source = reading.source

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from headcount.cli.output import JsonOption, print_fields
-from headcount.core.addresses import as_input
+from headcount.core.sources import as_input
 
 
 def record(

@@ -21,7 +21,7 @@ def search(
     """Find photos by keyword or by example, the best first."""
     from headcount.jobs import searching
 
-    hits, errors = searching.search(folder, keyword=keyword, like=like, model=model)
+    hits, errors = searching.hits_and_errors(folder, keyword=keyword, like=like, model=model)
     table = Table("{:>5}  {:>5}  {}", "rank", "score", "photo")
     for hit in hits[:top]:
         if as_json:

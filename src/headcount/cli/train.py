@@ -6,11 +6,10 @@ import typer
 
 from headcount.cli.output import JsonOption, TransmitterOption, print_fields, print_json
 from headcount.core.files import check_writable
-from headcount.methods import METHODS, find_method
 
 
 def train(
-    method: Annotated[str, typer.Argument(help=f"One of: {', '.join(METHODS)}.")],
+    method: Annotated[str, typer.Argument(help="A method, such as wifi, heads or novelty.")],
     labels: Annotated[list[Path], typer.Argument(help="Labels files, one for each room.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     adapt: Annotated[
@@ -22,6 +21,7 @@ def train(
     """Train a model on labelled recordings, and test it on parts held out."""
     from headcount.core.labels import read_labels
     from headcount.jobs.training import trained
+    from headcount.methods import find_method
 
     find_method(method)
     rows = [replace(row, transmitter=transmitter or row.transmitter) for row in read_labels(labels)]
@@ -33,4 +33,4 @@ def train(
     else:
         simulated = "simulated " if model.card.get("simulated") else ""
         print(f"Saved {out}. On held-out {simulated}data:")
-        print_fields(model.card["held_out"], as_json=False)
+        print_fields(model.card.get("held_out") or {"samples": 0}, as_json=False)

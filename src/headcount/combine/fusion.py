@@ -4,20 +4,13 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from headcount.core.readings import Flag
+from headcount.core.records import Count, Flag
 
 DEVIATIONS = 1.645
 """From the middle of a 90% range to its end."""
 DOUBTFUL = {Flag.POOR_VIEW, Flag.DRIFTED, Flag.UNCALIBRATED}
 MISSED_CROSSINGS = 0.1
 LASTING_S = 10.0
-
-
-class Count(NamedTuple):
-    count: int | None = None  # type: ignore[assignment]
-    low: int | None = None
-    high: int | None = None
-    flags: tuple[str, ...] = ()
 
 
 class _Known(NamedTuple):

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from headcount.combine.fusion import Count
 from headcount.core.labels import Label
 from headcount.core.model import Model
+from headcount.core.records import Count
 from headcount.wifi.learning.examples import Clues, Example
+from headcount.wifi.method import WindowOptions
 from headcount.wifi.room import METHOD
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 
 MOST_PER_COUNT, MOST_PEOPLE = 600, 30
 FEWEST_PER_COUNT, LATER_SHARE = 8, 0.3
@@ -106,6 +107,6 @@ def _examples(lessons: Sequence[Lesson]) -> list[Example]:
 
 
 def _error(model: Model, lessons: Sequence[Lesson]) -> float:
-    counter = METHOD.counter(model, "")
-    counts = (counter.reading_of(each.clues).count or 0 for each in lessons)
+    counter = METHOD.start(model, WindowOptions())
+    counts = (counter.count_from(each.clues) or 0 for each in lessons)
     return fmean(abs(n - (each.seen.count or 0)) for n, each in zip(counts, lessons, strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 from headcount.camera.occupancy import LOOK_EVERY_S, Occupancy
 from headcount.combine.alignment import STEP_S, Alignment
 from headcount.core.arrays import Floats
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 
 MARGIN_S, SHORTEST_S, ENOUGH_S = 1.5, 2 * WINDOW_S, 120
 

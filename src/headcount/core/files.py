@@ -14,7 +14,7 @@ HEAD_BYTES = 2**17
 
 
 @contextmanager
-def reading(path: Path, *, limit_mb: int | None = None) -> Iterator[BinaryIO]:
+def open_input(path: Path, *, limit_mb: int | None = None) -> Iterator[BinaryIO]:
     """Opens a file that exists, holds something, and is within `limit_mb`."""
     try:
         if not path.exists():
@@ -37,7 +37,7 @@ def reading(path: Path, *, limit_mb: int | None = None) -> Iterator[BinaryIO]:
 
 def head_of(path: Path) -> bytes:
     """Enough of a file's start to tell what it is."""
-    with reading(path) as file:
+    with open_input(path) as file:
         return file.read(HEAD_BYTES)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike
+from headcount.core.sources import InMemory
 from headcount.core.tables import Row, read_table
 
 MOST_PEOPLE = 1_000_000
@@ -25,7 +26,8 @@ class Label:
     """One row. `end_s` is None for "to the end", and `table` is the labels file it came from.
 
     Each of `marks` is a head's centre and size: x, y, width and height, the last two maybe NaN.
-    Only a model-labelled row has a `teacher_range`.
+    Only a model-labelled row has a `teacher_range`. If its photo or capture is `held` in memory,
+    `path` only names it.
     """
 
     path: Path
@@ -43,13 +45,28 @@ class Label:
     group: str = ""
     table: str = ""
     place: str = ""
+    held: InMemory | None = None
+
+    @property
+    def source(self) -> Path | InMemory:
+        return self.held or self.path
 
     @property
     def state(self) -> tuple[int, str]:
-        """The class that a counter learns: how many people, doing what."""
+        """The class that a counter learns: how many people, doing what.
+
+        A row with an activity and no count stands in the class of that activity with count 0.
+        """
+        if self.count is None and not self.activity:
+            raise self.error("it has no count. Write how many people were there, under `count`.")
+        return self.count or 0, self.activity
+
+    @property
+    def true_count(self) -> int:
+        """The count, for a method that cannot do without one."""
         if self.count is None:
             raise self.error("it has no count. Write how many people were there, under `count`.")
-        return self.count, self.activity
+        return self.count
 
     @property
     def stratum(self) -> tuple[int, str, bool]:
@@ -94,14 +111,15 @@ def _read_one(table: Path) -> list[Label]:
     labels = []
     for row in read_table(table, key="file", aliases=ALIASES):
         if (name := row.text("file")) not in found:
-            found[name] = _locate(row, table.parent)
-        labels.append(_label(row, found[name], table))
+            found[name] = locate(row, table.parent)
+        labels.append(label_of(row, found[name], table))
     if not labels:
         raise HeadcountError(f"{table} has a header but no rows. Add a row for each file.")
     return labels
 
 
-def _label(row: Row, path: Path, table: Path) -> Label:
+def label_of(row: Row, path: Path, table: Path) -> Label:
+    """Returns what one row of `table` says about the file at `path`."""
     count = row.number("count", whole=True)
     if count is not None and not 0 <= count <= MOST_PEOPLE:
         raise row.error(f"count is {count:.0f}. Write a number from 0 to {MOST_PEOPLE:,}.")
@@ -167,7 +185,7 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.lower().split()))
 
 
-def _locate(row: Row, folder: Path) -> Path:
+def locate(row: Row, folder: Path) -> Path:
     """Finds a file named as on any system: with either slash, and in any letter case."""
     if not (name := row.text("file")):
         raise row.error("it names no file.")

@@ -14,7 +14,7 @@ import numpy as np
 
 from headcount.core.arrays import Arrays
 from headcount.core.errors import HeadcountError
-from headcount.core.files import PathLike, reading, replacing
+from headcount.core.files import PathLike, open_input, replacing
 
 FORMAT_VERSION = 1
 LIMIT_MB = 256
@@ -45,11 +45,33 @@ class Model:
 
 
 def new_model(method: str, arrays: Arrays, **card: Any) -> Model:
+    """Returns a model that can be saved, for a method's `train` to give.
+
+    Args:
+        method: The method's name.
+        arrays: What it learnt, as NumPy arrays of numbers by name.
+        card: Facts about the model that JSON can hold, such as its `data` and `held_out` figures.
+
+    Example:
+        >>> from headcount.extend import new_model
+        >>> new_model("lamps", {"threshold": numpy.array(200)}, data={"photos": 9}).card["data"]
+        {'photos': 9}
+    """
     as_stored = json.loads(json.dumps({"method": method, "format_version": FORMAT_VERSION} | card))
     return Model(as_stored, arrays)
 
 
 def arrays_of(model: Model) -> Arrays:
+    """Returns what a model learnt. Only its own method may rely on what the arrays mean.
+
+    Args:
+        model: The model that `start` or `check` was given.
+
+    Example:
+        >>> from headcount.extend import arrays_of, new_model
+        >>> arrays_of(new_model("lamps", {"threshold": numpy.array(200)}))
+        {'threshold': array(200)}
+    """
     return model._arrays
 
 
@@ -74,7 +96,7 @@ def looks_like_model(head: bytes) -> bool:
 
 def read_model(path: Path) -> Model:
     foreign = f"{path} is not a Headcount model. Make one with: headcount train"
-    with reading(path, limit_mb=LIMIT_MB) as file:
+    with open_input(path, limit_mb=LIMIT_MB) as file:
         if not looks_like_model(file.read(4)):
             raise HeadcountError(foreign)
         try:

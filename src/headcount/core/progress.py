@@ -10,7 +10,7 @@ Display = Callable[[Iterable[Any], str, float | None], Iterator[Any]]
 display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
-def track(items: Iterable[Item], doing: str, *, total: float | None = None) -> Iterator[Item]:
+def progress(items: Iterable[Item], doing: str, *, total: float | None = None) -> Iterator[Item]:
     show = display.get()
     if total is None and isinstance(items, Sized):
         total = len(items)

@@ -10,7 +10,7 @@ import numpy as np
 
 from headcount.core.boxes import from_centres, matches
 from headcount.core.labels import Label
-from headcount.core.readings import Reading
+from headcount.core.records import Reading
 
 BOX_OVERLAP = 0.3
 
@@ -69,24 +69,25 @@ class Evaluation:
 
 
 def evaluation(outcomes: Sequence[Outcome], *, method: str, split: str | None) -> Evaluation:
-    scored = [outcome for outcome in outcomes if not outcome.silent]
+    """Returns the figures of a counter. Rows with no true count weigh only in `accuracy`."""
+    heard = [outcome for outcome in outcomes if not outcome.silent]
+    scored = [outcome for outcome in heard if outcome.label.count is not None]
     errors = [o.reading.count - o.truth for o in scored if o.reading.count is not None]
     ranges = [(o.reading.low, o.reading.high) for o in scored]
     squared = _mean(error**2 for error in errors)
-    with_activity = any(o.label.activity for o in scored) and any(
-        o.reading.activity for o in scored
-    )
+    with_activity = any(o.label.activity for o in heard) and any(o.reading.activity for o in heard)
+    known = sum(o.reading.count is not None or o.reading.activity is not None for o in heard)
     return Evaluation(
         method=method,
         split=split,
         samples=len(outcomes),
-        unknown=len(outcomes) - len(errors),
+        unknown=len(outcomes) - known,
         mae=_mean(map(abs, errors)),
         rmse=None if squared is None else math.sqrt(squared),
         exact=_mean(o.reading.count == o.truth for o in scored),
         coverage=_mean(o.covered for o in scored),
         mean_width=_mean(hi - lo for lo, hi in ranges if lo is not None and hi is not None),
-        accuracy=_mean(map(_state_is_right, scored)) if with_activity else None,
+        accuracy=_mean(map(_state_is_right, heard)) if with_activity else None,
         f1=_box_f1(scored),
     )
 
@@ -122,7 +123,7 @@ def _box_f1(outcomes: Sequence[Outcome]) -> float | None:
 
 def _state_is_right(outcome: Outcome) -> bool:
     activity_right = outcome.label.activity in ("", outcome.reading.activity)
-    return outcome.reading.count == outcome.truth and activity_right
+    return outcome.label.count in (None, outcome.reading.count) and activity_right
 
 
 def _mean(values: Iterable[float]) -> float | None:

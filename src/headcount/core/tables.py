@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headcount.core.errors import HeadcountError
-from headcount.core.files import reading
+from headcount.core.files import open_input
 
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
@@ -71,7 +71,7 @@ class Row:
 def _decoded(path: Path) -> "CharsetMatch":
     from charset_normalizer import from_bytes  # slow to load, and counting reads no table
 
-    with reading(path, limit_mb=LIMIT_MB) as file:
+    with open_input(path, limit_mb=LIMIT_MB) as file:
         matches = from_bytes(file.read(), cp_isolation=ENCODINGS)
     if not matches:
         raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
@@ -86,7 +86,7 @@ def read_lines(path: Path) -> Iterator[str]:
 def as_text(value: object) -> str:
     """Text that a spreadsheet would run gets a leading quote, as does any that starts with one."""
     if isinstance(value, tuple | list):
-        value = " ".join(value)
+        value = " ".join("unknown" if part is None else str(part) for part in value)
     if not isinstance(value, str):
         return "" if value is None else str(value)
     value = value.encode(errors="backslashreplace").decode()
@@ -145,7 +145,7 @@ def _find_header(path: Path, lines: Iterator[str], key: str) -> tuple[int, str, 
     for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), 1):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            names = [_column_name(cell) for cell in cells]
+            names = [column_name(cell) for cell in cells]
             if key in names and len(names) > 1 and not _is_title(names, key):
                 return number, separator, names
         if line.strip().strip('"').lower() == key:
@@ -156,7 +156,7 @@ def _find_header(path: Path, lines: Iterator[str], key: str) -> tuple[int, str, 
     )
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
 
 
@@ -169,7 +169,7 @@ def _is_remark(cells: list[str]) -> bool:
 
 
 def _is_header(row: Row, cells: list[str], key: str, header: list[str]) -> bool:
-    return row.text(key).lower() == key and [_column_name(cell) for cell in cells] == header
+    return row.text(key).lower() == key and [column_name(cell) for cell in cells] == header
 
 
 def _check_cells(row: Row, cells: list[str], columns: list[str]) -> None:

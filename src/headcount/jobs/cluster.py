@@ -10,9 +10,10 @@ from typing import Any
 from distributed import Client, KilledWorker, WorkerPlugin
 
 from headcount.core.errors import HeadcountError
+from headcount.core.sources import Source
 from headcount.jobs import worker
 from headcount.jobs.batch import killed_its_workers
-from headcount.jobs.job import Job
+from headcount.jobs.running import Job
 
 CONNECT_S = 10
 
@@ -47,17 +48,17 @@ class ClusterWorkers:
             client.wait_for_workers(1)
         self._client, self.cores = client, max(sum(client.nthreads().values()), 2)
 
-    def submit(self, path: Path) -> Any:
+    def submit(self, source: Source) -> Any:
         try:
-            return self._client.submit(worker.work, self._name, path, Path.cwd(), pure=False)
+            return self._client.submit(worker.work, self._name, source, Path.cwd(), pure=False)
         except (OSError, RuntimeError) as error:
             raise self._lost() from error
 
-    def result(self, path: Path, task: Any) -> worker.Done:
+    def result(self, source: Source, task: Any) -> worker.Done:
         try:
             return task.result()
         except KilledWorker:
-            return killed_its_workers(path)
+            return killed_its_workers(source)
         except (CancelledError, OSError) as error:
             raise self._lost() from error
 

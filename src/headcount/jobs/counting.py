@@ -1,85 +1,128 @@
-from collections.abc import Iterator, Sequence
-from typing import cast
+"""`count`: how many people a photo, a video or a capture shows."""
 
-from headcount.camera.frames import frames_of
-from headcount.core.addresses import Address, Input
+from collections.abc import Iterator, Mapping, Sequence
+
+from numpy.typing import ArrayLike
+
+from headcount.camera.zones import Zone, as_zone
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike
-from headcount.core.method import EVERY_S, CountingMethod, Source
+from headcount.core.method import EVERY_S
 from headcount.core.model import Model
-from headcount.core.readings import Reading
-from headcount.jobs.inputs import check_every_s, kind_of
-from headcount.jobs.job import Given, Job, inputs_of, picture_name
-from headcount.jobs.models import chosen_model, with_settings
-from headcount.jobs.pictures_out import picture_folder
-from headcount.methods import METHODS, check_command, find_method
+from headcount.core.records import Reading
+from headcount.core.sources import Source
+from headcount.jobs.inputs import Sources, as_sources, kind_of
+from headcount.jobs.models import chosen_model
+from headcount.jobs.pictures_out import at_full_size, picture_folder
+from headcount.jobs.running import Job
+from headcount.methods import check_command, default_method, find_method
+
+COLUMNS = ("source", "time_s", "taken_at", "method", "count", "low", "high", "flags", "activity")
 
 
 def count(
-    source: Given,
-    *more: PathLike,
+    source: Sources,
+    *more: Sources,
     model: Model | PathLike | None = None,
     method: str | None = None,
     every_s: float = EVERY_S,
+    zone: Zone | ArrayLike | None = None,
     draw: PathLike | None = None,
     transmitter: str | None = None,
     divergence: str | None = None,
+    options: Mapping[str, object] | None = None,
+    jobs: int = 1,
 ) -> Iterator[Reading]:
-    """One reading for each photo or RGB array, each `every_s` of a video, or 4 s of a capture.
+    """Counts the people in each photo, in a video's frames, or in each window of a capture.
 
-    A folder stands for the files in it, and a live address gives readings without end. `draw`
-    names a folder for pictures of what was found. `transmitter` picks one of a capture's, and
-    `divergence` is for `wifi-seated`. Files are read as the readings are taken, so a bad one
-    raises `HeadcountError` only then.
+    Sources are read as the readings are taken, so a bad one raises `HeadcountError` only then.
 
-    >>> [reading] = count("hall.jpg")  # doctest: +SKIP
+    Args:
+        source: A file, a folder, a live address, an RGB array of `uint8`, a PIL image or a
+            `wifi.Capture`; or a list of them. A live address gives readings without end.
+        more: Further sources.
+        model: A model, or its file.
+        method: The name of a method whose shipped model to use. By default, pictures get `heads`.
+        every_s: The time between the frames of a video that are counted, or 0 for all.
+        zone: Counts only inside this `Zone`, or inside these corners in pixels.
+        draw: A folder that receives each picture, with what was found in it.
+        transmitter: Counts only the packets of this MAC address.
+        divergence: For `wifi-seated`: kl, jensen-shannon, total-variation or bhattacharyya.
+        options: The options of a method from another package, by name.
+        jobs: How many processes share the sources.
+
+    Example:
+        >>> [reading] = headcount.count("hall.jpg")
+        >>> reading.count
+        3
+        >>> left = [(0, 0), (300, 0), (300, 300), (0, 300)]
+        >>> [each.count for each in headcount.count("hall.jpg", zone=left)]
+        [1]
     """
-    inputs = inputs_of(source, more)
-    chosen = with_settings(
-        counting_model(inputs, model, method), transmitter=transmitter, divergence=divergence
+    sources = as_sources(source, *more)
+    job = Counting(
+        sources,
+        counting_model(sources, model, method),
+        every_s=every_s,
+        zone=zone,
+        draw=draw,
+        typed=options,
+        transmitter=transmitter,
+        divergence=divergence,
     )
-    return Counting(inputs, chosen, every_s=every_s, draw=draw).all_records(source, inputs)
+    return job.all_records(sources, jobs=jobs)
 
 
 def counting_model(
-    inputs: Sequence[Input], model: Model | PathLike | None, method: str | None
+    sources: Sequence[Source], model: Model | PathLike | None, method: str | None
 ) -> Model:
-    if model is None and method is None and inputs and all(map(_is_capture, inputs)):
-        method = "wifi"
-    check_command(method or "", "count")
-    chosen = chosen_model(model, method)
-    check_command(chosen.method, "count")
+    """Returns the model that was asked for, or the default for these sources."""
+    if method is not None:
+        check_command(find_method(method), "count")
+    only_captures = model is None and sources and all(map(_is_capture, sources))
+    chosen = chosen_model(model, method, default_method("capture" if only_captures else "photo"))
+    check_command(find_method(chosen.method), "count")
     return chosen
 
 
 class Counting(Job[Reading]):
+    """A call of `count`. `typed` and `given` are the method's options."""
+
     def __init__(
-        self, inputs: Sequence[Input], model: Model, *, every_s: float, draw: PathLike | None
+        self,
+        sources: Sequence[Source],
+        model: Model,
+        *,
+        every_s: float,
+        zone: Zone | ArrayLike | None,
+        draw: PathLike | None,
+        typed: Mapping[str, object] | None,
+        **given: str | None,
     ) -> None:
-        check_every_s(every_s)
-        if draw is not None and "photo" not in METHODS[model.method].reads:
+        method = find_method(model.method)
+        if draw is not None and not method.accepts("keep_pictures"):
             raise UsageError("A capture has no picture to draw on. Try: headcount inspect --plot")
-        self._every_s, self._drawings = every_s, picture_folder(draw, inputs)
-        super().__init__(model, [self._drawings])
+        zones = None if zone is None else (as_zone(zone),)
+        options = method.chosen_options(typed, zones=zones, **given)
+        self._outlines = [each.polygon for each in zones or ()]
+        self._drawings = picture_folder(draw, sources)
+        self.columns = (*COLUMNS, *method.measurements)
+        super().__init__(model, options, every_s=every_s, folders=[self._drawings])
 
     def records(self, source: Source) -> Iterator[Reading]:
-        method = cast(CountingMethod, find_method(self.model.method))
-        readings = method.count(source, self.model, every_s=self._every_s)
-        if self._drawings is None:
-            yield from readings
-            return
-        from headcount.reports.drawing import as_jpeg, drawn
+        for result in self.results(source):
+            reading = result.reading(str(source), self.model.method)
+            if self._drawings:
+                from headcount.reports.drawing import as_jpeg, drawn
 
-        # Counting works on a reduced copy, so the full picture is read again.
-        name, timed = picture_name(source)
-        for reading, frame in zip(readings, frames_of(source, every_s=self._every_s), strict=False):
-            picture = as_jpeg(drawn(frame, reading))
-            self._drawings.write(name, frame.time_s if timed else None, ".jpg", picture)
+                frame = at_full_size(result.sample, source)
+                picture = drawn(frame, reading, outlines=self._outlines)
+                self._drawings.write(source, frame, ".jpg", as_jpeg(picture))
             yield reading
 
 
-def _is_capture(source: Input) -> bool:
+def _is_capture(source: Source) -> bool:
     try:
-        return (source.kind if isinstance(source, Address) else kind_of(source)) == "capture"
-    except HeadcountError:  # a folder, or a file whose fault is reported in its turn
+        return kind_of(source) == "capture"
+    except HeadcountError:  # It is a folder, or a file whose fault is reported in its turn.
         return False

@@ -9,7 +9,7 @@ from headcount.core.scores import Outcome
 from headcount.jobs.counting import count
 from headcount.jobs.training import train
 from headcount.wifi.simulation.recording import Scene, simulate
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 
 RATE_HZ, ROOM = 50, 0
 MOST_PEOPLE, TAKES, TAKE_S = 4, 3, 60

@@ -1,54 +1,79 @@
+"""`describe`: where a picture's crowd is, how dense it is, and words for it."""
+
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import cv2
+import numpy as np
 
-from headcount.camera.counter import ENOUGH_PIXELS
-from headcount.camera.crowd.describer import Description, description, study
-from headcount.camera.frames import frames_of
-from headcount.core.addresses import Input
+from headcount.camera.crowd.layout import full_mask
 from headcount.core.files import PathLike
-from headcount.core.method import EVERY_S, Source, name_of
+from headcount.core.method import EVERY_S
 from headcount.core.model import Model
-from headcount.jobs.inputs import check_every_s
-from headcount.jobs.job import Given, Job, inputs_of, picture_name
+from headcount.core.records import Description
+from headcount.core.sources import Source
+from headcount.jobs.inputs import Sources, as_sources
 from headcount.jobs.models import chosen_model
 from headcount.jobs.pictures_out import picture_folder
-from headcount.methods import check_command
+from headcount.jobs.running import Job
+from headcount.methods import check_command, find_method
 from headcount.reports.drawing import as_jpeg
 from headcount.reports.regions import drawn_regions
 
+COLUMNS = ("source", "time_s", "crowd_share", "density", "keywords", "flags")
+
+# A picture that shows nothing is described so, and has a flag that says why.
+_NO_CROWD = {"crowd_share": 0.0, "density": "none", "keywords": ()}
+
 
 def describe(
-    source: Given,
-    *more: PathLike,
+    source: Sources,
+    *more: Sources,
     model: Model | PathLike | None = None,
     every_s: float = EVERY_S,
     masks: PathLike | None = None,
     draw: PathLike | None = None,
     texture: bool = False,
+    jobs: int = 1,
 ) -> Iterator[Description]:
-    """Crowd regions, density and keywords, for each photo, RGB array or `every_s` of a video.
+    """Gives the crowd regions, density and keywords of each photo, or of a video's frames.
 
-    `masks` and `draw` name folders to write pictures to. `texture` uses Gabor filters and SVMs in
-    place of the heads that the network finds.
+    Args:
+        source: A file, a folder, a live address, an RGB array of `uint8` or a PIL image; or a
+            list of them.
+        more: Further sources.
+        model: A model from `train("crowd", ...)`, or its file.
+        every_s: The time between the frames of a video that are described, or 0 for all.
+        masks: A folder that receives a PNG for each picture, with 255 for crowd.
+        draw: A folder that receives each picture, with its regions coloured.
+        texture: Uses Gabor filters and SVMs in place of the heads that the network finds.
+        jobs: How many processes share the sources.
 
-    >>> [found] = describe("square.jpg")  # doctest: +SKIP
+    Example:
+        >>> [found] = headcount.describe("hall.jpg")
+        >>> found.density
+        'low'
     """
-    inputs = inputs_of(source, more)
-    job = Describing(inputs, model, every_s=every_s, masks=masks, draw=draw, texture=texture)
-    return job.all_records(source, inputs)
+    sources = as_sources(source, *more)
+    job = Describing(sources, model, every_s=every_s, masks=masks, draw=draw, texture=texture)
+    return job.all_records(sources, jobs=jobs)
 
 
 def crowd_model(model: Model | PathLike | None) -> Model:
-    chosen = chosen_model(model, "crowd" if model is None else None)
-    check_command(chosen.method, "describe")
+    """Returns the model that was given if it can describe, or else the shipped one."""
+    chosen = chosen_model(model, None, "crowd")
+    check_command(find_method(chosen.method), "describe")
     return chosen
 
 
 class Describing(Job[Description]):
+    """A call of `describe`."""
+
+    columns = COLUMNS
+
     def __init__(
         self,
-        inputs: Sequence[Input],
+        sources: Sequence[Source],
         model: Model | PathLike | None,
         *,
         every_s: float,
@@ -56,21 +81,27 @@ class Describing(Job[Description]):
         draw: PathLike | None,
         texture: bool,
     ) -> None:
-        check_every_s(every_s)
-        self._every_s, self._texture = every_s, texture
-        self._masks, self._drawings = picture_folder(masks, inputs), picture_folder(draw, inputs)
-        super().__init__(crowd_model(model), [self._masks, self._drawings])
+        self._masks, self._drawings = picture_folder(masks, sources), picture_folder(draw, sources)
+        chosen = crowd_model(model)
+        options = find_method(chosen.method).chosen_options(texture=texture or None)
+        super().__init__(chosen, options, every_s=every_s, folders=[self._masks, self._drawings])
 
     def records(self, source: Source) -> Iterator[Description]:
-        for frame in frames_of(source, every_s=self._every_s, enough_pixels=ENOUGH_PIXELS):
-            found = study(self.model, frame, texture=self._texture)
-            name, timed = picture_name(source)
-            described = description(found, frame, name_of(source))
-            time_s = frame.time_s if timed else None
+        for result in self.results(source):
+            frame = result.sample
+            measured: dict[str, Any] = {**_NO_CROWD, **result.measurements}
+            described = Description(
+                source=str(source),
+                time_s=frame.time_s,
+                regions=result.regions,
+                flags=result.flags,
+                **{name: measured[name] for name in _NO_CROWD},
+            )
+            classes = np.zeros((1, 1), int) if result.density_map is None else result.density_map
             if self._masks:
-                png = cv2.imencode(".png", found.layout.mask(frame.size))[1].tobytes()
-                self._masks.write(name, time_s, ".png", png)
+                png = cv2.imencode(".png", full_mask(classes > 0, frame.size))[1].tobytes()
+                self._masks.write(source, frame, ".png", png)
             if self._drawings:
-                picture = as_jpeg(drawn_regions(frame, found.layout, described))
-                self._drawings.write(name, time_s, ".jpg", picture)
+                picture = drawn_regions(frame, classes, described)
+                self._drawings.write(source, frame, ".jpg", as_jpeg(picture))
             yield described

@@ -1,18 +1,19 @@
 """Scoring a model, or a method under a split, on labelled data."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike, check_writable
-from headcount.core.labels import Label, as_paths, read_labels
-from headcount.core.method import Method
+from headcount.core.labels import Label
+from headcount.core.method import Method, Options
 from headcount.core.model import Model
-from headcount.core.progress import track
+from headcount.core.progress import progress
 from headcount.core.scores import Evaluation
 from headcount.core.splits import Split, joined, make_folds
+from headcount.jobs.labels import Labels, as_labels
 from headcount.jobs.models import chosen_model
 from headcount.methods import find_method
 
@@ -22,37 +23,51 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(
-    labels: PathLike | Iterable[PathLike],
-    *more: PathLike,
+    labels: Labels,
+    *more: Labels,
     model: Model | PathLike | None = None,
     method: str | None = None,
     split: Split | None = None,
     folds: int | Literal["all"] | None = None,
+    texture: bool = False,
     report: PathLike | None = None,
 ) -> Evaluation:
-    """Scores `model` on labels files. With `split`, trains and tests `method` within them.
+    """Scores a model on labelled recordings, or trains and scores a method within them.
 
-    `report` names an HTML page to write.
+    Args:
+        labels: Labels files or rows, as `train` takes them.
+        more: Further labels.
+        model: The model to score, or its file.
+        method: The name of a method. Without a `split`, its shipped model is scored.
+        split: Trains and tests within the labels, holding out by "group", "time" or "random".
+        folds: The split's number of folds, or "all" for one for each group. By default it is 5.
+        texture: For `crowd`, scores the Gabor filters and SVMs in place of the network.
+        report: An HTML page to write, with plots.
+
+    Example:
+        >>> headcount.evaluate([{"file": "hall.jpg", "count": 4}], method="heads").mae
+        1.0
     """
     _check_split(model, method, split, folds)
-    tables = [*as_paths(labels), *map(Path, more)]
     chosen = None if split else chosen_model(model, method)
-    name = chosen.method if chosen else str(method)
-    scorer, rows = find_method(name), read_labels(tables)
+    scorer = find_method(chosen.method if chosen else str(method))
+    options, rows = scorer.chosen_options(texture=texture or None), as_labels(labels, *more)
     if report is not None:
         stored = [] if model is None or isinstance(model, Model) else [Path(model)]
-        check_writable(Path(report), inputs=[*tables, *stored, *(row.path for row in rows)])
+        read = {path for row in rows for path in (Path(row.table), row.path)}
+        check_writable(Path(report), inputs=[*stored, *read])
 
     if chosen:
-        outcomes = list(scorer.score(rows, chosen))
+        outcomes = list(scorer.score(rows, chosen, options))
     else:
         assert split
-        outcomes = list(
-            _across_folds(scorer, rows, split, None if folds == "all" else folds or FOLDS)
-        )
+        number = None if folds == "all" else folds or FOLDS
+        outcomes = list(_across_folds(scorer, options, rows, split, number))
     if not outcomes:
-        raise HeadcountError(f"{tables[0]} has no span long enough to score. Label longer spans.")
-    result = scorer.evaluation(outcomes, method=name, split=split)
+        raise HeadcountError(
+            f"{rows[0].table} has no span long enough to score. Label longer spans."
+        )
+    result = scorer.evaluation(outcomes, split=split)
     if report is not None:
         from headcount.reports.pages import write_report  # Matplotlib is slow to import
 
@@ -74,11 +89,15 @@ def _check_split(model: object, method: str | None, split: str | None, folds: ob
 
 
 def _across_folds(
-    method: Method, labels: Sequence[Label], split: Split, folds: int | None
+    method: Method[Any, Any],
+    options: Options,
+    labels: Sequence[Label],
+    split: Split,
+    folds: int | None,
 ) -> Iterator[object]:
     samples = method.samples(labels)
     made = make_folds(samples, split, folds) if samples else []
-    for number, fold in enumerate(track(made, "Folds"), 1):
+    for number, fold in enumerate(progress(made, "Folds"), 1):
         try:
             if len(fold.training) == 0:
                 raise HeadcountError("Nothing is left to train on.")
@@ -89,10 +108,10 @@ def _across_folds(
             ) from error
         test = [samples[index] for index in fold.test]
         known = {count for count, _ in model.card.get("classes", ())}
-        if known and (unknown := {sample.count for sample in test} - known):
+        if known and (unknown := {sample.count or 0 for sample in test} - known):
             log.warning(
                 "Fold %d tests a count of %s, which it has no other recording to learn from. "
                 "Record each count twice, or split by time.",
                 *(number, " and ".join(sorted(map(str, unknown)))),
             )
-        yield from method.score(joined(test), model)
+        yield from method.score(joined(test), model, options)

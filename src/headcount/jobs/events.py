@@ -1,10 +1,10 @@
 """A video's moments, as the few things that happened in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
-from headcount.camera.watcher import Moment
-from headcount.core.readings import Flag
+from headcount.core.records import Flag, Moment
 
 QUIET_S = 1.5
 """An alarm that returns sooner is the same event."""
@@ -16,29 +16,51 @@ class Event(NamedTuple):
     what: str
 
 
-def events(moments: Iterable[Moment]) -> Iterator[Event]:
-    """Each event once it is over, and then the totals."""
-    running: dict[str, list[Moment]] = {}
-    last, people, most = None, 0, 0
-    for last in moments:
-        for name in (*last.flags, *["abnormal"] * last.abnormal):
-            first, peak, _ = running.get(name, [last] * 3)
-            running[name] = [first, max(peak, last, key=lambda m: m.score or 0), last]
-        for name, (*_, latest) in list(running.items()):
-            if last.time_s - latest.time_s > QUIET_S:
-                yield _event(name, *running.pop(name))
-        people = max([people, *(track.id for track in last.tracks)])
-        most = max(most, last.count or 0)
-    yield from (_event(name, *span) for name, span in running.items())
-    if last:
-        yield Event(0, last.time_s, f"{people} track(s), and at most {most} in view at once")
-        totals = zip(last.entered or (), last.exited or (), strict=True)
-        for number, (entered, exited) in enumerate(totals, 1):
-            yield Event(0, last.time_s, f"line {number}: {entered} entered, {exited} exited")
+FLAG_EVENTS = {
+    Flag.LEARNING.value: "learning what is usual",
+    Flag.COVERED.value: "camera covered or frozen",
+    Flag.NO_SIGNAL.value: "camera silent",
+}
+
+
+class EventLog:
+    """Gathers one video's moments into events."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, list[Moment]] = {}
+        self._last: Moment | None = None
+        self._tracks = self._most = 0
+        self._most_in_zones: list[int] = []
+
+    def add(self, moment: Moment) -> Iterator[Event]:
+        """Takes the next moment, and yields the events that are now over."""
+        for name in (*moment.flags, *["abnormal"] * moment.abnormal):
+            first, peak, _ = self._running.get(name, [moment] * 3)
+            self._running[name] = [first, max(peak, moment, key=lambda m: m.score or 0), moment]
+        for name, (*_, latest) in list(self._running.items()):
+            if moment.time_s - latest.time_s > QUIET_S:
+                yield _event(name, *self._running.pop(name))
+        self._last, self._most = moment, max(self._most, moment.count or 0)
+        self._tracks = max([self._tracks, *(track.id for track in moment.tracks)])
+        pairs = zip_longest(self._most_in_zones, moment.zones or ())
+        self._most_in_zones = [max(most or 0, now or 0) for most, now in pairs]
+
+    def finish(self) -> Iterator[Event]:
+        """Yields the events that last to the end, and then the totals."""
+        yield from (_event(name, *span) for name, span in self._running.items())
+        if (last := self._last) is None:
+            return
+        totals = [f"{self._tracks} track(s), and at most {self._most} in view at once"]
+        for number, most in enumerate(self._most_in_zones, 1):
+            totals.append(f"zone {number}: at most {most} at once")
+        pairs = zip(last.entered or (), last.exited or (), strict=True)
+        for number, (entered, exited) in enumerate(pairs, 1):
+            totals.append(f"line {number}: {entered} entered, {exited} exited")
+        yield from (Event(0, last.time_s, what) for what in totals)
 
 
 def _event(name: str, first: Moment, peak: Moment, last: Moment) -> Event:
-    what = "learning what is usual" if name == Flag.LEARNING else "camera covered or frozen"
+    what = FLAG_EVENTS.get(name, name.replace("_", " "))
     if name == "abnormal":
         what = f"ABNORMAL, with a score of {peak.score:.2f} at {peak.time_s:.1f} s"
         if peak.where:

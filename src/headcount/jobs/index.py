@@ -13,7 +13,7 @@ from typing import Any
 
 import platformdirs
 
-from headcount.core.progress import track
+from headcount.core.progress import progress
 
 COMMIT_EVERY = 20
 
@@ -29,7 +29,7 @@ def indexed(
     known = _stored(path)
     stamps = {file: _stamp(folder, file) for file in files}
     fresh: list[tuple[bytes, bytes]] = []
-    for file in track([file for file in stamps if stamps[file] not in known], "Indexing"):
+    for file in progress([file for file in stamps if stamps[file] not in known], "Indexing"):
         known[stamps[file]] = entry_of(file)
         fresh.append((stamps[file], zlib.compress(json.dumps(known[stamps[file]]).encode())))
         if len(fresh) == COMMIT_EVERY:

@@ -1,16 +1,28 @@
-"""From what the user named to the files to count."""
+"""From what the user gave to the sources and labels that a method reads."""
 
 import logging
 import math
 import mimetypes
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from PIL import Image
 
 from headcount.camera.kinds import DRAWING_MARK, picture_kind
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import head_of
+from headcount.core.files import PathLike, head_of
 from headcount.core.model import looks_like_model
+from headcount.core.sources import InMemory, Source, as_input
+
+if TYPE_CHECKING:
+    from headcount.wifi.capture import Capture
+
+OneSource: TypeAlias = "PathLike | np.ndarray[Any, Any] | Image.Image | Capture"
+Sources: TypeAlias = "OneSource | Iterable[OneSource]"
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +32,40 @@ def check_every_s(every_s: float) -> None:
         raise UsageError(f"The time between frames must be 0 s or more, not {every_s}.")
 
 
-def kind_of(path: Path) -> str | None:
-    """From the file's content, never its name."""
+def as_sources(*given: Sources) -> list[Source]:
+    """Returns paths, addresses, pictures and captures, alone or in lists, as sources."""
+    listed = [each for part in given for each in (part if _is_a_list(part) else [part])]  # type: ignore[union-attr]
+    named: Counter[str] = Counter()
+    return [as_source(each, named) for each in listed]
+
+
+def as_source(given: object, named: Counter[str]) -> Source:
+    """Returns one source. Those in memory are named after their type, and counted in `named`."""
+    if isinstance(given, str | os.PathLike):
+        return as_input(given)
+    if isinstance(given, np.ndarray | Image.Image):
+        name, kind = "array" if isinstance(given, np.ndarray) else "image", "photo"
+    else:
+        from headcount.wifi.capture import Capture
+
+        if not isinstance(given, Capture):
+            raise UsageError(
+                "Give a path, a live address, an RGB array, a PIL image or a Capture, "
+                f"not a {type(given).__name__}."
+            )
+        name = kind = "capture"
+    named[name] += 1
+    return InMemory(name if named[name] == 1 else f"{name}-{named[name]}", kind, given)
+
+
+def _is_a_list(given: object) -> bool:
+    return isinstance(given, Iterable) and not isinstance(given, str | bytes | np.ndarray)
+
+
+def kind_of(path: Source) -> str | None:
+    """Returns photo, video, capture, model or None, from a file's content and never its name."""
+    if not isinstance(path, Path):
+        return path.kind
     head = head_of(path)
     if looks_like_model(head):
         return "model"

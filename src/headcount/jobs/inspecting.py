@@ -1,25 +1,60 @@
 """What a capture or a model holds."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import check_writable
+from headcount.core.files import PathLike, check_writable
+from headcount.core.model import Model
+from headcount.core.sources import InMemory
 from headcount.jobs.inputs import kind_of
-from headcount.jobs.models import chosen_model, load_model
-from headcount.methods import METHODS
+from headcount.jobs.models import load_model
+from headcount.methods import method_names
 from headcount.wifi.advice import advice
+from headcount.wifi.capture import Capture
 from headcount.wifi.formats import format_of, stream
-from headcount.wifi.selection import Wish, of_file
+from headcount.wifi.selection import StreamSelector, of_file, of_recording
 from headcount.wifi.survey import Survey, survey
 
 
 def inspect(
-    path: Path, *, plot: Path | None = None, transmitter: str | None = None
+    source: PathLike | Capture | Model,
+    *,
+    plot: PathLike | None = None,
+    transmitter: str | None = None,
 ) -> dict[str, Any]:
-    if str(path) in METHODS and not path.exists():
-        return dict(chosen_model(None, str(path)).card)
+    """Returns what a capture holds and whether it is fit for counting, or a model's card.
+
+    Args:
+        source: A capture or a model, its file, or the name of a method that ships a model.
+        plot: A picture file that receives a capture file's images and packet rate.
+        transmitter: The MAC address whose packets the advice and the plot are of.
+
+    Example:
+        >>> headcount.inspect(headcount.simulate(1, seconds=10, rate_hz=50))["packets"]
+        501
+        >>> headcount.inspect("heads")["method"]
+        'heads'
+    """
+    if isinstance(source, str | os.PathLike):
+        return _of_file(Path(source), None if plot is None else Path(plot), transmitter)
+    if plot:
+        raise UsageError("Only a capture's file can be plotted.")
+    if isinstance(source, Model):
+        return dict(source.card)
+    if not isinstance(source, Capture):
+        raise UsageError(f"Give a capture, a model or a file, not a {type(source).__name__}.")
+    found = survey(
+        of_recording(InMemory("capture", "capture", source), StreamSelector(transmitter))
+    )
+    return {"format": None} | _fields(found) | {"advice": advice(found, found)}
+
+
+def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str, Any]:
+    if str(path) in method_names() and not path.is_file():
+        return dict(load_model(path).card)
     kind = kind_of(path)
     if kind == "model":
         if plot:
@@ -31,13 +66,13 @@ def inspect(
         )
     if plot:
         check_writable(plot, inputs=[path])
-    found, wish = survey(stream(path)), Wish(transmitter)
+    found, selector = survey(stream(path)), StreamSelector(transmitter)
     only_one = len(found.transmitters) == len(found.shapes) == 1 and not transmitter
-    used = found if only_one else survey(of_file(path, wish, warn=False))
+    used = found if only_one else survey(of_file(path, selector, warn=False))
     if plot:
         from headcount.reports.capture import plot_capture  # Matplotlib is slow to import
 
-        plot_capture(path, found, wish, plot)
+        plot_capture(path, found, selector, plot)
     return {"format": format_of(path).name} | _fields(found) | {"advice": advice(found, used)}
 
 

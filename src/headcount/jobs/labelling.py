@@ -5,49 +5,69 @@ import io
 import math
 import os
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from headcount.camera.method import PictureMethod
+from headcount.camera.frame import Frame
 from headcount.camera.occupancy import Occupancy, occupancy
 from headcount.camera.videos import created_s, read_video
 from headcount.combine.alignment import LEAST_OVERLAP_S, STEP_S, Alignment, align
 from headcount.combine.spans import Span, seconds_by_count, steady_spans, what_to_record
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import check_writable, replacing
+from headcount.core.files import PathLike, check_writable, replacing
 from headcount.core.labels import MODEL_LABELLED, name_from
 from headcount.core.model import Model
+from headcount.core.records import Count
 from headcount.core.tables import as_text
 from headcount.jobs.models import chosen_model
-from headcount.methods import find_method
+from headcount.methods import command_for, default_method, find_method
 from headcount.reports.teaching import write_check
 from headcount.wifi.activity import activity_levels
 from headcount.wifi.formats import started_s
-from headcount.wifi.selection import Wish
+from headcount.wifi.selection import StreamSelector
 from headcount.wifi.sources import windows_of
 
 WALL_CLOCK_SLACK_S = 120
 
 
 def label(
-    capture: Path,
-    video: Path,
-    out: Path,
+    capture: PathLike,
+    video: PathLike,
+    out: PathLike,
     *,
     offset_s: float | None = None,
-    model: Path | None = None,
-    report: Path | None = None,
+    model: Model | PathLike | None = None,
+    report: PathLike | None = None,
     transmitter: str | None = None,
 ) -> dict[str, Any]:
-    teacher = chosen_model(model, None)
-    if not isinstance(find_method(teacher.method), PictureMethod):
-        raise UsageError(f"{model} is a {teacher.method} model. A teacher is heads or faces.")
+    """Lets a camera label a WiFi capture, for `train`, and returns a summary of the labels.
+
+    Args:
+        capture: The capture's file.
+        video: A video of the same room and time.
+        out: A new labels file. Its rows say that they are model-labelled.
+        offset_s: The capture's time at the video's start. By default it is found.
+        model: The model that counts the video's frames, or its file. By default it is `heads`.
+        report: An HTML page on which to check the labels. By default it is beside them.
+        transmitter: Uses only the packets of this MAC address.
+
+    Example:
+        >>> summary = headcount.label("day.dat", "day.mp4", "day.csv")
+        >>> list(summary["seconds_by_count"])
+        ['0', '1', '2']
+    """
+    capture, video, out = Path(capture), Path(video), Path(out)
+    teacher = chosen_model(model, None, default_method("photo"))
+    method = find_method(teacher.method)
+    if "photo" not in method.reads or command_for(method) != "count":
+        raise UsageError(f"{model} is a {teacher.method} model. A teacher counts photos.")
     if offset_s is not None and not math.isfinite(offset_s):
         raise UsageError(f"The offset must be a number of seconds, not {offset_s}.")
-    page = _checked_outputs(out, report, [capture, video, *filter(None, [model])])
-    radio = activity_levels(windows_of(capture, Wish(transmitter)), STEP_S)
+    stored = [] if model is None or isinstance(model, Model) else [Path(model)]
+    page = _checked_outputs(out, Path(report) if report else None, [capture, video, *stored])
+    radio = activity_levels(windows_of(capture, StreamSelector(transmitter)), STEP_S)
     seen = _watched(video, teacher)
     clock = (
         Alignment(offset_s) if offset_s is not None else _found_clock(capture, video, radio, seen)
@@ -91,9 +111,14 @@ def _checked_outputs(out: Path, report: Path | None, inputs: list[Path]) -> Path
 
 
 def _watched(video: Path, teacher: Model) -> Occupancy:
-    method = cast(PictureMethod, find_method(teacher.method))
-    frames = read_video(video, every_s=STEP_S)
-    seen = occupancy(frames, lambda frame: next(method.readings([frame], teacher, "")), STEP_S)
+    method = find_method(teacher.method)
+
+    def count_alone(frame: Frame) -> Count:
+        # Frames are counted out of order, so none may be smoothed with another.
+        [result] = method.start(teacher, method.chosen_options()).run([frame])
+        return result.counted.people
+
+    seen = occupancy(read_video(video, every_s=STEP_S), count_alone, STEP_S)
     counts = np.unique(seen.counts[np.isfinite(seen.counts)])
     if len(counts) == 0:
         raise HeadcountError(f"{video} is too dark or too distant to count. Film it again.")

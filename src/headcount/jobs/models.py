@@ -1,20 +1,32 @@
 """Finding the model that a call asks for."""
 
+import os
 from pathlib import Path
 
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike
-from headcount.core.model import Model, arrays_of, damaged, read_model
-from headcount.methods import METHODS, find_method
+from headcount.core.model import Model, damaged, read_model
+from headcount.methods import find_method, method_names
 
 
 def load_model(path: PathLike) -> Model:
-    """Reads a file that `Model.save` or `headcount train` wrote."""
+    """Reads a model.
+
+    Args:
+        path: A file that `Model.save` or `headcount train` wrote. If there is no such file, it may
+            be the name of a method that ships a model.
+
+    Example:
+        >>> headcount.load_model("heads").method
+        'heads'
+    """
+    if str(path) in method_names() and not os.path.isfile(path):  # noqa: PTH113
+        return find_method(str(path)).default_model()
     model = read_model(Path(path))
-    if model.method not in METHODS:
+    if model.method not in method_names():
         raise HeadcountError(
             f"{path} is a model for the method {model.method!r}, which this Headcount lacks. "
-            "Upgrade Headcount."
+            "Upgrade Headcount, or install the package that has the method."
         )
     try:
         find_method(model.method).check(model)
@@ -23,23 +35,10 @@ def load_model(path: PathLike) -> Model:
     return model
 
 
-def with_settings(model: Model, **settings: str | None) -> Model:
-    """A copy whose card has other values for the settings that its method has."""
-    given = {name: value for name, value in settings.items() if value is not None}
-    for name in given.keys() - model.card.keys():
-        raise UsageError(f"The method {model.method} has no {name} to choose.")
-    return Model({**model.card, **given}, arrays_of(model)) if given else model
-
-
-def chosen_model(model: Model | PathLike | None, method: str | None) -> Model:
+def chosen_model(model: Model | PathLike | None, method: str | None, default: str = "") -> Model:
+    """Returns the model that was given, or else the default one of `method` or of `default`."""
     if model is not None and method is not None:
         raise UsageError("Give a model or a method, not both: a model knows its method.")
-    if model is not None:
-        return model if isinstance(model, Model) else load_model(model)
-    name = method or "heads"
-    if shipped := find_method(name).shipped():
-        return shipped
-    raise UsageError(
-        f"The method {name} is trained on your own recordings, so it needs a model. "
-        f"Make one with: headcount train {name} LABELS --out FILE"
-    )
+    if model is None:
+        return find_method(method or default).default_model()
+    return model if isinstance(model, Model) else load_model(model)

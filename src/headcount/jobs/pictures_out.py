@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from headcount.core.addresses import Address, Input
+from headcount.camera.frame import Frame
+from headcount.camera.photos import read_photo
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike, replacing
+from headcount.core.sources import Address, Source
 
 
-def picture_folder(folder: PathLike | None, inputs: Sequence[Input]) -> "PictureFolder | None":
+def picture_folder(folder: PathLike | None, inputs: Sequence[Source]) -> "PictureFolder | None":
     if folder is not None and any(isinstance(each, Address) for each in inputs):
         raise UsageError(
             "No picture of a live source is written to disk. To see it, use: headcount serve"
@@ -40,14 +42,14 @@ class PictureFolder:
         for file in files:
             self._stem(file)
 
-    def write(self, source: Path, time_s: float | None, suffix: str, content: bytes) -> None:
-        """Named after `source`, and after `time_s` for a frame of a video."""
+    def write(self, source: Source, frame: Frame, suffix: str, content: bytes) -> None:
+        """Writes a picture that is named after its source and, for a video, its time."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise HeadcountError(f"{self._folder} cannot be made: {error.strerror}.") from error
-        moment = "" if time_s is None else f"-{time_s:09.3f}s"
-        with replacing(self._folder / f"{self._stem(source)}{moment}{suffix}") as file:
+        moment = "" if frame.origin == "photo" else f"-{frame.time_s:09.3f}s"
+        with replacing(self._folder / f"{self._stem(Path(str(source)))}{moment}{suffix}") as file:
             file.write(content)
 
     def _stem(self, source: Path) -> str:
@@ -56,3 +58,10 @@ class PictureFolder:
             self._stems[source] = next(s for s in stems if s.casefold() not in self._taken)
             self._taken.add(self._stems[source].casefold())
         return self._stems[source]
+
+
+def at_full_size(frame: Frame, source: Source) -> Frame:
+    """Returns a frame to draw on. A huge photo is counted from a quick, reduced decoding."""
+    if frame.rgb.shape[1::-1] == frame.size or not isinstance(source, Path):
+        return frame
+    return read_photo(source)

@@ -8,11 +8,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from headcount.core.addresses import Address, Input
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import check_writable, replacing
 from headcount.core.labels import ALIASES, name_from
-from headcount.core.progress import track
+from headcount.core.progress import progress
+from headcount.core.sources import Address, Input
 from headcount.core.tables import with_row
 from headcount.wifi.formats import stream
 from headcount.wifi.live import Listener, live_blocks
@@ -95,7 +95,7 @@ def _take(
     seconds: float,
     report: Callable[[float, int, float], None],
 ) -> None:
-    for _ in track(range(ticks := math.ceil(10 * delay_s)), "Waiting"):
+    for _ in progress(range(ticks := math.ceil(10 * delay_s)), "Waiting"):
         time.sleep(delay_s / ticks)
     if delay_s:
         listener.discard()

@@ -1,6 +1,7 @@
 """Finding photos by keyword or by example."""
 
 import hashlib
+import logging
 import math
 from dataclasses import dataclass
 from functools import partial
@@ -10,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from headcount.camera.counter import ENOUGH_PIXELS
 from headcount.camera.crowd.density import CLASSES
 from headcount.camera.crowd.describer import study
+from headcount.camera.frame import ENOUGH_PIXELS
+from headcount.camera.health import checked_photo
 from headcount.camera.photos import read_photo
 from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.files import PathLike
 from headcount.core.labels import words_in
 from headcount.core.model import Model, arrays_of
 from headcount.jobs.describing import crowd_model
@@ -26,17 +29,52 @@ Entry = dict[str, Any]
 TEXTURE_WEIGHT = 0.5
 
 
+log = logging.getLogger(__name__)
+
+
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One photo that a search found. `rank` counts from 1, and `score` runs from 0 to 1."""
+
     source: str
     rank: int
     score: float
 
 
 def search(
-    folder: Path, *, keyword: str | None, like: Path | None, model: Path | None
+    folder: PathLike,
+    *,
+    keyword: str | None = None,
+    like: PathLike | None = None,
+    model: Model | PathLike | None = None,
+    top: int | None = None,
+) -> list[Hit]:
+    """Finds photos by keyword or by example, the best first. A bad photo gets a warning.
+
+    Args:
+        folder: The folder of photos. What is learnt of them is kept in the user's cache.
+        keyword: One or more words that `describe` gives, or a class of density.
+        like: A photo to find others like, in place of a keyword.
+        model: A model from `train("crowd", ...)`, or its file.
+        top: The most hits to give.
+
+    Example:
+        >>> [Path(hit.source).name for hit in headcount.search(".", keyword="low")]
+        ['hall.jpg']
+    """
+    if top is not None and top < 1:
+        raise UsageError(f"top must be 1 or more, not {top}.")
+    example = None if like is None else Path(like)
+    hits, errors = hits_and_errors(Path(folder), keyword=keyword, like=example, model=model)
+    for error in errors:
+        log.warning("%s", error)
+    return hits[:top]
+
+
+def hits_and_errors(
+    folder: Path, *, keyword: str | None, like: Path | None, model: Model | PathLike | None
 ) -> tuple[list[Hit], list[HeadcountError]]:
-    """The hits, the best first; and what went wrong with any photo."""
+    """Returns the hits, the best first, and what went wrong with any photo."""
     if (keyword is None) == (like is None):
         raise UsageError("Give either --keyword or --like.")
     chosen = crowd_model(model)
@@ -70,7 +108,9 @@ def _is_outside(like: Path, folder: Path) -> bool:
 
 
 def _version(model: Model) -> str:
-    digest = hashlib.sha256(f"{version('headcount')} {model.card['keywords']}".encode())
+    digest = hashlib.sha256(
+        f"{version('headcount')} {model.card['keywords']} {model.card.get('learnt')}".encode()
+    )
     for _, array in sorted(arrays_of(model).items()):
         digest.update(array.tobytes())
     return digest.hexdigest()
@@ -84,7 +124,7 @@ def _entry(model: Model, path: Path) -> Entry:
 
 
 def _described(model: Model, path: Path) -> Entry:
-    found = study(model, read_photo(path, enough_pixels=ENOUGH_PIXELS))
+    found = study(model, checked_photo(read_photo(path, enough_pixels=ENOUGH_PIXELS)))
     return {
         "people": found.people,
         "density": found.layout.density,

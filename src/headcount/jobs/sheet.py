@@ -10,6 +10,7 @@ from typing import Any, Literal, TextIO, TypeVar
 
 from headcount.core.errors import HeadcountError
 from headcount.core.files import head_of, replacing
+from headcount.core.records import field_values
 from headcount.core.tables import as_text
 
 Named = TypeVar("Named")
@@ -47,9 +48,8 @@ class Sheet:
                 mode: Literal["a", "w"] = "a" if self._resumed else "w"
                 self._file = self._target.open(mode, encoding="utf-8", newline="")
                 csv.writer(self._file).writerows([] if self._resumed else [self._columns])
-            csv.writer(self._file).writerow(
-                as_text(getattr(record, name)) for name in self._columns
-            )
+            values = field_values(record)
+            csv.writer(self._file).writerow(as_text(values.get(name)) for name in self._columns)
             self._file.flush()
 
     def finish(self, *, keep_older: bool) -> None:

@@ -1,33 +1,43 @@
-from collections.abc import Iterable, Sequence
+"""`train`: a model from labelled recordings."""
 
-from headcount.core.errors import UsageError
+from collections.abc import Sequence
+
 from headcount.core.files import PathLike
-from headcount.core.labels import Label, as_paths, read_labels
+from headcount.core.labels import Label
 from headcount.core.model import Model
+from headcount.jobs.labels import Labels, as_labels
 from headcount.jobs.models import chosen_model
 from headcount.methods import find_method
 
 
 def train(
-    method: str,
-    labels: PathLike | Iterable[PathLike],
-    *more: PathLike,
-    adapt: Model | PathLike | None = None,
+    method: str, labels: Labels, *more: Labels, adapt: Model | PathLike | None = None
 ) -> Model:
-    """Fits `method` to one or more labels files. Give each room a file of its own.
+    """Fits a method to labelled recordings, and tests it on parts that it holds out.
 
-    With `adapt`, a `wifi` model from other rooms, the labels need only be the new room's empty.
+    Args:
+        method: The method's name, such as "wifi".
+        labels: A labels file or a list of them; or one file's rows, as a list of dicts or a
+            DataFrame. A row's `file` may then be a `wifi.Capture`, an RGB array or a PIL image.
+        more: Further labels. Give each room its own.
+        adapt: A `wifi` model of other rooms. The labels then need only be the new room's empty.
 
-    >>> train("wifi", "office/labels.csv").save("office.model")  # doctest: +SKIP
+    Example:
+        >>> rows = [
+        ...     {"file": headcount.simulate(people, seed=people), "count": people}
+        ...     for people in (0, 1, 2)
+        ... ]
+        >>> model = headcount.train("wifi", rows)
+        >>> model.card["held_out"]["mae"] < 0.3
+        True
+        >>> model.save("office.model")
     """
     find_method(method)
-    return trained(method, read_labels([*as_paths(labels), *more]), adapt)
+    return trained(method, as_labels(labels, *more), adapt)
 
 
 def trained(method: str, rows: Sequence[Label], adapt: Model | PathLike | None) -> Model:
-    trainer = find_method(method)
+    """Returns the model of rows that have been read."""
     if adapt is None:
-        return trainer.train(rows)
-    if not hasattr(trainer, "adapted"):
-        raise UsageError(f"The method {method} cannot adapt a model. Only wifi can.")
-    return trainer.adapted(chosen_model(adapt, None), rows)
+        return find_method(method).train(rows)
+    return find_method(method).adapt(chosen_model(adapt, None), rows)

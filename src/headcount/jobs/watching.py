@@ -1,113 +1,262 @@
+"""`watch`: who is in each frame of a fixed camera, who crosses a line, and what is strange."""
+
 import logging
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple
 
-from headcount.camera.alarms import AlarmMethod
-from headcount.camera.frames import frames_of
-from headcount.camera.novelty import self_taught_alarms
-from headcount.camera.tracking.mot import read_detections, track_line
-from headcount.camera.videos import read_video
-from headcount.camera.watcher import Line, Moment, moments
-from headcount.core.addresses import Address, as_input
+import numpy as np
+from numpy.typing import ArrayLike
+
+from headcount.camera.detector import DetectFunction
+from headcount.camera.detectors import detector_factory
+from headcount.camera.frame import Frame
+from headcount.camera.frames import timed_frames
+from headcount.camera.lines import checked_line
+from headcount.camera.tracking.mot import ListedDetector, read_detections, track_line
+from headcount.camera.zones import Zone, as_zone
+from headcount.core.arrays import Integers
 from headcount.core.errors import UsageError
 from headcount.core.files import PathLike, check_writable, replacing
 from headcount.core.model import Model
+from headcount.core.records import Moment
+from headcount.core.results import Result
+from headcount.core.sources import Address, InMemory, Source
+from headcount.jobs.inputs import as_sources
 from headcount.jobs.models import chosen_model
-from headcount.methods import check_command, find_method
+from headcount.jobs.running import Job
+from headcount.methods import check_command, default_method, find_method
 from headcount.reports.film import Film
+
+COLUMNS = ("source", "time_s", "frame", "count", "low", "high", "score", "abnormal", "flags")
+CROSSINGS_HEADER = "time_s,line,direction,track\r\n"
 
 log = logging.getLogger(__name__)
 
 
 def watch(
-    video: PathLike,
+    video: PathLike | Iterable[PathLike] | Iterable[Any],
     *,
+    rate_hz: float | None = None,
+    detector: PathLike | Model | DetectFunction | None = None,
+    lines: Iterable[Sequence[float]] = (),
+    zones: Iterable[Zone | ArrayLike] = (),
     model: Model | PathLike | None = None,
     learn_s: float | None = None,
-    lines: Iterable[Sequence[float]] = (),
+    alarms: bool = True,
     detections: PathLike | None = None,
     tracks: PathLike | None = None,
+    crossings: PathLike | None = None,
     draw: PathLike | None = None,
+    jobs: int = 1,
 ) -> Iterator[Moment]:
-    """One moment for each frame: who is there, who has crossed each line, and how strange it is.
+    """Gives, for each frame, who is there, who has crossed each line, and how strange it is.
 
-    Without a `model`, what is usual is learnt from the first `learn_s`, or from the first 10 s of
-    movement. Each line is (x1, y1, x2, y2). `detections` and `tracks` name MOTChallenge text to
-    read and to write, and `draw` an MP4. Files are written once the last moment has been taken.
+    Files are written once the last moment has been taken.
 
-    >>> alarms = [m.time_s for m in watch("street.mp4") if m.abnormal]  # doctest: +SKIP
+    Args:
+        video: A file, a folder, a list of files or a live address. With `rate_hz`, any iterable
+            of RGB arrays or PIL images.
+        rate_hz: The frames a second of pictures in memory.
+        detector: What finds the people: a name such as "motion", a model or its file, or a
+            function from an RGB array to `Detections`.
+        lines: Each is (x1, y1, x2, y2). Drawn downwards, left to right is an entry.
+        zones: Each is a `Zone`, or its corners in pixels.
+        model: A `novelty` or `behaviour` model for the alarms, or its file.
+        learn_s: Without a model, how much of the start is taken as normal. By default it is the
+            first 10 s of movement.
+        alarms: False turns the alarms off, and saves their cost.
+        detections: MOTChallenge text whose boxes are tracked, in place of a detector's.
+        tracks: A file that receives the tracks, as MOTChallenge text.
+        crossings: A CSV file that receives a row for each crossing.
+        draw: An MP4 file that receives the video, with what was found in it.
+        jobs: How many processes share the videos.
+
+    Example:
+        >>> def bright_spot(rgb):
+        ...     left = rgb[..., 0].max(axis=0).argmax()
+        ...     return headcount.Detections([[left, 20, 20, 60]], [0.9])
+        >>> frames = numpy.zeros((40, 100, 200, 3), "uint8")
+        >>> for step, rgb in enumerate(frames):
+        ...     rgb[20:80, 4 * step : 4 * step + 20] = 255
+        >>> *_, last = headcount.watch(
+        ...     frames, rate_hz=10, detector=bright_spot, lines=[(100, 0, 100, 100)]
+        ... )
+        >>> last.count, last.entered, last.exited
+        (1, (1,), (0,))
     """
-    source, checked = as_input(video), [_checked(line) for line in lines]
-    if learn_s is not None and model is not None:
-        raise UsageError("Give a model or a time to learn for, not both: a model has learnt.")
-    if learn_s is not None and not 0 < learn_s < math.inf:
-        raise UsageError(f"The time to learn for must be above 0 s, not {learn_s}.")
-    inputs = [Path(p) for p in (video, model, detections) if p and not isinstance(p, Model)]
-    tracks_path, film_path = (Path(each) if each else None for each in (tracks, draw))
-    if film_path and (film_path.suffix.lower() != ".mp4" or film_path == tracks_path):
-        raise UsageError(f"{film_path} must end in .mp4, and be a file of its own.")
-    for output in filter(None, (tracks_path, film_path)):
-        check_writable(output, inputs=inputs)
+    sources = _as_videos(video, rate_hz)
+    job = Watching(
+        sources,
+        detector=detector,
+        lines=lines,
+        zones=zones,
+        model=model,
+        learn_s=learn_s,
+        alarms=alarms,
+        detections=detections,
+        outputs=Outputs.of(tracks, crossings, draw),
+    )
+    # Frames in memory are one video, which no second process could help with.
+    return job.all_records(sources, jobs=1 if rate_hz else jobs)
 
-    judge = partial(self_taught_alarms, learn_s=learn_s)
-    if model is not None:
-        chosen = chosen_model(model, None)
-        check_command(chosen.method, "watch")
-        judge = partial(cast(AlarmMethod, find_method(chosen.method)).alarms, model=chosen)
-    if isinstance(source, Address):
-        if detections or tracks or draw:
-            raise UsageError(
-                "Detections, tracks and drawings are for files, not for a live camera."
+
+class Outputs(NamedTuple):
+    """The files that are written for one video."""
+
+    tracks: Path | None = None
+    crossings: Path | None = None
+    film: Path | None = None
+
+    @classmethod
+    def of(cls, *given: PathLike | None) -> "Outputs":
+        return cls(*(Path(each) if each else None for each in given))
+
+    def check(self, inputs: Sequence[Path], also: Path | None) -> None:
+        """Refuses a name that is an input's, another output's, or cannot be written."""
+        if self.film and self.film.suffix.lower() != ".mp4":
+            raise UsageError(f"{self.film} must end in .mp4, and be a file of its own.")
+        taken = [also.resolve()] if also else []
+        for output in filter(None, self):
+            if output.resolve() in taken:
+                raise UsageError(f"{output} is named for two outputs. Give each a file of its own.")
+            taken.append(output.resolve())
+            check_writable(output, inputs=inputs)
+
+
+class Watching(Job[Moment]):
+    """A call of `watch`. `out` is a further output, which the caller writes."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        *,
+        detector: PathLike | Model | DetectFunction | None,
+        lines: Iterable[Sequence[float]],
+        zones: Iterable[Zone | ArrayLike],
+        model: Model | PathLike | None,
+        learn_s: float | None,
+        alarms: bool,
+        detections: PathLike | None,
+        outputs: Outputs,
+        out: Path | None = None,
+    ) -> None:
+        self._lines, self._zones = tuple(map(checked_line, lines)), tuple(map(as_zone, zones))
+        _check_choices(detector, detections, model, learn_s, alarms=alarms)
+        if outputs.crossings and not self._lines:
+            raise UsageError("Crossings are of lines. Give one or more.")
+        if detections or any(outputs):
+            _check_one_recording(sources)
+        named = (*sources, model, detector, detections)
+        self.inputs = [Path(each) for each in named if isinstance(each, str | os.PathLike)]
+        outputs.check(self.inputs, out)
+        chosen = chosen_model(model, None, default_method("video", tracks=True))
+        check_command(method := find_method(chosen.method), "watch")
+        listed = read_detections(Path(detections)) if detections else {}
+        options = method.chosen_options(
+            detector=partial(ListedDetector, listed) if listed else detector_factory(detector),
+            lines=self._lines,
+            zones=self._zones,
+            alarms=alarms,
+            learn_s=learn_s,
+            keep_pictures=outputs.film is not None,
+        )
+        super().__init__(chosen, options, every_s=0)
+        self._outputs, self._alarms, self._last_listed = outputs, alarms, max(listed, default=-1)
+        self.columns = (
+            *COLUMNS,
+            *("entered", "exited") * bool(self._lines),
+            *("zones",) * bool(self._zones),
+        )
+
+    def records(self, source: Source) -> Iterator[Moment]:
+        totals, is_scored, number = np.zeros((len(self._lines), 2), int), False, 0
+        with ExitStack() as files:
+            tracks, crossings, mp4 = (
+                p and files.enter_context(replacing(p)) for p in self._outputs
             )
-        frames = (frame for frame in frames_of(source, every_s=0) if not frame.missing)
-        return moments(frames, judge, lines=checked)
-    given = read_detections(Path(detections)) if detections else None
-    seen = moments(read_video(source), judge, lines=checked, detections=given)
-    last_given = max(given) if given else 0
-    return _written(
-        _with_warnings(seen, source, last_given), source, checked, tracks_path, film_path
+            film = files.enter_context(Film(mp4, self._lines, self._zones)) if mp4 else None
+            if crossings:
+                crossings.write(CROSSINGS_HEADER.encode())
+            for number, result in enumerate(self.results(source)):
+                for each in result.crossings:
+                    totals[each.line - 1, int(each.direction == "out")] += 1
+                    if crossings:
+                        row = f"{each.time_s},{each.line},{each.direction},{each.track}\r\n"
+                        crossings.write(row.encode())
+                moment = _moment(result, str(source), number, totals)
+                if tracks:
+                    rows = (track_line(number, t.id, t.box, t.score) for t in moment.tracks)
+                    tracks.write("".join(rows).encode())
+                if film:
+                    film.add(result.sample, moment)
+                is_scored |= moment.score is not None
+                yield moment
+        if self._alarms and not is_scored:
+            log.warning("%s ended before anything could be judged, so it raised no alarm.", source)
+        if self._last_listed > number:
+            lengths = number + 1, self._last_listed + 1
+            log.warning("%s has %d frames, but the detections run to %d.", source, *lengths)
+
+
+def _moment(result: Result[Frame], source: str, number: int, totals: Integers) -> Moment:
+    """Returns the public view of a result, given each line's entries and exits so far."""
+    alarm, (entered, exited) = result.alarm, totals.T.tolist()
+    return Moment(
+        source=source,
+        frame=number,
+        time_s=result.sample.time_s,
+        count=result.count,
+        low=result.low,
+        high=result.high,
+        score=round(alarm.score, 4) if alarm else None,
+        abnormal=bool(alarm and alarm.abnormal),
+        where=alarm.where if alarm else None,
+        tracks=result.tracks,
+        flags=result.flags,
+        entered=tuple(entered) or None,
+        exited=tuple(exited) or None,
+        crossings=result.crossings if entered else None,
+        zones=tuple(zone.people.count for zone in result.zones) or None,
     )
 
 
-def _checked(line: Sequence[float]) -> Line:
-    try:
-        x1, y1, x2, y2 = map(float, line)
-    except (TypeError, ValueError):
-        x1 = y1 = x2 = y2 = math.nan
-    if not 0 < math.hypot(x2 - x1, y2 - y1) < math.inf:
-        raise UsageError(f"A line is two different points in pixels, X1,Y1,X2,Y2, not {line!r}.")
-    return x1, y1, x2, y2
+def _as_videos(video: object, rate_hz: float | None) -> list[Source]:
+    is_one = isinstance(video, str | os.PathLike)
+    if not is_one and not isinstance(video, Iterable):
+        raise UsageError(f"Give a video, or its frames and rate_hz, not a {type(video).__name__}.")
+    rest: Iterator[Any] = iter([video] if is_one else video)  # type: ignore[call-overload]
+    if not (first := list(islice(rest, 1))):
+        raise UsageError("There is nothing to watch: no video or frame was given.")
+    if isinstance(first[0], str | os.PathLike):
+        if rate_hz is not None:
+            raise UsageError("A video has its own clock, so rate_hz is only for frames in memory.")
+        return as_sources([*first, *rest])
+    if rate_hz is None or not 0 < rate_hz < math.inf:
+        raise UsageError(f"Frames need rate_hz, their number a second, above 0 and not {rate_hz}.")
+    return [InMemory("frames", "video", timed_frames(chain(first, rest), rate_hz))]
 
 
-def _with_warnings(seen: Iterable[Moment], video: Path, last_given: int) -> Iterator[Moment]:
-    frames, judged = 0, False
-    for moment in seen:
-        frames, judged = frames + 1, judged or moment.score is not None
-        yield moment
-    if not judged:
-        log.warning("%s ended before anything could be judged, so it raised no alarm.", video)
-    if last_given >= frames:
-        log.warning(
-            "%s has %d frames, but the detections run to %d.", video, frames, last_given + 1
+def _check_choices(
+    detector: object, detections: object, model: object, learn_s: float | None, *, alarms: bool
+) -> None:
+    if detector is not None and detections is not None:
+        raise UsageError("Give a detector or a file of detections, not both.")
+    if learn_s is not None and model is not None:
+        raise UsageError("Give a model or a time to learn for, not both: a model has learnt.")
+    if not alarms and (learn_s is not None or model is not None):
+        raise UsageError("A model and a time to learn for are for alarms, which are turned off.")
+
+
+def _check_one_recording(sources: Sequence[Source]) -> None:
+    if any(isinstance(each, Address) for each in sources):
+        raise UsageError(
+            "Detections, tracks, crossings and drawings are for files, not for a live camera."
         )
-
-
-def _written(
-    seen: Iterable[Moment], video: Path, lines: list[Line], tracks: Path | None, draw: Path | None
-) -> Iterator[Moment]:
-    with ExitStack() as outputs:
-        text = outputs.enter_context(replacing(tracks)) if tracks else None
-        film = outputs.enter_context(Film(outputs.enter_context(replacing(draw)))) if draw else None
-        # The analysis reads ahead on small copies, so the full frames are decoded again.
-        frames = read_video(video)
-        for moment in seen:
-            if text:
-                rows = (track_line(moment.frame, t.id, t.box, t.score) for t in moment.tracks)
-                text.write("".join(rows).encode())
-            if film:
-                film.add(next(frames), moment, lines)
-            yield moment
+    if len(sources) > 1 or any(isinstance(each, Path) and os.path.isdir(each) for each in sources):  # noqa: PTH112
+        raise UsageError("Detections, tracks, crossings and drawings are of one video. Give one.")

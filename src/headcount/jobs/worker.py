@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from headcount.core.errors import HeadcountError
-from headcount.jobs.job import Job
+from headcount.core.sources import Source
+from headcount.jobs.running import Job
 
 jobs: dict[str, Job[Any]] = {}
 
@@ -36,13 +37,13 @@ def install(name: str, job: Job[Any]) -> None:
     jobs[name] = job
 
 
-def work(name: str, path: Path, folder: Path = Path()) -> Done:
+def work(name: str, source: Source, folder: Path = Path()) -> Done:
     """`folder` is where the caller stands. Records name the file as the caller did."""
     log, collector, records = logging.getLogger("headcount"), _Collector(), []
     log.addHandler(collector)
     try:
-        for record in jobs[name].records(folder / path):
-            records.append(replace(record, source=str(path)))
+        for record in jobs[name].records(folder / source if isinstance(source, Path) else source):
+            records.append(replace(record, source=str(source)))
     except HeadcountError as error:
         return Done(records, collector.warnings, error)
     finally:

@@ -10,21 +10,21 @@ from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import replacing
 from headcount.reports.figures import BLUE, RED, encoded, new_figure, shortened
 from headcount.wifi.capture import Block
-from headcount.wifi.selection import Wish, of_file
+from headcount.wifi.selection import StreamSelector, of_file
 from headcount.wifi.sources import windows_of
 from headcount.wifi.survey import Survey
 from headcount.wifi.textures.features import FREQUENCIES, LEVELS, even_amplitude, images
 from headcount.wifi.textures.scalogram import band_hz
-from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S, Window
+from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 MOST_BARS = 600
 
 
-def plot_capture(source: Path, found: Survey, wish: Wish, out: Path) -> None:
+def plot_capture(source: Path, found: Survey, selector: StreamSelector, out: Path) -> None:
     if (file_format := out.suffix[1:].lower()) not in FORMATS:
         raise UsageError(f"{out} must end in one of: {', '.join(FORMATS)}.")
-    window = _middle_window(source, found, wish)
+    window = _middle_window(source, found, selector)
     link = int(np.argmax(window.amplitude.mean(axis=(1, 2))))
     amplitude = even_amplitude(window, window.rate_hz)[link]
     pictures = images(amplitude, rate_hz=window.rate_hz, frequencies=FREQUENCIES)
@@ -43,14 +43,14 @@ def plot_capture(source: Path, found: Survey, wish: Wish, out: Path) -> None:
             )
             panel.set(title=title, xlabel="time (s)", ylabel=unit)
             figure.colorbar(shown, label="grey level", pad=0.01)
-        _plot_rate(rate_panel, of_file(source, wish, warn=False), found, window)
+        _plot_rate(rate_panel, of_file(source, selector, warn=False), found, window)
         with replacing(out) as file:
             file.write(encoded(figure, file_format))
 
 
-def _middle_window(source: Path, found: Survey, wish: Wish) -> Window:
+def _middle_window(source: Path, found: Survey, selector: StreamSelector) -> Window:
     chosen = None
-    for window in windows_of(source, wish):
+    for window in windows_of(source, selector):
         if window.usable:
             chosen = window
             if window.end_s >= found.last_s / 2:

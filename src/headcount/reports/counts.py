@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from headcount.camera.frame import at_most
-from headcount.camera.frames import read_frames
-from headcount.core.readings import Flag
+from headcount.camera.frames import frames_of
+from headcount.core.records import Flag
 from headcount.core.scores import Evaluation, Outcome, evaluation, figures
 from headcount.reports.drawing import as_jpeg, drawn
 from headcount.reports.estimates import scatter, timeline
@@ -54,7 +54,7 @@ def _worst_photos(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
     wrong.sort(key=lambda outcome: -abs((outcome.reading.count or 0) - outcome.truth))
     shown = []
     for label, reading, _ in wrong[:WORST_PHOTOS]:
-        frame = next(read_frames(label.path, every_s=0, enough_pixels=THUMBNAIL_PIXELS))
+        frame = next(frames_of(label.source, every_s=0, enough_pixels=THUMBNAIL_PIXELS))
         picture = drawn(replace(frame, rgb=at_most(frame.rgb, THUMBNAIL_PIXELS)), reading)
         name, encoded_picture = label.path.name, b64encode(as_jpeg(picture)).decode()
         shown.append({"name": name, "truth": label.count, "picture": encoded_picture})

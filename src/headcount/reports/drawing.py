@@ -1,6 +1,7 @@
 """A picture with what was found in it."""
 
 import math
+from collections.abc import Sequence
 from io import BytesIO
 
 import cv2
@@ -10,14 +11,15 @@ from PIL import Image, ImageDraw, ImageFont
 from headcount.camera.frame import Frame
 from headcount.camera.kinds import DRAWING_MARK
 from headcount.core.arrays import Floats
-from headcount.core.readings import Reading, range_text
+from headcount.core.records import Reading, range_text
 
 GREEN, BLACK, WHITE = (60, 255, 110), (0, 0, 0), (255, 255, 255)
+YELLOW = (255, 220, 0)
 HEAT_FROM_PEOPLE = 200
 HEAT_CELLS = 256
 
 
-def drawn(frame: Frame, reading: Reading) -> Image.Image:
+def drawn(frame: Frame, reading: Reading, *, outlines: Sequence[Floats] = ()) -> Image.Image:
     """Points or boxes, or a heat map for a dense crowd, with the count and its range."""
     image = Image.fromarray(frame.rgb)
     scale, line = image.width / frame.size[0], line_px(image)
@@ -31,12 +33,20 @@ def drawn(frame: Frame, reading: Reading) -> Image.Image:
         pen.circle(point, radius, fill, outline, max(line // 2, 1))
     for left, top, width, height in np.reshape(reading.boxes or (), (-1, 4)) * scale:
         pen.rectangle((left, top, left + width, top + height), outline=GREEN, width=line)
+    draw_outlines(image, outlines, scale)
     words = "count unknown"
     if reading.count is not None:
         words = f"{reading.count} {'person' if reading.count == 1 else 'people'}"
         words += f" ({range_text(reading)})"
     write_caption(image, "  ".join([words, *reading.flags]))
     return image
+
+
+def draw_outlines(image: Image.Image, outlines: Sequence[Floats], scale: float) -> None:
+    """Draws zones and lines, each given by its corners in pixels of the full picture."""
+    for corners in outlines:
+        closed = scale * np.vstack([corners, corners[:1]])
+        ImageDraw.Draw(image).line(closed.ravel().tolist(), YELLOW, line_px(image) + 1)
 
 
 def line_px(image: Image.Image) -> int:

@@ -10,16 +10,19 @@ import av
 from PIL import Image, ImageDraw, ImageFont
 
 from headcount.camera.frame import Frame
-from headcount.camera.watcher import Line, Moment
-from headcount.reports.drawing import BLACK, line_px, write_caption
+from headcount.camera.lines import Line
+from headcount.camera.zones import Zone
+from headcount.core.records import Moment
+from headcount.reports.drawing import BLACK, YELLOW, draw_outlines, line_px, write_caption
 
 TRAIL_S = 2.5
-RED, YELLOW = (255, 40, 40), (255, 220, 0)
+RED = (255, 40, 40)
 TICK = Fraction(1, 1000)
 
 
 class Film:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, lines: Sequence[Line], zones: Sequence[Zone]) -> None:
+        self._lines, self._zones = lines, zones
         self._container = av.open(file, "w", format="mp4")
         self._stream = self._container.add_stream("libx264", 25, {"preset": "veryfast"})
         self._stream.codec_context.time_base = TICK
@@ -34,7 +37,7 @@ class Film:
             if failure is None:
                 self._container.mux(self._stream.encode())
 
-    def add(self, frame: Frame, moment: Moment, lines: Sequence[Line]) -> None:
+    def add(self, frame: Frame, moment: Moment) -> None:
         if self._last_tick < 0:
             self._first_size = frame.size
             codec = self._stream.codec_context  # players need even sides
@@ -44,7 +47,8 @@ class Film:
             self._recent.popleft()
         image = Image.fromarray(frame.rgb)
         self._draw_people(image, moment)
-        _draw_lines(image, moment, lines, image.width / self._first_size[0])
+        draw_outlines(image, [zone.polygon for zone in self._zones], 1)
+        _draw_lines(image, moment, self._lines, image.width / self._first_size[0])
         _draw_alarm(image, moment)
         picture = av.VideoFrame.from_image(image)  # type: ignore[no-untyped-call]
         picture.time_base = TICK
@@ -83,5 +87,8 @@ def _draw_alarm(image: Image.Image, moment: Moment) -> None:
         ImageDraw.Draw(image).rectangle(corners, outline=RED, width=3 * line_px(image))
     words = [f"{moment.time_s:.1f} s", *moment.flags]
     words += [f"{moment.count} in view"] * (moment.count is not None)
+    words += [
+        f"{count} in zone {n}" for n, count in enumerate(moment.zones or (), 1) if count is not None
+    ]
     words += [] if moment.score is None else [f"score {moment.score:.2f}"]
     write_caption(image, "  ".join(words + ["ABNORMAL"] * moment.abnormal))

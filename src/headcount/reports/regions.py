@@ -7,20 +7,20 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from headcount.camera.crowd.density import CLASSES
-from headcount.camera.crowd.describer import Description
-from headcount.camera.crowd.layout import Layout
+from headcount.camera.crowd.layout import full_mask
 from headcount.camera.frame import Frame
+from headcount.core.arrays import Integers
+from headcount.core.records import Description
 from headcount.reports.drawing import BLACK, WHITE, line_px, write_caption
 
 COLOURS = {1: (60, 160, 255), 2: (255, 210, 40), 3: (235, 40, 60)}
 COVER = 0.35
 
 
-def drawn_regions(frame: Frame, layout: Layout, described: Description) -> Image.Image:
+def drawn_regions(frame: Frame, density_map: Integers, described: Description) -> Image.Image:
     image = Image.fromarray(frame.rgb)
-    classes = np.array([0, *layout.classes])[layout.regions]
     for kind, colour in COLOURS.items():
-        inside = layout._replace(regions=classes == kind).mask(image.size)
+        inside = full_mask(density_map == kind, image.size)
         edge = inside - cv2.erode(inside, np.ones((2 * line_px(image) + 1,) * 2, np.uint8))
         image.paste(colour, mask=Image.fromarray(edge | (inside * COVER).astype(np.uint8)))
     words = f"density {described.density}, {described.crowd_share:.0%} of the picture"

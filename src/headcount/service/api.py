@@ -17,15 +17,12 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 
-from headcount.camera import heads
-from headcount.camera.counter import ENOUGH_PIXELS
-from headcount.camera.frame import Frame
+from headcount.camera.frame import ENOUGH_PIXELS, Frame
 from headcount.camera.photos import decode_photo
 from headcount.core.errors import HeadcountError
-from headcount.core.model import Model
-from headcount.core.readings import json_fields
+from headcount.core.records import json_fields
 from headcount.core.tables import as_text
-from headcount.methods import find_method
+from headcount.methods import command_for, default_method, find_method
 from headcount.reports.drawing import as_jpeg
 from headcount.service import pages
 from headcount.service.access import Access, Guard
@@ -33,6 +30,7 @@ from headcount.service.cameras import CameraSensor, sketch
 from headcount.service.clock import unix_s_of
 from headcount.service.metrics import metrics_text
 from headcount.service.running import RunningSite
+from headcount.service.setup import Setup
 from headcount.service.store import STEPS_S
 
 MOST_ROWS, UPLOAD_LIMIT_MB, MOST_UPLOADS = 10_000, 25, 4
@@ -143,9 +141,9 @@ async def count_now(site: Running, request: Request, name: str) -> Response:
     sensor = _viewable(site, name)
     if (frame := await run_in_threadpool(sensor.camera.newest)) is None:
         raise HTTPException(503, "The camera is silent.")
-    model = sensor.setup.model if sensor.setup.command == "count" else None
+    setup = sensor.setup if command_for(sensor.setup.method) == "count" else None
     async with request.app.state.counting:
-        return await run_in_threadpool(_counted, lambda: frame, model)
+        return await run_in_threadpool(_counted, lambda: frame, setup)
 
 
 @router.post("/api/v1/count")
@@ -227,12 +225,16 @@ async def _body(request: Request, limit_bytes: int) -> bytes:
     return bytes(body)
 
 
-def _counted(frame_of: Callable[[], Frame], model: Model | None) -> Response:
+def _counted(frame_of: Callable[[], Frame], setup: Setup | None) -> Response:
+    """Counts one picture as a sensor would, or by default as `headcount count` does."""
+    method = setup.method if setup else find_method(default_method("photo"))
+    model = (setup and setup.model) or method.default_model()
     try:
-        frame, model = frame_of(), model or heads.METHOD.shipped()
+        frame = frame_of()
+        processor = method.start(model, setup.options if setup else method.chosen_options())
+        *_, result = processor.run([frame])
     except HeadcountError as error:
         raise HTTPException(422, str(error)) from error
-    method: Any = find_method(model.method)
-    [reading] = method.readings([frame], model, "photo")
+    reading = result.reading("photo", method.name)
     picture = "data:image/jpeg;base64," + b64encode(as_jpeg(sketch(frame, reading))).decode()
     return JSONResponse(json_fields(reading) | {"picture": picture})

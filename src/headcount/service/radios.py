@@ -1,106 +1,104 @@
-"""The sensors of one radio."""
+"""The methods on one radio, or on a capture that is played as one."""
 
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import takewhile, tee
-from pathlib import Path
-from typing import Any
 
-from headcount.combine.fusion import Count
-from headcount.core.addresses import Address
+from headcount.core.method import Processor
 from headcount.core.model import Model
-from headcount.core.readings import Flag
-from headcount.methods import find_method
-from headcount.service.reports import Report, count_of
+from headcount.core.records import Count, Flag
+from headcount.core.sources import Address
+from headcount.service.reports import Report, report_of
 from headcount.service.setup import Setup
 from headcount.service.teacher import Teacher
 from headcount.service.workers import Tell
-from headcount.wifi import selection
-from headcount.wifi.capture import Block
 from headcount.wifi.live import Listener, live_blocks
 from headcount.wifi.live.turns import turn
-from headcount.wifi.selection import Wish
-from headcount.wifi.sources import windows_of
-from headcount.wifi.windows import WINDOW_S, Window, WindowCounter, cut_windows
+from headcount.wifi.selection import StreamSelector
+from headcount.wifi.sources import LiveWindows, windows_of
+from headcount.wifi.windowing import Window
+
+# A looping file rests this long at its end, so that one too short for a window does not spin.
+LOOP_REST_S = 0.1
 
 
 def nap_s(radios: int) -> float:
-    """Fetching less often costs less, and shows a count later."""
+    """Returns how long each radio rests between fetches. Longer costs less, and counts later."""
     return min(max(radios / 300, 0.35), 0.7)
 
 
-class RadioSensors:
-    def __init__(
-        self,
-        setups: Sequence[Setup],
-        teachers: Mapping[str, Teacher],
-        tell: Tell,
-        stop: threading.Event,
-        nap_s: float,
-    ) -> None:
-        self._nap_s = nap_s
-        self._setups, self._teachers, self._tell, self._stop = setups, teachers, tell, stop
-        self._counters: dict[str, tuple[Model, WindowCounter]] = {}
+class RadioSensor:
+    """Runs a sensor's method on its windows. A `teacher` may replace its model at any time."""
 
-    def run(self) -> None:
-        source = self._setups[0].source
-        wishes = [
-            Wish.of(s.model) if s.model else Wish(s.settings.transmitter) for s in self._setups
-        ]
-        if isinstance(source, Address):
-            with closing(Listener(source, nap_s=self._nap_s)) as listener:
-                blocks = takewhile(lambda _: not self._stop.is_set(), live_blocks(listener))
-                # A tee holds dozens of past blocks, which adds up over hundreds of radios.
-                feeds = tee(blocks, len(wishes)) if len(wishes) > 1 else [blocks]
-                copies = zip(feeds, wishes, strict=True)
-                self._count(
-                    [_windows(each, wish, source) for each, wish in copies], lambda: listener.fault
-                )
-        else:
-            self._count([self._played(source, wish) for wish in wishes], lambda: None)
-            for setup in self._setups:
-                self._tell(Report(sensor=setup.name, fault="its file has ended"))
+    def __init__(self, setup: Setup, teacher: Teacher | None, tell: Tell) -> None:
+        self.setup, self._teacher, self._tell = setup, teacher, tell
+        transmitter = setup.settings.transmitter
+        self.selector = (
+            StreamSelector.of(setup.model, transmitter)
+            if setup.model
+            else StreamSelector(transmitter)
+        )
+        self._running: tuple[Model, Processor[Window]] | None = None
 
-    def _played(self, path: Path, wish: Wish) -> Iterator[Window]:
-        start_s, offset_s = time.monotonic(), 0.0
+    def take(self, window: Window, fault: str | None = None) -> None:
+        """Tells the site of a window's results."""
+        with turn():
+            reports = self._reports(window)
+        for report in reports:
+            self._tell(replace(report, fault=fault))
+
+    def play(self, stop: threading.Event) -> None:
+        """Plays the sensor's file in real time, again and again if it loops."""
+        method, start_s = self.setup.method, time.monotonic()
+        source, length_s, hop_s = self.setup.source, method.window_s, method.hop_s
         while True:
-            end_s = WINDOW_S
-            for window in windows_of(path, wish):
-                if self._stop.wait(start_s + offset_s + (end_s := window.end_s) - time.monotonic()):
+            end_s = method.window_s
+            for window in windows_of(source, self.selector, length_s=length_s, hop_s=hop_s):
+                if stop.wait(start_s + (end_s := window.end_s) - time.monotonic()):
                     return
-                yield window
-            offset_s += end_s
-            loops = self._setups[0].settings.loop
-            # The last reading has its turn, and a file too short for one does not spin.
-            if self._stop.wait(0.1 if loops else WINDOW_S) or not loops:
+                self.take(window)
+            start_s += end_s
+            if not self.setup.settings.loop:
+                break
+            if stop.wait(LOOP_REST_S):
                 return
+        if not stop.wait(self.setup.every_s):  # The last reading has its turn.
+            self._tell(Report(sensor=self.setup.name, fault="its file has ended"))
 
-    def _count(self, feeds: Sequence[Iterator[Window]], fault: Callable[[], str | None]) -> None:
-        for windows in zip(*feeds, strict=False):
-            for setup, window in zip(self._setups, windows, strict=True):
-                with turn():
-                    report = self._report(setup, window)
-                self._tell(replace(report, fault=fault()))
-
-    def _report(self, setup: Setup, window: Window) -> Report:
-        model, details = setup.model, {}
-        if teacher := self._teachers.get(setup.name):
-            teacher.hear(window)
-            model, details = teacher.model, {"teaching": teacher.progress}
+    def _reports(self, window: Window) -> list[Report]:
+        model, details = self.setup.model, {}
+        if self._teacher:
+            self._teacher.hear(window)
+            model, details = self._teacher.model, {"teaching": self._teacher.progress}
         if model is None:
             flag = Flag.LEARNING if window.usable else Flag.NO_SIGNAL
-            return Report(sensor=setup.name, people=Count(flags=(flag.value,)), details=details)
-        if self._counters.get(setup.name, [None])[0] is not model:
-            method: Any = find_method(model.method)
-            self._counters[setup.name] = model, method.counter(model, setup.name)
-        reading = self._counters[setup.name][1].reading(window)
-        shown = {"packets_per_s": math.floor(window.rate_hz), "activity": reading.activity}
-        return Report(sensor=setup.name, people=count_of(reading), details=shown | details)
+            return [
+                Report(sensor=self.setup.name, people=Count(flags=(flag.value,)), details=details)
+            ]
+        if self._running is None or self._running[0] is not model:
+            self._running = model, self.setup.method.start(model, self.setup.options)
+        return [
+            report_of(self.setup, result, packets_per_s=math.floor(window.rate_hz), **details)
+            for result in self._running[1].update(window)
+        ]
 
 
-def _windows(blocks: Iterator[Block], wish: Wish, source: Address) -> Iterator[Window]:
-    return (window for _, window in cut_windows(selection.of_live(blocks, wish), source))
+def listen(
+    address: Address, sensors: Sequence[RadioSensor], stop: threading.Event, nap_s: float
+) -> None:
+    """Gives each sensor of a live radio the windows that its method takes, until `stop` is set."""
+    cutters = [
+        LiveWindows(address, each.selector, each.setup.method.window_s, each.setup.method.hop_s)
+        for each in sensors
+    ]
+    step_s = min(each.setup.every_s for each in sensors)
+    with closing(Listener(address, nap_s=nap_s)) as listener:
+        for block in live_blocks(listener, window_s=step_s):
+            if stop.is_set():
+                return
+            for sensor, cutter in zip(sensors, cutters, strict=True):
+                for window in cutter.add(block):
+                    sensor.take(window, listener.fault)

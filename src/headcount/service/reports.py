@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from headcount.combine.fusion import Count
-from headcount.core.readings import Flag, Reading
+from headcount.core.method import Quantity
+from headcount.core.records import Count, Flag
+from headcount.core.results import Result
+from headcount.service.setup import Setup
 
 SILENCE = Count(flags=(Flag.NO_SIGNAL.value,))
 
@@ -24,6 +26,25 @@ class Report:
     details: Mapping[str, Any] = field(default_factory=dict)
     made_s: float = field(default_factory=time.monotonic)
 
+    def after(self, untold: "Report") -> "Report":
+        """Returns this report with the crossings and any alarm of an earlier one."""
+        crossed = self.crossed[0] + untold.crossed[0], self.crossed[1] + untold.crossed[1]
+        return replace(self, crossed=crossed, abnormal=untold.abnormal or self.abnormal)
 
-def count_of(reading: Reading) -> Count:
-    return Count(reading.count, reading.low, reading.high, reading.flags)
+
+def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:
+    """Returns what the site needs of any method's result."""
+    people, _, _, peak_per_m2 = result.counted
+    entered = sum(crossing.direction == "in" for crossing in result.crossings)
+    if setup.gives(Quantity.ACTIVITY):
+        details["activity"] = result.activity
+    if setup.gives(Quantity.ALARM):
+        details["score"] = result.alarm and round(result.alarm.score, 4)
+    return Report(
+        sensor=setup.name,
+        people=people,
+        peak_per_m2=peak_per_m2,
+        abnormal=result.alarm.abnormal if result.alarm else None,
+        crossed=(entered, len(result.crossings) - entered),
+        details={**result.measurements, **details},
+    )

@@ -6,15 +6,16 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from headcount.camera.live import Camera
-from headcount.core.addresses import Input
+from headcount.core.sources import Address, Input
 from headcount.service.cameras import CameraSensor
 from headcount.service.hub import TICK_S, Hub
 from headcount.service.mqtt import Publisher
-from headcount.service.radios import RadioSensors, nap_s
+from headcount.service.radios import RadioSensor, listen, nap_s
 from headcount.service.reports import Report
 from headcount.service.setup import Setup, setups_of
 from headcount.service.site import read_site
@@ -43,7 +44,7 @@ class RunningSite:
             self._teachers = {
                 setup.name: Teacher(setup, self._setups, self.site.database)
                 for setup in self._setups
-                if setup.method == "wifi" and self.site.zones[setup.settings.zone].teach
+                if setup.method.learns_from_cameras and self.site.zones[setup.settings.zone].teach
             }
             if self.site.mqtt:
                 self._outlets.append(
@@ -67,21 +68,31 @@ class RunningSite:
         return [fault for fault in faults if fault]
 
     def _start_sensors(self, parts: ExitStack) -> None:
-        by_source: dict[Input, list[Setup]] = defaultdict(list)
+        # A file that loops for one sensor and ends for another is played twice.
+        by_source: dict[tuple[Input, bool], list[Setup]] = defaultdict(list)
         for setup in self._setups:
-            by_source[setup.source].append(setup)
+            loops = setup.settings.loop and isinstance(setup.source, Path)
+            by_source[setup.source, loops].append(setup)
         nap = nap_s(sum(setups[0].is_radio for setups in by_source.values()))
-        for source, setups in by_source.items():
+        for (source, loops), setups in by_source.items():
             if setups[0].is_radio:
-                radio = RadioSensors(setups, self._teachers, self._tell, self._stop, nap)
-                self._start(radio.run, [setup.name for setup in setups])
+                self._start_radio(source, setups, nap)
                 continue
-            camera = parts.enter_context(closing(Camera(source, loop=setups[0].settings.loop)))
+            camera = parts.enter_context(closing(Camera(source, loop=loops)))
             for setup in setups:
                 self.cameras[setup.name] = CameraSensor(setup, camera, self._tell)
                 self._start(self.cameras[setup.name].run, [setup.name])
         for teacher in self._teachers.values():
-            self._start(lambda t=teacher: t.run(self._stop), [])  # type: ignore[misc]
+            self._start(partial(teacher.run, self._stop), [])
+
+    def _start_radio(self, source: Input, setups: list[Setup], nap: float) -> None:
+        sensors = [RadioSensor(each, self._teachers.get(each.name), self._tell) for each in setups]
+        if isinstance(source, Address):
+            names = [setup.name for setup in setups]
+            self._start(partial(listen, source, sensors, self._stop, nap), names)
+            return
+        for sensor in sensors:
+            self._start(partial(sensor.play, self._stop), [sensor.setup.name])
 
     def _start(self, work: Callable[[], None], sensors: list[str]) -> None:
         self._threads.append(keep_running(work, sensors, self._tell, self._stop))

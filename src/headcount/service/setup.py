@@ -2,38 +2,46 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from headcount.core.addresses import Address, Input, as_input
+from headcount.camera.detectors import DETECTORS, detector_factory
+from headcount.camera.zones import Zone
 from headcount.core.errors import HeadcountError
+from headcount.core.method import Method, Options, Quantity
 from headcount.core.model import Model
+from headcount.core.sources import Address, Input, as_input
 from headcount.jobs.inputs import kind_of
-from headcount.jobs.models import chosen_model, load_model, with_settings
-from headcount.methods import METHODS
-from headcount.service.places import Place
+from headcount.jobs.models import load_model
+from headcount.methods import default_method, find_method
 from headcount.service.site import Sensor, Site
 from headcount.wifi.live.radios import radio_at
 
-CAMERA_KEYS = {"every_s", "view", "polygon", "ground", "lines", "learn_s"}
+CAMERA_KEYS = {"every_s", "view", "polygon", "ground", "lines", "learn_s", "detector", "alarms"}
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
-    """`model` is None for one that learns as it goes."""
+    """A sensor's method, ready to start. `model` is None until the site's cameras teach it one."""
 
     name: str
     settings: Sensor
     source: Input
-    method: str
+    method: Method[Any, Any]
     model: Model | None
-    place: Place
+    options: Options
+    zone: Zone | None
 
     @property
     def is_radio(self) -> bool:
-        return METHODS[self.method].reads == ("capture",)
+        return "capture" in self.method.reads
 
     @property
-    def command(self) -> str:
-        return METHODS[self.method].command
+    def every_s(self) -> float:
+        """The longest time between its results, while its source is heard."""
+        return self.method.hop_s or self.method.window_s or self.settings.every_s
+
+    def gives(self, quantity: Quantity) -> bool:
+        return quantity in self.method.gives
 
 
 def setups_of(site: Site, path: Path) -> list[Setup]:
@@ -47,7 +55,7 @@ def setups_of(site: Site, path: Path) -> list[Setup]:
         except HeadcountError as error:
             raise HeadcountError(f"{path}: sensors.{name}: {error}") from error
     for name in (name for name, zone in site.zones.items() if zone.teach):
-        if not any(s.method == "wifi" for s in setups if s.settings.zone == name):
+        if not any(s.method.learns_from_cameras for s in setups if s.settings.zone == name):
             raise HeadcountError(f"{path}: zones.{name}.teach: it has no wifi sensor to teach.")
     return setups
 
@@ -62,18 +70,41 @@ def _setup(name: str, sensor: Sensor, model: Model | None, taught: bool, folder:
         raise HeadcountError("its source is no file. An address starts with, say, rtsp://")
     else:
         kind = kind_of(source := folder / source.expanduser())
-    usual = "wifi" if kind == "capture" else "novelty" if sensor.lines else "heads"
-    method = model.method if model else sensor.method or usual
-    if kind not in METHODS[method].reads:
-        raise HeadcountError(
-            f"{source} is not a {' or '.join(METHODS[method].reads)}, as {method} needs."
-        )
-    if model is None and method != "novelty" and not (method == "wifi" and taught):
-        model = chosen_model(None, method)
-    model = model and with_settings(model, transmitter=sensor.transmitter)
-    setup = Setup(name, sensor, source, method, model, Place(sensor))
-    if setup.is_radio and (keys := sorted(sensor.model_fields_set & CAMERA_KEYS)):
+    usual = default_method(kind, tracks=bool(sensor.lines or sensor.detector))
+    method = find_method(model.method if model else sensor.method or usual)
+    if kind not in method.reads:
+        kinds = " or ".join(method.reads)
+        raise HeadcountError(f"{source} is not a {kinds}, as {method.name} needs.")
+    if model is None and not (taught and method.learns_from_cameras):
+        model = method.default_model()
+    if kind == "capture" and (keys := sorted(sensor.model_fields_set & CAMERA_KEYS)):
         raise HeadcountError(f"{keys[0]} is for cameras, and this is a radio.")
-    if sensor.lines and setup.command != "watch":
+    if sensor.lines and not method.accepts("lines"):
         raise HeadcountError("lines need tracks. Use the method novelty, in a sensor of its own.")
-    return setup
+    zone = _zone(sensor)
+    return Setup(name, sensor, source, method, model, _options(method, sensor, zone, folder), zone)
+
+
+def _zone(sensor: Sensor) -> Zone | None:
+    """Returns the part of the picture that a sensor counts: its polygon, or else its ground."""
+    if ground := sensor.ground:
+        return Zone(sensor.polygon, ground_pixels=ground.pixels, ground_metres=ground.metres)
+    return Zone(sensor.polygon) if sensor.polygon else None
+
+
+def _options(method: Method[Any, Any], sensor: Sensor, zone: Zone | None, folder: Path) -> Options:
+    detector = None
+    if name := sensor.detector:
+        detector = detector_factory(
+            name if name.lower() in DETECTORS else folder / Path(name).expanduser()
+        )
+    # These two only say what need not be done, so a method that would not do it may have them.
+    harmless = {"learn_s": sensor.learn_s, "alarms": sensor.alarms}
+    return method.chosen_options(
+        sensor.options,
+        transmitter=sensor.transmitter,
+        zones=zone and (zone,),
+        lines=tuple(sensor.lines) or None,
+        detector=detector,
+        **{key: value for key, value in harmless.items() if method.accepts(key)},
+    )

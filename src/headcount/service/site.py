@@ -12,7 +12,7 @@ from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validat
 
 from headcount.core.errors import HeadcountError
 from headcount.core.tables import read_lines
-from headcount.methods import METHODS
+from headcount.methods import method_names
 
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
 Point: TypeAlias = tuple[float, float]
@@ -94,13 +94,16 @@ class Sensor(Section):
     ground: Ground | None = None
     lines: list[tuple[float, float, float, float]] = []
     learn_s: Positive | None = None
+    detector: str | None = None
+    alarms: bool = True
+    options: dict[str, Any] = {}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.model and self.method:
             raise ValueError("give a model or a method, not both: a model knows its method.")
-        if self.method and self.method not in METHODS:
-            raise ValueError(f"there is no method {self.method!r}. {hint(self.method, METHODS)}")
+        if self.method and self.method not in (names := method_names()):
+            raise ValueError(f"there is no method {self.method!r}. {hint(self.method, names)}")
         if any(line[:2] == line[2:] for line in self.lines):
             raise ValueError("each of its lines needs two different points.")
         return self

@@ -10,19 +10,20 @@ from time import monotonic, time
 from typing import Any
 
 from headcount.combine import lessons
-from headcount.combine.fusion import Count
 from headcount.combine.lessons import Lesson
 from headcount.combine.spans import what_to_record
 from headcount.core.errors import HeadcountError
 from headcount.core.files import replacing
 from headcount.core.model import Model, arrays_of, new_model
+from headcount.core.records import Count
 from headcount.jobs.models import load_model
+from headcount.methods import command_for
 from headcount.service.mqtt import slug
 from headcount.service.reports import Report
 from headcount.service.setup import Setup
 from headcount.wifi.learning.counter import clues_of
 from headcount.wifi.room import METHOD
-from headcount.wifi.windows import WINDOW_S, Window
+from headcount.wifi.windowing import WINDOW_S, Window
 
 MODELS = "[0-9]" * 6 + ".model"
 STUDY_EVERY_S, LEAST_GAIN, GOOD_ERROR = 60.0, 0.02, 0.25
@@ -39,11 +40,10 @@ class Teacher:
             each.name: deque[Report](maxlen=100)
             for each in setups
             if (each.settings.zone, each.settings.part) == place
-            and each.command == "count"
+            and command_for(each.method) == "count"
             and not each.is_radio
         }
         self._folder = database.with_name(f"{database.stem}-taught") / slug(pupil.name)
-        self._wish = pupil.settings.transmitter
         self._stored, self._lock = self._folder / "lessons.npz", threading.Lock()
         self._lessons = self._read_lessons()
         self._card: dict[str, Any] = {}
@@ -104,7 +104,7 @@ class Teacher:
                 self._adopt(found.candidate, round(found.error, 3))
 
     def _adopt(self, candidate: Model, error: float) -> None:
-        card = {**candidate.card, "later_mae": error, "transmitter": self._wish}
+        card = {**candidate.card, "later_mae": error}
         model = new_model(arrays=arrays_of(candidate), **card)
         number = max((int(p.stem) for p in self._folder.glob(MODELS)), default=0)
         model.save(self._folder / f"{number + 1:06}.model")

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from headcount.combine import fusion
-from headcount.combine.fusion import Count, Fusion
-from headcount.core.readings import Flag
-from headcount.service.places import grade, grade_limits
+from headcount.combine.fusion import Fusion
+from headcount.core.method import Quantity
+from headcount.core.records import Count, Flag
+from headcount.service.grades import grade, grade_limits
 from headcount.service.reports import SILENCE, Report
 from headcount.service.setup import Setup
 from headcount.service.site import Zone
-from headcount.wifi.windows import WINDOW_S
 
 LATE_S, SURGE_S, SURELY_EMPTY_S = 4.0, 60.0, 60.0
 LEAST_SURGE = 10
@@ -45,9 +45,8 @@ class SensorState:
 
     def expire(self, now_s: float) -> bool:
         """A report that was not followed in time says nothing any more."""
-        every_s = WINDOW_S if self.setup.is_radio else self.setup.settings.every_s
         late_s = LATE_S if self.heard else 5 * LATE_S  # models take a while to load
-        if now_s < self.report.made_s + every_s + late_s:
+        if now_s < self.report.made_s + self.setup.every_s + late_s:
             return False
         self.take(Report(sensor=self.setup.name, fault=self.report.fault))
         return True
@@ -68,16 +67,17 @@ class SensorState:
 
     def fields(self) -> dict[str, Any]:
         setup, totals = self.setup, self.totals
+        # A method's own measurements come first, so that none can replace a field of ours.
         return {
+            **self.report.details,
             "name": setup.name,
             "zone": setup.settings.zone,
-            "method": setup.method,
+            "method": setup.method.name,
             "up": not self.silent,
             "fault": self.report.fault,
             "view": setup.settings.view,
             **self.people._asdict(),
             **({"entered": totals.entered, "exited": totals.exited} if totals else {}),
-            **self.report.details,
         }
 
 
@@ -86,9 +86,12 @@ class ZoneState:
         self.name, self.settings, self.sensors = name, settings, sensors
         self._parts: dict[str, list[SensorState]] = defaultdict(list)
         for sensor in sensors:
-            if sensor.setup.command != "describe":
+            if sensor.setup.gives(Quantity.COUNT):
                 self._parts[sensor.setup.settings.part].append(sensor)
-        areas_m2 = [max(s.setup.place.area_m2 or 0 for s in part) for part in self._parts.values()]
+        areas_m2 = [
+            max((s.setup.zone and s.setup.zone.area_m2) or 0 for s in part)
+            for part in self._parts.values()
+        ]
         self._area_m2 = settings.area_m2 or (sum(areas_m2) if all(areas_m2) else None)
         self._fusions = [Fusion() for _ in self._parts]
         self._recent: deque[tuple[float, int]] = deque()

@@ -6,11 +6,16 @@ from headcount.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from headcount.wifi.capture import Capture
+    from headcount.wifi.sources import windows
     from headcount.wifi.textures.transformer import TextureFeatures
     from headcount.wifi.whole import read
 
-__all__ = ["Capture", "TextureFeatures", "read"]
+__all__ = ["Capture", "TextureFeatures", "read", "windows"]
 
 __getattr__, __dir__ = lazy_names(
-    __name__, Capture="capture", TextureFeatures="textures.transformer", read="whole"
+    __name__,
+    Capture="capture",
+    TextureFeatures="textures.transformer",
+    read="whole",
+    windows="sources",
 )

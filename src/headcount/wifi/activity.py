@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from headcount.core.arrays import Floats
 from headcount.wifi.room.movement import LEVEL_FLOOR
-from headcount.wifi.windows import WINDOW_S, Window
+from headcount.wifi.windowing import WINDOW_S, Window
 
 SMOOTHED_STEPS = 5
 

@@ -2,14 +2,16 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from headcount.core.errors import UsageError
 from headcount.core.model import Model
-from headcount.wifi.capture import UNKNOWN, Block, Run
+from headcount.core.sources import InMemory
+from headcount.wifi.capture import UNKNOWN, Block, Capture, Run
 from headcount.wifi.formats import format_of, named, plain_address, stream
 
 MOST_TONES, MOST_FEEDS = 64, 1000
@@ -22,7 +24,7 @@ class Feed(NamedTuple):
     subcarriers: int
 
 
-class Wish(NamedTuple):
+class StreamSelector(NamedTuple):
     """`transmitter` is a must. The others are what a model knows, and are taken if heard."""
 
     transmitter: str | None = None
@@ -30,9 +32,12 @@ class Wish(NamedTuple):
     subcarriers: int | None = None
 
     @classmethod
-    def of(cls, model: Model) -> "Wish":
+    def of(cls, model: Model, transmitter: str | None = None) -> "StreamSelector":
+        """Returns the selector for a model, with the transmitter that the user chose, if any."""
         shape, remembered = model.card.get("packet_shapes", [{}])[0], model.card.get("transmitters")
-        return cls(model.card.get("transmitter"), tuple(remembered or ()), shape.get("subcarriers"))
+        # A model that a site taught under format version 1 may name its transmitter.
+        chosen = transmitter or model.card.get("transmitter")
+        return cls(chosen, tuple(remembered or ()), shape.get("subcarriers"))
 
     def best(self, heard: Counter[Feed]) -> Feed | None:
         must = self.transmitter and plain_address(self.transmitter)
@@ -43,15 +48,15 @@ class Wish(NamedTuple):
         )
 
 
-def of_file(path: Path, wish: Wish, *, warn: bool = True) -> Iterator[Block]:
+def of_file(path: Path, selector: StreamSelector, *, warn: bool = True) -> Iterator[Block]:
     heard: Counter[Feed] = Counter({Feed(UNKNOWN, 30): 0})
     if format_of(path).name != "intel5300":  # which has only ever one feed
         heard.clear()
         for block in stream(path, warn=False):
             _hear(heard, block)
-    if wish.transmitter:
-        named(wish.transmitter, Counter(feed.transmitter for feed in heard), path)
-    chosen = wish.best(heard)
+    if selector.transmitter:
+        named(selector.transmitter, Counter(feed.transmitter for feed in heard), path)
+    chosen = selector.best(heard)
     assert chosen is not None
     if warn and (others := heard.total() - heard[chosen]):
         log.warning(
@@ -61,12 +66,26 @@ def of_file(path: Path, wish: Wish, *, warn: bool = True) -> Iterator[Block]:
     return (_only(block, chosen) for block in stream(path, warn=warn))
 
 
-def of_live(blocks: Iterable[Block], wish: Wish) -> Iterator[Block]:
-    """The best of what has been heard so far."""
-    heard: Counter[Feed] = Counter()
-    for block in blocks:
-        _hear(heard, block)
-        yield _only(block, wish.best(heard))
+def of_recording(
+    source: Path | InMemory, selector: StreamSelector, *, warn: bool = True
+) -> Iterator[Block]:
+    """Returns the selected packets of a file, or those of a `Capture` in memory."""
+    if isinstance(source, Path):
+        return of_file(source, selector, warn=warn)
+    if not isinstance(capture := source.value, Capture):
+        raise UsageError(f"The {source} gives pictures, and a WiFi model counts captures.")
+    return iter([Block([Run(capture.time_s - capture.time_s[0], capture.csi)])])
+
+
+class LiveSelection:
+    """Keeps, of a live radio's packets, those of the best stream that has been heard so far."""
+
+    def __init__(self, selector: StreamSelector) -> None:
+        self._selector, self._heard = selector, Counter[Feed]()
+
+    def of(self, block: Block) -> Block:
+        _hear(self._heard, block)
+        return _only(block, self._selector.best(self._heard))
 
 
 def _hear(heard: Counter[Feed], block: Block) -> None:

@@ -1,47 +1,90 @@
-"""Files and live radios, as the same windows."""
+"""Files, live radios and captures in memory, as the same windows."""
 
-from collections.abc import Callable, Iterator
+import math
+import os
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
-from headcount.core.addresses import Address, now_text
-from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.method import Source
-from headcount.core.model import Model
-from headcount.core.readings import Reading
-from headcount.wifi import selection
-from headcount.wifi.selection import Wish
-from headcount.wifi.windows import WINDOW_S, Window, cut_windows
+from headcount.core.errors import UsageError
+from headcount.core.files import PathLike
+from headcount.core.sources import Address, InMemory, Source, as_input, now_text
+from headcount.wifi.capture import Block, Capture
+from headcount.wifi.selection import LiveSelection, StreamSelector, of_recording
+from headcount.wifi.windowing import WINDOW_S, Window, WindowCutter
 
-
-def windows_of(source: Source, wish: Wish | None = None) -> Iterator[Window]:
-    if isinstance(source, Path):
-        blocks = selection.of_file(source, wish or Wish())
-        yield from (window for _, window in cut_windows(blocks, source))
-    elif isinstance(source, Address) and source.kind == "capture":
-        from headcount.wifi.live import Listener, live_blocks
-
-        with closing(Listener(source)) as listener:
-            blocks = selection.of_live(live_blocks(listener), wish or Wish())
-            yield from (window for _, window in cut_windows(blocks, source))
-    else:
-        raise UsageError("An array or a camera gives pictures, and a WiFi model counts captures.")
+# No radio sends often enough to fill a shorter window or hop.
+SHORTEST_S = 0.01
 
 
-def readings_of(
+class LiveWindows:
+    """Cuts a live radio's blocks into windows. Several can share one radio."""
+
+    def __init__(
+        self, address: Address, selector: StreamSelector, length_s: float, hop_s: float | None
+    ) -> None:
+        self._selection = LiveSelection(selector)
+        self._cutter = WindowCutter(address, length_s=length_s, hop_s=hop_s)
+
+    def add(self, block: Block) -> Iterator[Window]:
+        """Yields the windows that this block completes."""
+        for _, window in self._cutter.add(self._selection.of(block)):
+            yield replace(window, taken_at=now_text())
+
+
+def windows(
+    source: Capture | PathLike,
+    *,
+    length_s: float = WINDOW_S,
+    hop_s: float | None = None,
+    transmitter: str | None = None,
+) -> Iterator[Window]:
+    """Cuts a capture into the windows that the methods count, by the radio's own clock.
+
+    Each has `start_s`, `end_s`, `rate_hz` and `usable`. Its `capture` is None in a gap, and holds
+    only the subcarriers that carry data. Its `amplitude[link, packet, subcarrier]` has each
+    packet's gain set to 1.
+
+    Args:
+        source: A `Capture`, a capture's file, or a live address.
+        length_s: The length of each window.
+        hop_s: The time from one window's start to the next. By default it is `length_s`.
+        transmitter: Takes only the packets of this MAC address.
+
+    Example:
+        >>> capture = headcount.simulate(1, seconds=10, rate_hz=50)
+        >>> [window.end_s for window in headcount.wifi.windows(capture, length_s=2.5)]
+        [2.5, 5.0, 7.5, 10.0]
+    """
+    for name, seconds in (("length_s", length_s), ("hop_s", length_s if hop_s is None else hop_s)):
+        if not SHORTEST_S <= seconds < math.inf:
+            raise UsageError(f"{name} must be {SHORTEST_S:g} s or more, not {seconds}.")
+    if not isinstance(source, Capture | str | os.PathLike):
+        raise UsageError(f"Give a Capture, a file or an address, not a {type(source).__name__}.")
+    given = (
+        InMemory("capture", "capture", source) if isinstance(source, Capture) else as_input(source)
+    )
+    return windows_of(given, StreamSelector(transmitter), length_s=length_s, hop_s=hop_s)
+
+
+def windows_of(
     source: Source,
-    model: Model,
-    reading: Callable[[Window], Reading],
-    too_short: Reading | None = None,
-) -> Iterator[Reading]:
-    window = None
-    for window in windows_of(source, Wish.of(model)):
-        found = reading(window)
-        yield replace(found, taken_at=now_text()) if isinstance(source, Address) else found
-    if window is None and too_short:
-        yield too_short
-    elif window is None:
-        raise HeadcountError(
-            f"{source} is shorter than the {WINDOW_S:g} s that one count needs. Record for longer."
-        )
+    selector: StreamSelector | None = None,
+    *,
+    length_s: float = WINDOW_S,
+    hop_s: float | None = None,
+) -> Iterator[Window]:
+    """Yields a window of `length_s` for each `hop_s`. By default they follow one another."""
+    selector = selector or StreamSelector()
+    if not isinstance(source, Address):
+        cutter = WindowCutter(source, length_s=length_s, hop_s=hop_s)
+        yield from (window for _, window in cutter.cut(of_recording(source, selector)))
+        return
+    if source.kind != "capture":
+        raise UsageError(f"{source} gives pictures, and a WiFi model counts captures.")
+    from headcount.wifi.live import Listener, live_blocks
+
+    windows = LiveWindows(source, selector, length_s, hop_s)
+    with closing(Listener(source)) as listener:
+        for block in live_blocks(listener, window_s=hop_s or length_s):
+            yield from windows.add(block)

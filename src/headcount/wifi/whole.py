@@ -16,10 +16,16 @@ log = logging.getLogger(__name__)
 
 
 def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
-    """A whole capture file: the commonest packet shape of `transmitter`, or of the commonest one.
+    """Reads a whole capture file, and returns one transmitter's packets of the commonest shape.
 
-    >>> capture = read("office.dat")  # doctest: +SKIP
-    >>> amplitude = abs(capture.csi[:, 0, 0])  # doctest: +SKIP
+    Args:
+        path: The file, in any format that Headcount reads, of up to 1 GB.
+        transmitter: The MAC address whose packets to take. By default it is the commonest.
+
+    Example:
+        >>> capture = headcount.wifi.read("day.dat")
+        >>> abs(capture.csi[:, 0, 0]).shape[1]
+        30
     """
     runs: dict[str, list[Capture]] = defaultdict(list)
     heard: Counter[str] = Counter()

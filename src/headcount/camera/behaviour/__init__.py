@@ -1,20 +1,25 @@
 """`behaviour`: wavelets and particles, a Grey Wolf search, and XGBoost."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
-from headcount.camera.alarms import Alarm, Judged, Span, checked_spans, from_the_start
+from headcount.camera.alarms import AlarmScorer, Span, checked_spans, warm_up
 from headcount.camera.behaviour.classifier import Classifier, choose_features, fit_trees
-from headcount.camera.behaviour.features import FEATURES, WINDOW_S, movements
-from headcount.camera.footage.shots import Shot
+from headcount.camera.behaviour.features import FEATURES, WINDOW_S, MovementMeter
+from headcount.camera.motion.foreground import FIRST_BACKGROUND_S
+from headcount.camera.stabiliser import SteadyFrame
+from headcount.camera.tracking.method import WatchMethod, WatchOptions
 from headcount.core.arrays import Arrays, Floats
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label
+from headcount.core.method import needs_training
 from headcount.core.model import Model, arrays_of, check_shapes, new_model
-from headcount.core.progress import track
+from headcount.core.progress import progress
+from headcount.core.results import Alarm
 from headcount.core.scores import card_figures
 from headcount.core.splits import make_folds
 from headcount.core.verdicts import Verdict, alarm_evaluation
@@ -23,11 +28,14 @@ FOLDS, FEWEST_OF_EACH = 4, 2
 SHORTEST_S = 1.6
 
 
-class Behaviour:
-    evaluation = staticmethod(alarm_evaluation)
+class Behaviour(WatchMethod):
+    name = "behaviour"
 
-    def shipped(self) -> None:
-        return None
+    def default_model(self) -> Model:
+        raise needs_training(self.name)
+
+    def scorer(self, model: Model, options: WatchOptions) -> AlarmScorer:
+        return BehaviourScorer(Classifier(arrays_of(model)))
 
     def train(self, labels: Sequence[Label]) -> Model:
         spans = checked_spans(labels)
@@ -44,7 +52,9 @@ class Behaviour:
                 f"{WINDOW_S:g} s of each kind, and does better with a hundred."
             )
         verdicts = []
-        for training, test in track(make_folds(clips, "group", FOLDS), "Testing on held-out clips"):
+        for training, test in progress(
+            make_folds(clips, "group", FOLDS), "Testing on held-out clips"
+        ):
             if 0 < abnormal[training].sum() < len(training):
                 classifier = Classifier(fit([clips[i] for i in training], features[training]))
                 verdicts += _verdicts([clips[i] for i in test], classifier.chances(features[test]))
@@ -58,13 +68,9 @@ class Behaviour:
         check_shapes(arrays_of(model), {"chosen": "features", "trees": "bytes"}, features=FEATURES)
         Classifier(arrays_of(model))
 
-    def alarms(self, shots: Iterable[Shot], model: Model) -> Judged:
-        return from_the_start(_judge(shots, Classifier(arrays_of(model))))
-
-    def samples(self, labels: Sequence[Label]) -> list[Label]:
-        return checked_spans(labels)
-
-    def score(self, labels: Sequence[Label], model: Model) -> Iterator[Verdict]:
+    def score(
+        self, labels: Sequence[Label], model: Model, options: WatchOptions
+    ) -> Iterator[Verdict]:
         clips, features = examples(checked_spans(labels))
         if clips:
             yield from _verdicts(clips, Classifier(arrays_of(model)).chances(features))
@@ -73,7 +79,7 @@ class Behaviour:
 def examples(spans: Sequence[Label]) -> tuple[list[Label], Floats]:
     """Each 2 s of each span, with its features."""
     clips, rows = [], []
-    for span in track(spans, "Measuring movement"):
+    for span in progress(spans, "Measuring movement"):
         for end_s, features in _clips(Span.of(span)):
             clips.append(replace(span, start_s=max(end_s - WINDOW_S, span.start_s), end_s=end_s))
             rows.append(features)
@@ -89,10 +95,12 @@ def fit(clips: Sequence[Label], features: Floats) -> Arrays:
 @lru_cache(maxsize=10_000)
 def _clips(span: Span) -> list[tuple[float, Floats]]:
     """The last measurement in each 2 s. A short remainder counts only if it is all there is."""
+    frames = span.steady_frames()
+    meter = MovementMeter(first_frames := warm_up(frames, FIRST_BACKGROUND_S))
     lasts = {
-        (shot.time_s - span.start_s) // WINDOW_S: (shot.time_s, movement.features)
-        for shot, movement in movements(span.shots())
-        if movement
+        (steady.time_s - span.start_s) // WINDOW_S: (steady.time_s, movement.features)
+        for steady in chain(first_frames, frames)
+        if (movement := meter.movement(steady))
     }
     starts_s = {number: span.start_s + number * WINDOW_S for number in lasts}
     whole = [last for n, last in lasts.items() if last[0] - starts_s[n] >= SHORTEST_S]
@@ -104,15 +112,26 @@ def _verdicts(clips: Sequence[Label], chances: Floats) -> list[Verdict]:
     return [Verdict(clip, clip.end_s or 0, chance, chance > 0.5) for clip, chance in pairs]
 
 
-def _judge(shots: Iterable[Shot], classifier: Classifier) -> Judged:
-    alarm = None
-    for shot, movement in movements(shots):
-        if movement:
+class BehaviourScorer(AlarmScorer):
+    """Scores each 2 s of movement by the chance that the classifier gives it."""
+
+    warm_up_s = FIRST_BACKGROUND_S
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier, self._meter = classifier, MovementMeter([])
+        self._alarm: Alarm | None = None
+
+    def prime(self, first_frames: Sequence[SteadyFrame]) -> None:
+        self._meter = MovementMeter(first_frames)
+
+    def update(self, steady: SteadyFrame) -> Alarm | None:
+        if movement := self._meter.movement(steady):
+            features, where = movement
             # Trees know nothing of an empty scene unless they were shown one.
-            still = not movement.features.any()
-            chance = 0.0 if still else float(classifier.chances(movement.features[None])[0])
-            alarm = Alarm(chance, chance > 0.5, movement.where)
-        yield shot, None if shot.covered else alarm
+            chance = float(self._classifier.chances(features[None])[0]) if features.any() else 0.0
+            box = None if where is None else steady.reported_box(where)
+            self._alarm = Alarm(chance, chance > 0.5, box)
+        return None if steady.covered else self._alarm
 
 
 METHOD = Behaviour()

@@ -6,17 +6,17 @@ cameras, frame rates and sizes compare.
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from headcount.camera.behaviour import particles
-from headcount.camera.footage.flow import Flow, FlowMeter
-from headcount.camera.footage.shots import Shot
-from headcount.camera.tracking.foreground import Foreground, first_background
-from headcount.camera.tracking.silhouettes import Silhouette, silhouettes
+from headcount.camera.flow import Flow, FlowMeter
+from headcount.camera.motion.foreground import Foreground, first_background
+from headcount.camera.motion.silhouettes import Silhouette, silhouettes
+from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Floats
 
 WINDOW_S, TRACE_S, TRACE_STEPS = 2.0, 0.7, 8
@@ -76,27 +76,30 @@ def particle_features(velocities: Floats, gradients: Floats, size: float) -> Flo
     )
 
 
-def movements(shots: Iterable[Shot]) -> Iterator[tuple[Shot, Movement | None]]:
-    """The mean and the peak of each feature over the last 2 s, whenever there is a new one."""
-    background, shots = first_background(shots)
-    foreground, meter = Foreground(background), FlowMeter()
-    flows, recent = deque[Flow](maxlen=2 * TRACE_STEPS), deque[tuple[float, Floats]]()
-    for shot in shots:
-        if shot.new_scene:
-            foreground = Foreground(shot.rgb)
-        if flow := meter.flow(shot):
-            flows.append(flow)
-        if not flow or sum(each.step_s for each in flows) < TRACE_S:
-            yield shot, None
-            continue
-        mask = foreground.mask(shot, np.empty((0, 4)))
+class MovementMeter:
+    """Measures the mean and the peak of each feature over the last 2 s."""
+
+    def __init__(self, first_frames: Sequence[SteadyFrame]) -> None:
+        self._foreground, self._flow = Foreground(first_background(first_frames)), FlowMeter()
+        self._flows = deque[Flow](maxlen=2 * TRACE_STEPS)
+        self._recent = deque[tuple[float, Floats]]()
+
+    def movement(self, steady: SteadyFrame) -> Movement | None:
+        """Returns the next frame's movement, or None if no new measurement is due."""
+        if steady.new_scene:
+            self._foreground = Foreground(steady.rgb)
+        if flow := self._flow.flow(steady):
+            self._flows.append(flow)
+        if not flow or sum(each.step_s for each in self._flows) < TRACE_S:
+            return None
+        mask = self._foreground.mask(steady, np.empty((0, 4)))
         bodies = list(islice(silhouettes(mask, person_px=len(mask) / 3), MOST_SILHOUETTES))
-        now = _pooled(bodies, list(flows)[-TRACE_STEPS:], math.sqrt(mask.size))
-        recent.append((shot.time_s, now.features))
-        while recent[0][0] < shot.time_s - WINDOW_S + TRACE_S:
-            recent.popleft()
-        steps = np.array([features for _, features in recent])
-        yield shot, now._replace(features=np.r_[steps.mean(axis=0), steps.max(axis=0)])
+        now = _pooled(bodies, list(self._flows)[-TRACE_STEPS:], math.sqrt(mask.size))
+        self._recent.append((steady.time_s, now.features))
+        while self._recent[0][0] < steady.time_s - WINDOW_S + TRACE_S:
+            self._recent.popleft()
+        steps = np.array([features for _, features in self._recent])
+        return now._replace(features=np.r_[steps.mean(axis=0), steps.max(axis=0)])
 
 
 def _pooled(bodies: Sequence[Silhouette], flows: Sequence[Flow], picture_px: float) -> Movement:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from headcount.camera.footage.flow import Flow
-from headcount.camera.tracking.silhouettes import Silhouette
+from headcount.camera.flow import Flow
+from headcount.camera.motion.silhouettes import Silhouette
 from headcount.core.arrays import Floats, Integers
 
 PARTICLES = 150

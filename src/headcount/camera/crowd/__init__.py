@@ -1,20 +1,24 @@
 """`crowd`: where the crowd is, how dense it is, and words for the photo."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from headcount.camera.crowd import cells, features, keywords, svm
 from headcount.camera.crowd.density import CLASSES, photo_class
-from headcount.camera.crowd.describer import study
+from headcount.camera.crowd.describer import Describer, study
 from headcount.camera.crowd.scores import Guess, crowd_evaluation
 from headcount.camera.crowd.training import fit_model, frame_of, photo_labels
+from headcount.camera.health import checked_photo
+from headcount.camera.method import FrameMethod, FrameOptions
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label
+from headcount.core.method import Quantity
 from headcount.core.model import Model, arrays_of, check_shapes, new_model, shipped_model, under
-from headcount.core.progress import track
-from headcount.core.scores import card_figures
+from headcount.core.progress import progress
+from headcount.core.scores import Evaluation, card_figures
 from headcount.core.splits import make_folds
 
 SHIPPED_PATH = Path(__file__).with_name("crowd.model")
@@ -22,23 +26,35 @@ HELD_OUT_EVERY = 4
 MACHINES = {"crowd/": cells.FEATURES, "packing/": cells.FEATURES, "photo/": features.FEATURES}
 
 
-class Crowd:
-    evaluation = staticmethod(crowd_evaluation)
+@dataclass(frozen=True, kw_only=True)
+class CrowdOptions(FrameOptions):
+    """`texture` uses the paper's Gabor filters and SVMs in place of the network."""
 
-    def shipped(self) -> Model:
+    texture: bool = False
+
+
+class Crowd(FrameMethod[CrowdOptions]):
+    name = "crowd"
+    options = CrowdOptions
+    gives = frozenset({Quantity.REGIONS})
+    measurements = ("density", "crowd_share", "keywords")
+
+    def start(self, model: Model, options: CrowdOptions) -> Describer:
+        return Describer(model, texture=options.texture)
+
+    def default_model(self) -> Model:
         return shipped_model(SHIPPED_PATH)
 
     def train(self, labels: Sequence[Label]) -> Model:
         photos = photo_labels(labels)
-        model = fit_model(photos, self.shipped())
+        model = fit_model(photos, self.default_model())
         training, test = (
             [photos[index] for index in side]
             for side in make_folds(photos, "group", HELD_OUT_EVERY)[0]
         )
         try:
-            guesses = (
-                list(self.score(test, fit_model(training, self.shipped()))) if training else []
-            )
+            unseen = fit_model(training, self.default_model()) if training else None
+            guesses = list(self.score(test, unseen, CrowdOptions())) if unseen else []
         except HeadcountError:  # too little is left to learn from
             guesses = []
         held_out = card_figures(crowd_evaluation(guesses, method="", split="group"))
@@ -59,10 +75,15 @@ class Crowd:
     def samples(self, labels: Sequence[Label]) -> list[Label]:
         return photo_labels(labels)
 
-    def score(self, labels: Sequence[Label], model: Model) -> Iterator[Guess]:
-        for photo in track(photo_labels(labels), "Scoring"):
-            found = study(model, frame_of(photo))
+    def score(
+        self, labels: Sequence[Label], model: Model, options: CrowdOptions
+    ) -> Iterator[Guess]:
+        for photo in progress(photo_labels(labels), "Scoring"):
+            found = study(model, checked_photo(frame_of(photo)), texture=options.texture)
             yield Guess(photo, found.layout.density, tuple(found.words))
+
+    def evaluation(self, scored: Sequence[Guess], /, *, split: str | None) -> Evaluation:
+        return crowd_evaluation(scored, method=self.name, split=split)
 
 
 METHOD = Crowd()

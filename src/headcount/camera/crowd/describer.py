@@ -1,50 +1,28 @@
-"""From a frame to its description."""
+"""From a frame to its crowd regions, density and keywords."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from headcount.camera import heads
-from headcount.camera.counter import ENOUGH_PIXELS, look
 from headcount.camera.crowd import keywords, svm
 from headcount.camera.crowd.cells import Bank, texture_layout
-from headcount.camera.crowd.density import CLASSES
+from headcount.camera.crowd.density import CLASSES, photo_class
 from headcount.camera.crowd.features import photo_features
 from headcount.camera.crowd.layout import Layout, around_heads
-from headcount.camera.frame import Frame, at_most
-from headcount.camera.view import judge_view
+from headcount.camera.detector import detect_in
+from headcount.camera.frame import Frame
+from headcount.camera.health import CheckedFrame
+from headcount.camera.pipeline import FrameProcessor
 from headcount.core.arrays import Floats
 from headcount.core.model import Model, arrays_of, under
-from headcount.core.readings import Box, Flag, flags_where
+from headcount.core.records import Flag, Region, flags_where
+from headcount.core.results import NOBODY, Result
 
-SMALLEST_SIDE_PX, MOST_ASPECT = 16, 40
-
-
-@dataclass(frozen=True, slots=True)
-class Region:
-    """One connected crowd. `share` is its part of the picture, from 0 to 1."""
-
-    box: Box
-    share: float
-    density: str
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Description:
-    """How much of a picture is crowd, and how dense: none, low, medium or high.
-
-    `regions` has the largest first, and `keywords` the surest.
-    """
-
-    source: str
-    time_s: float
-    crowd_share: float
-    density: str
-    regions: tuple[Region, ...]
-    keywords: tuple[str, ...]
-    flags: tuple[str, ...] = ()
+# A picture with a shorter side, or one that is this many times as long as wide, has no texture.
+SMALLEST_SIDE_PX = 16
+MOST_ASPECT = 40
 
 
 class Study(NamedTuple):
@@ -57,44 +35,67 @@ class Study(NamedTuple):
     flags: tuple[str, ...]
 
 
-def study(model: Model, frame: Frame, *, texture: bool = False) -> Study:
-    arrays, rgb = arrays_of(model), at_most(frame.rgb, ENOUGH_PIXELS)
-    features, view = photo_features(rgb), judge_view(rgb)
-    layout, people = Layout(np.zeros((1, 1), int), (), 0), 0.0
-    if view.blank or min(frame.size) < max(SMALLEST_SIDE_PX, max(frame.size) / MOST_ASPECT):
-        flags = flags_where({Flag.COVERED: view.blank, Flag.POOR_VIEW: True})
-        return Study(
-            layout, people, features, {}, (Flag.NO_SIGNAL.value,) if frame.missing else flags
+class Describer(FrameProcessor):
+    """Describes each of one source's frames alone."""
+
+    def __init__(self, model: Model, *, texture: bool) -> None:
+        super().__init__()
+        self._model, self._texture = model, texture
+
+    def measure(self, checked: CheckedFrame) -> Result[Frame]:
+        found = study(self._model, checked, texture=self._texture)
+        density_map = found.layout.density_map
+        return Result(
+            checked.frame,
+            flags=found.flags,
+            regions=_regions(found.layout, checked.frame.size),
+            density_map=density_map,
+            measurements={
+                "density": CLASSES[found.layout.density],
+                "crowd_share": round(float((density_map > 0).mean()), 4),
+                "keywords": tuple(found.words),
+            },
         )
-    poor, small = view.dark, Frame(rgb, frame.size)
-    if texture:
+
+
+def study(model: Model, checked: CheckedFrame, *, texture: bool = False) -> Study:
+    """Returns what a picture shows.
+
+    The density and the regions each come from the model's SVMs if it learnt them from a user's
+    labels, or with `texture`. Otherwise they come from the heads that the network finds.
+    """
+    arrays, size, features = arrays_of(model), checked.frame.size, photo_features(checked.rgb)
+    if checked.blank or min(size) < max(SMALLEST_SIDE_PX, max(size) / MOST_ASPECT):
+        flags = flags_where({Flag.COVERED: checked.blank, Flag.POOR_VIEW: True})
+        return Study(Layout(np.zeros((1, 1), int), (), 0), 0, features, {}, flags)
+    by_svm = {"density", "regions"} if texture else {*model.card.get("learnt", ())}
+    found = NOBODY
+    if not by_svm >= {"density", "regions"}:
+        found = detect_in(checked, heads.METHOD.detect_function(heads.METHOD.default_model()))
+    density = photo_class(found.count)
+    if "density" in by_svm:
         density = int(svm.classify(under("photo/", arrays), features[None])[0])
-        layout = texture_layout(arrays, small, density, Bank())
-    elif sighting := look(heads.METHOD.finder(heads.METHOD.shipped()), small)[1]:
-        layout, people = around_heads(sighting, frame.size), sighting.people
-        poor |= sighting.too_small
+    if "regions" in by_svm:
+        layout = texture_layout(arrays, Frame(checked.rgb, size), density, Bank())
+    else:
+        layout = around_heads(found, size, density)
+    if "density" in by_svm and not texture:  # What was learnt stands, even with no region found.
+        layout = layout._replace(density=density)
     votes = keywords.votes(under("words/", arrays), features, layout.density).tolist()
     pairs = sorted(zip(model.card["keywords"], votes, strict=True), key=lambda p: -round(p[1], 6))
     words = {word: vote for word, vote in pairs if vote >= keywords.LEAST_VOTE}
-    return Study(layout, people, features, words, flags_where({Flag.POOR_VIEW: poor}))
+    flags = flags_where({Flag.POOR_VIEW: checked.exposure.dark or found.too_small})
+    return Study(layout, found.people or 0, features, words, flags)
 
 
-def description(found: Study, frame: Frame, source: str) -> Description:
-    cells, classes, density = found.layout
+def _regions(layout: Layout, size: tuple[int, int]) -> tuple[Region, ...]:
+    cells, classes, _ = layout
     shares = np.bincount(cells.ravel())[1:] / cells.size
-    scale, regions = np.tile(np.divide(frame.size, cells.shape[::-1]), 2), []
+    scale, regions = np.tile(np.divide(size, cells.shape[::-1]), 2), []
     for (rows, columns), share, kind in zip(
         ndimage.find_objects(cells), shares, classes, strict=True
     ):
         box = [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start]
         left, top, width, height = (scale * box).round(1).tolist()
         regions.append(Region((left, top, width, height), round(float(share), 5), CLASSES[kind]))
-    return Description(
-        source=source,
-        time_s=frame.time_s,
-        crowd_share=round(float(shares.sum()), 4),
-        density=CLASSES[density],
-        regions=tuple(sorted(regions, key=lambda region: -region.share)),
-        keywords=tuple(found.words),
-        flags=found.flags,
-    )
+    return tuple(sorted(regions, key=lambda region: -region.share))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.crowd.density import photo_class, region_class
-from headcount.camera.detector import Sighting
+from headcount.camera.crowd.density import region_class
 from headcount.core.arrays import Booleans, Bytes, Integers
+from headcount.core.results import Detections
 
 GRID_CELLS = 256 * 192
 SPARE_MARKS = 1.1
@@ -25,10 +25,16 @@ class Layout(NamedTuple):
     classes: tuple[int, ...]
     density: int
 
-    def mask(self, size: tuple[int, int]) -> Bytes:
-        """255 for crowd, at (width, height)."""
-        mask = cv2.resize(np.uint8(255) * (self.regions > 0), size)
-        return np.asarray(cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY, mask)[1], np.uint8)
+    @property
+    def density_map(self) -> Integers:
+        """The class of each cell's region, or 0 outside all regions."""
+        return np.array([0, *self.classes])[self.regions]
+
+
+def full_mask(cells: Booleans, size: tuple[int, int]) -> Bytes:
+    """Returns a picture of this (width, height), with 255 on the marked cells of a grid."""
+    mask = cv2.resize(np.uint8(255) * cells, size)
+    return np.asarray(cv2.threshold(mask, 127, 255, cv2.THRESH_BINARY, mask)[1], np.uint8)
 
 
 def grid_size(size: tuple[int, int]) -> tuple[int, int]:
@@ -43,10 +49,11 @@ def layout_of(crowd: Booleans, density: int, classify: Callable[[Booleans], int]
     return Layout(np.asarray(regions, np.int32), classes, density if classes else 0)
 
 
-def around_heads(sighting: Sighting, size: tuple[int, int]) -> Layout:
+def around_heads(heads: Detections, size: tuple[int, int], density: int) -> Layout:
     """A disc on each head, a little low so as to take in the shoulders."""
-    grid, people = grid_size(size), round(sighting.people)
-    marks = sighting.marks[: int(SPARE_MARKS * people)] * np.tile(np.divide(grid, size), 2)
+    grid, people = grid_size(size), heads.count
+    marks = np.hstack([heads.centres, heads.boxes[:, 2:]])[: int(SPARE_MARKS * people)]
+    marks *= np.tile(np.divide(grid, size), 2)
     crowd = np.zeros(grid[::-1], np.uint8)
     for x, y, head, _ in marks.tolist():
         radius = max(REACH_HEADS * head, LEAST_REACH * math.sqrt(GRID_CELLS))
@@ -54,5 +61,5 @@ def around_heads(sighting: Sighting, size: tuple[int, int]) -> Layout:
     closed = cv2.morphologyEx(crowd, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) > 0
     x, y = np.clip(marks[:people, :2], 0, np.subtract(grid, 1)).astype(int).T
     return layout_of(
-        closed, photo_class(people), lambda inside: region_class(inside[y, x].sum(), inside.mean())
+        closed, density, lambda inside: region_class(inside[y, x].sum(), inside.mean())
     )

@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from headcount.camera.counter import ENOUGH_PIXELS
 from headcount.camera.crowd import svm
 from headcount.camera.crowd.cells import Bank, fit_cells
 from headcount.camera.crowd.density import photo_class
 from headcount.camera.crowd.describer import study
 from headcount.camera.crowd.features import photo_features
 from headcount.camera.crowd.keywords import MOST_WORDS, fit_keywords
-from headcount.camera.frame import Frame
+from headcount.camera.frame import ENOUGH_PIXELS, Frame
+from headcount.camera.health import checked_photo
 from headcount.camera.marked import marked_photo, one_per_picture
 from headcount.camera.photos import read_photo
 from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label, by_file
 from headcount.core.model import Model, arrays_of, new_model
-from headcount.core.progress import track
+from headcount.core.progress import progress
 
 KERNEL, COST = "gaussian", 3.0
 MOST_PHOTOS = 10_000
@@ -37,13 +37,13 @@ def photo_labels(labels: Sequence[Label]) -> list[Label]:
 
 def frame_of(photo: Label) -> Frame:
     try:
-        return read_photo(photo.path, enough_pixels=ENOUGH_PIXELS)
+        return read_photo(photo.source, enough_pixels=ENOUGH_PIXELS)
     except HeadcountError as error:
         raise photo.error(str(error)) from error
 
 
 def marked_frames(photos: Sequence[Label]) -> Iterator[tuple[Frame, Floats]]:
-    for photo in track([p for p in photos if p.marks or p.count == 0], "Filtering photos"):
+    for photo in progress([p for p in photos if p.marks or p.count == 0], "Filtering photos"):
         yield frame_of(photo), marked_photo(photo).marks[:, :2]
 
 
@@ -84,11 +84,11 @@ def _features_and_classes(
     photos: Sequence[Label], fallback: Model | None
 ) -> tuple[Floats, Integers]:
     features, classes = [], []
-    for photo in track(photos, "Describing photos"):
+    for photo in progress(photos, "Describing photos"):
         frame = frame_of(photo)
         features.append(photo_features(frame.rgb))
         if photo.count is None and fallback:
-            classes.append(study(fallback, frame).layout.density)
+            classes.append(study(fallback, checked_photo(frame)).layout.density)
         else:
-            classes.append(photo_class(photo.state[0]))
+            classes.append(photo_class(photo.true_count))
     return np.array(features), np.array(classes)

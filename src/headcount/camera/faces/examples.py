@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from headcount.camera.counter import ENOUGH_PIXELS
 from headcount.camera.faces.scanning import SMALLEST_FACE_PX, Hits
 from headcount.camera.faces.window import Window, face_heights
-from headcount.camera.frame import at_most, grey_of
+from headcount.camera.frame import ENOUGH_PIXELS, at_most, grey_of
 from headcount.camera.marked import MarkedPhoto
-from headcount.camera.photos import read_photo
 from headcount.core.arrays import Booleans, Bytes, Floats
 from headcount.core.boxes import from_centres, overlaps
-from headcount.core.progress import track
+from headcount.core.progress import progress
 
 MOST_OVERLAP = 0.15
 JITTER = np.array([0.03, 0.03, 0.06, 5.0])
@@ -21,7 +19,7 @@ JITTER = np.array([0.03, 0.03, 0.06, 5.0])
 
 def grey_and_marks(photo: MarkedPhoto) -> tuple[Bytes, Floats]:
     """At the size at which counting sees the photo."""
-    frame = read_photo(photo.path, enough_pixels=ENOUGH_PIXELS)
+    frame = photo.read(ENOUGH_PIXELS)
     grey = at_most(grey_of(frame.rgb), ENOUGH_PIXELS)
     return grey, photo.marks * grey.shape[1] / frame.size[0]
 
@@ -29,7 +27,7 @@ def grey_and_marks(photo: MarkedPhoto) -> tuple[Bytes, Floats]:
 def faces_in(photos: Sequence[MarkedPhoto], window: Window, *, jitter: bool = False) -> Floats:
     """Each face that is large enough, and its mirror image."""
     rng, faces = np.random.default_rng(0), []
-    for photo in track([photo for photo in photos if len(photo.marks)], "Describing faces"):
+    for photo in progress([photo for photo in photos if len(photo.marks)], "Describing faces"):
         grey, marks = grey_and_marks(photo)
         mirrored = np.ascontiguousarray(grey[:, ::-1])
         large = np.column_stack([marks[:, :2], face_heights(marks)])
@@ -59,7 +57,7 @@ def mistakes(
 ) -> Floats:
     """The first hits of `find` in each photo that are on no face."""
     described = []
-    for photo in track(photos, "Mining negatives"):
+    for photo in progress(photos, "Mining negatives"):
         grey, marks = grey_and_marks(photo)
         hits = find(grey)
         for x, y, _, face_px in hits.marks[_is_background(hits.marks, marks)][:per_photo]:

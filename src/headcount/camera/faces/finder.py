@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headcount.camera.detector import Sighting
 from headcount.camera.faces.scanning import SMALLEST_FACE_PX, Hits, Templates, scan, suppress
 from headcount.camera.faces.verifier import Verifier
 from headcount.camera.frame import grey_of
 from headcount.core.arrays import Bytes
 from headcount.core.boxes import from_centres, overlaps
+from headcount.core.results import Detections
 
 LEAST_SCORE = -0.6
 SUPPORT_OVERLAP, SUPPORT_WEIGHT = 0.4, 0.3
@@ -23,13 +23,15 @@ class FaceFinder(NamedTuple):
     verifier: Verifier | None
     threshold: float = 0.0
 
-    def sighting(self, rgb: Bytes) -> Sighting:
+    def detect(self, rgb: Bytes) -> Detections:
         hits = self.hits(grey_of(rgb))
         heights = hits.marks[hits.scores > self.threshold, 3]
         too_small = len(heights) > 0 and np.median(heights) < 1.25 * SMALLEST_FACE_PX
-        return Sighting(
-            len(heights), hits.marks[hits.scores > self.threshold - NEARLY], bool(too_small)
-        )
+        kept = hits.only(hits.scores > self.threshold - NEARLY)
+        # A margin has no scale of its own. This one is a half at the threshold.
+        scores = (1 + np.tanh((kept.scores - self.threshold) / NEARLY)) / 2
+        boxes = from_centres(kept.marks)
+        return Detections(boxes, scores, people=len(heights), too_small=bool(too_small))
 
     def hits(self, grey: Bytes) -> Hits:
         """One for each possible face, the best first."""

@@ -16,7 +16,7 @@ from headcount.core.arrays import Floats, Integers
 from headcount.core.boxes import from_centres, matches
 from headcount.core.errors import HeadcountError
 from headcount.core.files import replacing
-from headcount.core.progress import track
+from headcount.core.progress import progress
 from headcount.core.scores import BOX_OVERLAP
 
 ROUNDS = 4
@@ -49,7 +49,7 @@ def train_templates(
     if checkpoint and checkpoint.exists():
         with np.load(checkpoint) as saved:
             first, poses, negatives = int(saved["round"]), saved["poses"], saved["negatives"]
-    for number in track(range(first, ROUNDS), "Training"):
+    for number in progress(range(first, ROUNDS), "Training"):
         templates = _fit_poses(window, faces, poses, negatives)
         # A face moves to the pose that scores it best. Those that none can see sit out the round.
         scores = faces @ templates.weights.T + templates.biases
@@ -80,7 +80,7 @@ def train_verifier(photos: Sequence[MarkedPhoto], templates: Templates) -> verif
 def with_best_threshold(finder: FaceFinder, photos: Sequence[MarkedPhoto]) -> FaceFinder:
     """The best F1 on `photos`; the middle one, if several tie."""
     matched, boxes = np.zeros((2, len(THRESHOLDS)))
-    for photo in track(photos, "Setting the threshold"):
+    for photo in progress(photos, "Setting the threshold"):
         grey, marks = grey_and_marks(photo)
         hits = finder.hits(grey)
         for index, threshold in enumerate(THRESHOLDS):

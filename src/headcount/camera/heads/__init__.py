@@ -11,9 +11,10 @@ from headcount.camera.heads.cells import Blend
 from headcount.camera.heads.finder import HeadFinder
 from headcount.camera.heads.judge import Judge, judge_of
 from headcount.camera.marked import MarkedPhoto
-from headcount.camera.method import PictureMethod
+from headcount.camera.method import DetectorMethod
 from headcount.core.arrays import Arrays
 from headcount.core.errors import HeadcountError
+from headcount.core.method import Quantity
 from headcount.core.model import arrays_of, check_shapes, under
 
 FEWEST_TO_SET_BLEND = 20
@@ -24,10 +25,13 @@ def as_arrays(network: bytes, blend: Blend, judge: Judge | None = None) -> Array
     return {"network": np.frombuffer(network, np.uint8), "blend": np.array(blend)} | layers
 
 
-class HeadDetector:
-    gives_boxes = False
+class Heads(DetectorMethod):
+    name = "heads"
+    gives = frozenset({Quantity.COUNT, Quantity.POINTS})
+    shipped_path = Path(__file__).with_name("heads.model")
+    body_heights = 7.0
 
-    def finder(self, arrays: Arrays) -> HeadFinder:
+    def load(self, arrays: Arrays) -> HeadFinder:
         check_shapes(arrays, {"network": "bytes", "blend": "settings"}, settings=len(Blend._fields))
         if arrays["blend"].min() <= 0:
             raise ValueError("its thresholds are not above 0")
@@ -41,7 +45,7 @@ class HeadDetector:
             )
         from headcount.camera.heads.training.tuning import tuned
 
-        shipped = arrays_of(METHOD.shipped())
+        shipped = arrays_of(self.default_model())
         network = tuned(shipped["network"].tobytes(), training)
         judge = judge_of(under("judge/", shipped))
         if len(held_out) < FEWEST_TO_SET_BLEND:
@@ -49,6 +53,5 @@ class HeadDetector:
         return as_arrays(network, best_blend(network, judge, held_out), judge)
 
 
-METHOD: PictureMethod = PictureMethod(
-    "heads", HeadDetector(), Path(__file__).with_name("heads.model")
-)
+METHOD = Heads()
+new_detector = METHOD.new_detector

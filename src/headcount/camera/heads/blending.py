@@ -7,16 +7,14 @@ from itertools import product
 
 import numpy as np
 
-from headcount.camera.counter import ENOUGH_PIXELS
-from headcount.camera.frame import at_most
+from headcount.camera.frame import ENOUGH_PIXELS
 from headcount.camera.heads.cells import Blend, Cells
 from headcount.camera.heads.finder import HeadFinder
 from headcount.camera.heads.judge import Judge
+from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto
-from headcount.camera.photos import read_photo
-from headcount.camera.view import brightened, judge_view
 from headcount.core.arrays import Bytes, Floats
-from headcount.core.progress import track
+from headcount.core.progress import progress
 
 THRESHOLDS = np.arange(0.24, 0.51, 0.02)
 CROWDED = (0.02, 0.03, 0.05, 0.07, 0.1)
@@ -26,15 +24,14 @@ GAINS = np.arange(0.85, 1.21, 0.025)
 
 def pixels_of(photo: MarkedPhoto) -> tuple[Bytes, float]:
     """The photo as counting sees it, and its scale."""
-    frame = read_photo(photo.path, enough_pixels=ENOUGH_PIXELS)
-    rgb = at_most(frame.rgb, ENOUGH_PIXELS)
-    return brightened(rgb, judge_view(rgb)), rgb.shape[1] / frame.size[0]
+    checked = checked_photo(photo.read(ENOUGH_PIXELS))
+    return checked.brightened_rgb(), checked.rgb.shape[1] / checked.frame.size[0]
 
 
 def best_blend(network: bytes, judge: Judge | None, photos: Sequence[MarkedPhoto]) -> Blend:
     """The least error, with all scenes alike. Logarithms keep a few wild photos from deciding."""
     finder, errors = HeadFinder(network, Blend(), judge), defaultdict(list)
-    for photo in track(photos, "Setting thresholds"):
+    for photo in progress(photos, "Setting thresholds"):
         cells = finder.verdict(*finder.looks(pixels_of(photo)[0]))
         error = np.abs(_all_counts(cells) - len(photo.marks))
         errors[photo.scene].append(np.log1p(error / (2 + 0.2 * len(photo.marks))))

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from headcount.camera.detector import Sighting
 from headcount.camera.frame import scaled
 from headcount.camera.heads.cells import LEAST_CANDIDATE, Blend, Cells, cells_of
 from headcount.camera.heads.geometry import CELL_PX, glance_scale, working_scale
 from headcount.camera.heads.judge import Judge
 from headcount.camera.heads.maps import Runner
 from headcount.core.arrays import Bytes
+from headcount.core.boxes import from_centres
+from headcount.core.results import Detections
 
 SMALLEST_HEAD_PX = 7.0
 FEWEST_IN_A_GROUP, CLEAR = 3, 0.5
@@ -20,7 +21,7 @@ class HeadFinder:
     def __init__(self, network: bytes, blend: Blend, judge: Judge | None) -> None:
         self._runner, self._blend, self._judge = Runner(network), blend, judge
 
-    def __call__(self, rgb: Bytes) -> Sighting:
+    def __call__(self, rgb: Bytes) -> Detections:
         close, glance = self.looks(rgb)
         cells = self.verdict(close, glance)
         # In a crowd, heads outnumber peaks, and the cells beside a peak stand in for the rest.
@@ -30,10 +31,10 @@ class HeadFinder:
         best = np.argsort(-rank, axis=None, kind="stable")[:candidates]
         head_px = cells.head_px()
         too_small = round(people) > 0 and (head_px or 0) < SMALLEST_HEAD_PX
-        marks = cells.marks.reshape(-1, 4)[best].astype(float)
+        boxes, scores = from_centres(cells.marks.reshape(-1, 4)[best]), rank.ravel()[best]
         if _is_a_pattern(round(people), cells, close, glance):
-            return Sighting(0, marks, doubtful=round(people))
-        return Sighting(people, marks, too_small)
+            return Detections(boxes, scores, people=0, too_faint=round(people))
+        return Detections(boxes, scores, people=people, too_small=too_small)
 
     def looks(self, rgb: Bytes) -> tuple[Cells, Cells]:
         """A close look, and the glance at a small copy that suggested its scale."""

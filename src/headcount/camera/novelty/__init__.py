@@ -1,13 +1,11 @@
 """`novelty`, the default for `watch`: movement faster than is usual at its place."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from headcount.camera.alarms import Alarm, Judged, Span, checked_spans, from_the_start
-from headcount.camera.footage.shots import Shot
-from headcount.camera.novelty.speeds import COLUMNS, ROWS, speed_maps
+from headcount.camera.alarms import AlarmScorer, Span, alarms_of, checked_spans
+from headcount.camera.novelty.speeds import COLUMNS, ROWS, SpeedMeter
 from headcount.camera.novelty.usual import (
     FALSE_ALARM_SHARE,
     MOVING,
@@ -15,30 +13,42 @@ from headcount.camera.novelty.usual import (
     Strangeness,
     learn,
 )
+from headcount.camera.stabiliser import SteadyFrame
+from headcount.camera.tracking.method import WatchMethod, WatchOptions
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label
 from headcount.core.model import Model, arrays_of, check_shapes, new_model
-from headcount.core.progress import track
-from headcount.core.verdicts import Verdict, alarm_evaluation
+from headcount.core.progress import progress
+from headcount.core.results import Alarm
+from headcount.core.verdicts import Verdict
 
 LEARN_S = 10.0
 FEWEST_MAPS, BUSY_CELLS = 10, 3
 
 
-class Novelty:
-    evaluation = staticmethod(alarm_evaluation)
+# A trained model's first score needs two frames and a little optical flow between them.
+FIRST_SCORE_S = 0.3
 
-    def shipped(self) -> None:
-        return None
+
+class Novelty(WatchMethod):
+    """The method. Its default model is empty, and what is usual is then learnt on the way."""
+
+    name = "novelty"
+
+    def scorer(self, model: Model, options: WatchOptions) -> AlarmScorer:
+        if not (arrays := arrays_of(model)):
+            return SelfTaughtScorer(options.learn_s)
+        return SpeedScorer(arrays["usual"], float(arrays["threshold"]))
 
     def train(self, labels: Sequence[Label]) -> Model:
         spans = [span for span in checked_spans(labels) if not span.abnormal]
         footage = NormalFootage()
-        for span in track(spans, "Reading normal footage"):
-            for shot, speeds in speed_maps(Span.of(span).shots()):
-                if speeds is not None:
-                    footage.add(shot.time_s, speeds)
+        for span in progress(spans, "Reading normal footage"):
+            meter = SpeedMeter()
+            for steady in Span.of(span).steady_frames():
+                if (speeds := meter.speeds(steady)) is not None:
+                    footage.add(steady.time_s, speeds)
         if len(footage.maps) < FEWEST_MAPS:
             raise HeadcountError(
                 f"{labels[0].table} has too little footage labelled normal, which is all that "
@@ -56,51 +66,66 @@ class Novelty:
 
     def check(self, model: Model) -> None:
         arrays, shapes = arrays_of(model), {"usual": "rows columns", "threshold": ""}
+        if not arrays and "held_out" not in model.card:
+            return
         check_shapes(arrays, shapes, rows=ROWS, columns=COLUMNS)
         if min(arrays["usual"].min(), arrays["threshold"]) <= 0:
             raise ValueError("its speeds are not above 0")
 
-    def alarms(self, shots: Iterable[Shot], model: Model) -> Judged:
-        arrays = arrays_of(model)
-        return from_the_start(
-            _judge(speed_maps(shots), arrays["usual"], float(arrays["threshold"]))
-        )
-
-    def samples(self, labels: Sequence[Label]) -> list[Label]:
-        return checked_spans(labels)
-
-    def score(self, labels: Sequence[Label], model: Model) -> Iterator[Verdict]:
-        for span in track(checked_spans(labels), "Scoring"):
-            for shot, alarm in self.alarms(Span.of(span).shots(), model):
-                yield Verdict(span, shot.time_s, *(alarm[:2] if alarm else (None, False)))
+    def score(
+        self, labels: Sequence[Label], model: Model, options: WatchOptions
+    ) -> Iterator[Verdict]:
+        for span in progress(checked_spans(labels), "Scoring"):
+            frames = Span.of(span).steady_frames()
+            for steady, alarm in alarms_of(self.scorer(model, options), frames):
+                yield Verdict(span, steady.time_s, *(alarm[:2] if alarm else (None, False)))
 
 
-def self_taught_alarms(shots: Iterable[Shot], learn_s: float | None) -> Judged:
+class SpeedScorer(AlarmScorer):
+    """Scores the speed at each place against the usual one there."""
+
+    warm_up_s = FIRST_SCORE_S
+
+    def __init__(self, usual: Floats, threshold: float, meter: SpeedMeter | None = None) -> None:
+        self._strangeness, self._threshold = Strangeness(usual), threshold
+        self._meter = meter or SpeedMeter()
+        self._alarm: Alarm | None = None
+
+    def update(self, steady: SteadyFrame) -> Alarm | None:
+        return self.score(steady, self._meter.speeds(steady))
+
+    def score(self, steady: SteadyFrame, speeds: Floats | None) -> Alarm | None:
+        """Returns the alarm of a frame's speeds, or the last one if it has no new speeds."""
+        if speeds is not None:
+            score = self._strangeness.add(steady.time_s, speeds) / self._threshold
+            place = self._strangeness.place()
+            where = None if place is None else steady.reported_box(place * np.tile(steady.size, 2))
+            self._alarm = Alarm(score, score > 1, where)
+        return None if steady.covered else self._alarm
+
+
+class SelfTaughtScorer(AlarmScorer):
     """Learns from the first `learn_s`, or until it has seen `LEARN_S` of movement."""
-    maps, footage = speed_maps(shots), NormalFootage()
-    busy_s = before_s = 0.0
-    for shot, speeds in maps:
-        if speeds is not None:
-            footage.add(shot.time_s, speeds)
+
+    def __init__(self, learn_s: float | None) -> None:
+        self._learn_s, self._meter, self._footage = learn_s, SpeedMeter(), NormalFootage()
+        self._busy_s = self._measured_s = 0.0
+        self._taught: SpeedScorer | None = None
+
+    def update(self, steady: SteadyFrame) -> Alarm | None:
+        if self._taught:
+            return self._taught.update(steady)
+        if (speeds := self._meter.speeds(steady)) is not None:
+            self._footage.add(steady.time_s, speeds)
             if (speeds > 2 * MOVING).sum() >= BUSY_CELLS:
-                busy_s += min(shot.time_s - before_s, 1)
-            before_s = shot.time_s
-        if footage.maps and (busy_s >= LEARN_S if learn_s is None else shot.time_s >= learn_s):
-            usual, threshold, _ = learn(footage.maps)
-            yield from _judge(chain([(shot, footage.maps[-1][1])], maps), usual, threshold)
-            return
-        yield shot, None
-
-
-def _judge(maps: Iterable[tuple[Shot, Floats | None]], usual: Floats, threshold: float) -> Judged:
-    strangeness, alarm = Strangeness(usual), None
-    for shot, speeds in maps:
-        if speeds is not None:
-            score, place = strangeness.add(shot.time_s, speeds) / threshold, strangeness.place()
-            alarm = Alarm(
-                score, score > 1, None if place is None else place * np.tile(shot.size, 2)
-            )
-        yield shot, None if shot.covered else alarm
+                self._busy_s += min(steady.time_s - self._measured_s, 1)
+            self._measured_s = steady.time_s
+        enough = steady.time_s >= self._learn_s if self._learn_s else self._busy_s >= LEARN_S
+        if not (enough and (maps := self._footage.maps)):
+            return None
+        usual, threshold, _ = learn(maps)
+        self._taught, self._footage = SpeedScorer(usual, threshold, self._meter), NormalFootage()
+        return self._taught.score(steady, maps[-1][1])
 
 
 METHOD = Novelty()

@@ -7,15 +7,35 @@ from pathlib import Path
 
 import numpy as np
 
-from headcount.camera.tracking.tracker import Detections
+from headcount.camera.detector import Detector
+from headcount.camera.health import CheckedFrame
+from headcount.camera.stabiliser import SteadyFrame
+from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
-from headcount.core.readings import Box
+from headcount.core.records import Box
+from headcount.core.results import NOBODY, Detections
 from headcount.core.tables import Row, read_lines
 
 COLUMNS = ("frame", "id", "left", "top", "width", "height", "confidence")
 LAYOUT = "frame,id,left,top,width,height,confidence"
 MOST_PER_FRAME, FARTHEST_PX, LONGEST_ROW = 2000, 1e6, 1000
 ORIGIN = np.array([1, 1, 0, 0])
+
+
+class ListedDetector(Detector):
+    """Gives the detections that a MOTChallenge file lists for each frame."""
+
+    needs_full_frames = False
+    works_when_covered = True
+
+    def __init__(self, by_frame: dict[int, Detections]) -> None:
+        self._by_frame = by_frame
+
+    def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
+        return True
+
+    def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
+        return self._by_frame.get(checked.number, NOBODY)
 
 
 def read_detections(path: Path) -> dict[int, Detections]:

@@ -1,7 +1,6 @@
 """From each frame's boxes to people with identities."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,6 +9,8 @@ from headcount.camera.tracking.appearance import looks, unlikeness
 from headcount.camera.tracking.kalman import BoxFilter
 from headcount.core.arrays import Booleans, Bytes, Floats
 from headcount.core.boxes import areas, intersections
+from headcount.core.records import Track
+from headcount.core.results import Detections
 
 CONFIRM_S, CONFIRM_HITS = 0.2, 3
 SHOWN_UNSEEN_S, SHOWN_HIDDEN_S, REMEMBERED_S = 0.3, 1.0, 3.0
@@ -19,13 +20,6 @@ LONGEST_REST_S, REST_HEIGHTS = 600.0, 0.1
 
 LEAST_NEW_SCORE = 0.6
 GATE, MOST_COST, LOOK_WEIGHT = 18.0, 26.0, 3.0
-
-
-class Detections(NamedTuple):
-    """`scores` run from 0 to 1."""
-
-    boxes: Floats
-    scores: Floats
 
 
 @dataclass(eq=False)
@@ -63,12 +57,9 @@ class Tracker:
         self._time_s = time_s
         return _boxes([f for f in recent if time_s - f.rest_s <= LONGEST_REST_S])
 
-    def is_behind(self, time_s: float) -> bool:
-        """Whether so long has passed that even a repeated frame is news: nothing has moved."""
-        return time_s - self._time_s >= CONFIRM_S
-
-    def update(self, found: Detections, rgb: Bytes) -> list[Followed]:
-        """Takes the detections of the moment just advanced to, and gives who is there."""
+    def update(self, found: Detections, time_s: float, rgb: Bytes) -> tuple[Track, ...]:
+        if time_s != self._time_s:
+            self.advance(time_s)
         seen_looks = looks(rgb, found.boxes)
         alone = _covered_share(found.boxes, found.boxes) < 1.25  # each covers itself once
         free = list(range(len(found.boxes)))
@@ -87,7 +78,10 @@ class Tracker:
             if score >= LEAST_NEW_SCORE:
                 new = Followed(BoxFilter(box), seen_looks[index], box, now_s, now_s, score)
                 self.followed.append(new)
-        return self._present(rgb.shape[1], rgb.shape[0])
+        return tuple(
+            Track(f.id, tuple(f.filter.box), f.score, tuple(f.first_box))
+            for f in self._present(rgb.shape[1], rgb.shape[0])
+        )
 
     def _see(self, each: Followed, box: Floats, score: float, look: Floats) -> None:
         each.filter.update(box, trust=max(score, 0.3))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from headcount.core.errors import HeadcountError
-from headcount.core.files import HEAD_BYTES, head_of, reading
+from headcount.core.files import HEAD_BYTES, head_of, open_input
 from headcount.wifi.capture import Block
 from headcount.wifi.formats import atheros, esp32, feitcsi, intel5300, nexmon, pcap, ruview
 from headcount.wifi.formats.records import BaseParser
@@ -104,7 +104,7 @@ def stream(
 
 def _blocks(path: Path, limit_mb: float, chunk_bytes: int) -> Iterator[Block]:
     parser = format_of(path).parser()
-    with reading(path) as file:
+    with open_input(path) as file:
         packed, size = file.read(3) == GZIP_MAGIC, path.stat().st_size
         chunk_bytes = min(chunk_bytes, max(size + 1, CHUNK_BYTES))
         file.seek(0)

@@ -10,9 +10,9 @@ import numpy as np
 
 from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.errors import HeadcountError
-from headcount.core.progress import track
+from headcount.core.progress import progress
 from headcount.core.ranges import calibrated_tail
-from headcount.core.readings import Reading
+from headcount.core.records import Reading
 from headcount.core.scores import Outcome, held_out_figures
 from headcount.core.splits import Split, follows, make_folds, strictest_split
 from headcount.wifi.learning.counter import Classes
@@ -20,7 +20,7 @@ from headcount.wifi.learning.examples import Example
 from headcount.wifi.learning.learner import Learner
 from headcount.wifi.learning.patterns import fit_patterns, nearest_pattern
 from headcount.wifi.learning.teachers import FEWEST_ROWS, too_low
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 
 FOLDS = 3
 DRIFT_QUANTILE, DRIFT_MARGIN, LEAST_DRIFT_DISTANCE = 0.95, 1.3, 2.0
@@ -99,7 +99,7 @@ def _hold_out(
     tested, folds, distances = [], [], []
     beliefs: list[list[Floats]] = [[] for _ in learner.settings]
     made = make_folds([example.label for example in whole], split, FOLDS)
-    for number, fold in enumerate(track(made, "Testing on held-out windows")):
+    for number, fold in enumerate(progress(made, "Testing on held-out windows")):
         training = _with_those_between([whole[index] for index in fold.training], between)
         if len(training) <= len({example.kind for example in training}):
             continue

@@ -1,7 +1,8 @@
 """From a source's windows to its readings."""
 
+from abc import abstractmethod
 from collections import deque
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import NamedTuple
 
@@ -9,13 +10,15 @@ import numpy as np
 
 from headcount.core.arrays import Booleans, Floats, Integers
 from headcount.core.errors import HeadcountError
+from headcount.core.method import Processor
 from headcount.core.model import Model, arrays_of
 from headcount.core.ranges import WIDEST_TAIL, central_range, quantile
-from headcount.core.readings import Flag, Reading, flags_where
+from headcount.core.records import Flag, flags_where
+from headcount.core.results import Result
 from headcount.wifi.learning.examples import Clues
 from headcount.wifi.learning.learner import Learner
 from headcount.wifi.learning.patterns import nearest_pattern, profile
-from headcount.wifi.windows import Window
+from headcount.wifi.windowing import Window
 
 DRIFT_WINDOWS = 3
 LOW_RATE_SHARE = 0.5
@@ -55,48 +58,53 @@ def clues_of(learner: Learner, window: Window, rate_hz: float) -> Clues:
     return Clues(learner.features(window, rate_hz), profile(window.amplitude))
 
 
-class Counter:
+class LearntCounter(Processor[Window]):
+    """A processor that can also count from the features that were kept of a window."""
+
+    @abstractmethod
+    def count_from(self, clues: Clues) -> int | None:
+        """Takes the next window's features, and returns its count."""
+
+
+class Counter(LearntCounter):
     """A model's running state for one source. It sees only the past."""
 
-    def __init__(self, learner: Learner, model: Model, source: str) -> None:
-        self._learner, self._card, self._source = learner, model.card, source
+    def __init__(self, learner: Learner, model: Model) -> None:
+        self._learner, self._card = learner, model.card
         self._arrays = arrays_of(model)
         self._classes = Classes(self._arrays["counts"], [a for _, a in model.card["classes"]])
         self._forget()
 
-    def reading(self, window: Window) -> Reading:
+    def update(self, window: Window) -> list[Result[Window]]:
         slow, clues = window.rate_hz < LOW_RATE_SHARE * self._card["rate_hz"], None
         if window.usable:
             self._check_shape(window)
             clues = clues_of(self._learner, window, self._card["rate_hz"])
-        reading = self.reading_of(clues, slow=slow)
+        result = self.result_from(window, clues, slow=slow)
         flags = {
             Flag.NO_SIGNAL: window.filled_share <= 0.5,
             Flag.LOW_RATE: window.filled_share > 0.5 and (slow or not window.usable),
-            **dict.fromkeys(map(Flag, reading.flags), True),
+            **dict.fromkeys(map(Flag, result.flags), True),
             Flag.SIMULATED: window.simulated or self._card["simulated"],
         }
-        return replace(reading, time_s=round(window.end_s, 6), flags=flags_where(flags))
+        return [replace(result, flags=flags_where(flags))]
 
-    def reading_of(self, clues: Clues | None, *, slow: bool = False) -> Reading:
-        estimate, drifted = None, False
-        if clues:
-            estimate, drifted = self._with_teacher(clues, slow=slow)
-        else:
+    def count_from(self, clues: Clues) -> int | None:
+        return self.result_from(Window(0, None), clues).count
+
+    def result_from(
+        self, window: Window, clues: Clues | None, *, slow: bool = False
+    ) -> Result[Window]:
+        """Returns the result of a window's features, or an unknown count if it has none."""
+        if clues is None:
             self._forget()
-        at_limit = estimate is not None and self._is_limit(estimate.count)
-        flags = {Flag.DRIFTED: drifted, Flag.AT_LIMIT: at_limit}
-        count, low, high, activity = astuple(estimate) if estimate else (None,) * 4
-        return Reading(
-            source=self._source,
-            time_s=0,
-            method=self._card["method"],
-            count=count,
-            low=low,
-            high=high,
-            flags=flags_where(flags),
-            activity=activity,
-        )
+            return Result(window)
+        estimate, drifted = self._with_teacher(clues, slow=slow)
+        if self._card.get("activities_only"):
+            flags = flags_where({Flag.DRIFTED: drifted})
+            return Result(window, activity=estimate.activity, flags=flags)
+        flags = flags_where({Flag.DRIFTED: drifted, Flag.AT_LIMIT: self._is_limit(estimate.count)})
+        return Result(window, **vars(estimate), flags=flags)
 
     def _forget(self) -> None:
         self._follower = self._learner.follower(self._arrays)
@@ -109,7 +117,7 @@ class Counter:
         seen, expected = window.amplitude.shape[2], self._card["packet_shapes"][0]["subcarriers"]
         if seen != expected:
             raise HeadcountError(
-                f"{self._source} has {seen} usable subcarriers, and the model expects {expected}. "
+                f"{window.source} has {seen} usable subcarriers, and the model expects {expected}. "
                 "Train a model on captures from this radio."
             )
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from headcount.core.arrays import Arrays, Floats
-from headcount.core.readings import Reading
 from headcount.wifi.learning.examples import Clues, Example
-from headcount.wifi.windows import Window, WindowCounter
+from headcount.wifi.windowing import Window
 
 
 class Follower(Protocol):
@@ -33,8 +32,3 @@ class Learner(Protocol):
         """Raises KeyError or ValueError if loaded arrays are not whole."""
 
     def follower(self, arrays: Arrays) -> Follower: ...
-
-
-class CluesCounter(WindowCounter, Protocol):
-    def reading_of(self, clues: Clues | None) -> Reading:
-        """From what was kept of a window."""

@@ -2,44 +2,44 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import MODEL_LABELLED, Label
-from headcount.core.method import Source, name_of
+from headcount.core.method import Quantity, needs_training
 from headcount.core.model import Model, arrays_of, check_shapes, new_model
-from headcount.core.readings import Reading
-from headcount.core.scores import Outcome, evaluation
-from headcount.wifi.learning import examples
+from headcount.wifi import labelled
 from headcount.wifi.learning.calibration import calibrate, fit
-from headcount.wifi.learning.counter import Classes, Counter, clues_of
+from headcount.wifi.learning.counter import Classes, Counter, LearntCounter, clues_of
 from headcount.wifi.learning.examples import Example
-from headcount.wifi.learning.learner import CluesCounter, Learner
+from headcount.wifi.learning.learner import Learner
 from headcount.wifi.learning.patterns import check_patterns
 from headcount.wifi.learning.teachers import teacher_margins
-from headcount.wifi.selection import Wish
-from headcount.wifi.sources import readings_of
-from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S
+from headcount.wifi.method import WindowMethod, WindowOptions
+from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S
 
 MOST_CLASSES = 500
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class WindowMethod:
-    name: str
-    learner: Learner
+class LearntMethod(WindowMethod[WindowOptions]):
+    """A method that learns a room's counts and activities from labelled windows."""
 
-    evaluation = staticmethod(evaluation)
+    gives = frozenset({Quantity.COUNT, Quantity.ACTIVITY})
 
-    def shipped(self) -> None:
-        return None
+    def __init__(self, name: str, learner: Learner) -> None:
+        self.name, self.learner = name, learner
+
+    def default_model(self) -> Model:
+        raise needs_training(self.name)
+
+    def start(self, model: Model, options: WindowOptions) -> LearntCounter:
+        return Counter(self.learner, model)
 
     def train(self, labels: Sequence[Label]) -> Model:
         return self.train_on(labels, _check_classes)
@@ -47,17 +47,17 @@ class WindowMethod:
     def train_on(
         self, labels: Sequence[Label], check: Callable[[Sequence[Label]], object]
     ) -> Model:
-        spans, surveys = examples.checked(labels)
+        spans, surveys = labelled.checked(labels)
         check(spans)
-        _check_one_radio(labels[0].table, shapes := examples.packet_shapes(surveys))
-        rate_hz = examples.commonest_rate_hz(surveys)
+        _check_one_radio(labels[0].table, shapes := labelled.packet_shapes(surveys))
+        rate_hz = labelled.commonest_rate_hz(surveys)
         return self.fitted(
             *self._examples(spans, rate_hz),
             files=sorted(path.name for path in surveys),
             shapes=shapes,
             simulated=any(found.simulated for found in surveys.values()),
             rate_hz=rate_hz,
-            transmitters=examples.transmitters(surveys),
+            transmitters=labelled.transmitters(surveys),
         )
 
     def fitted(
@@ -83,12 +83,13 @@ class WindowMethod:
         if any(label.teacher_range for label in labels):
             arrays["teacher_margins"] = teacher_margins(labels, classes.counts)
             held_out["against"] = f"{MODEL_LABELLED} counts, not the truth"
+        if all(label.count is None for label in labels):
+            card["activities_only"] = True
         return new_model(
             self.name,
             arrays,
             data={"files": files, "seconds": len(whole) * WINDOW_S},
             packet_shapes=[dict(zip(("rx", "tx", "subcarriers"), s, strict=True)) for s in shapes],
-            transmitter=None,
             classes=states,
             held_out=held_out,
             **card,
@@ -107,34 +108,16 @@ class WindowMethod:
         if min(facts) <= 0 or card["simulated"] not in (True, False):
             raise ValueError("its card is wrong")
 
-    def counter(self, model: Model, source: str) -> CluesCounter:
-        return Counter(self.learner, model, source)
-
-    def count(self, source: Source, model: Model, *, every_s: float) -> Iterator[Reading]:
-        return readings_of(source, model, self.counter(model, name_of(source)).reading)
-
-    def samples(self, labels: Sequence[Label]) -> list[Label]:
-        return examples.samples(examples.checked(labels)[0])
-
-    def score(self, labels: Sequence[Label], model: Model) -> Iterator[Outcome]:
-        running: dict[tuple[Path, str], tuple[CluesCounter, float]] = {}
-        for label, window in examples.labelled_windows(examples.checked(labels)[0], Wish.of(model)):
-            counter, due_s = running.get((label.path, label.place), (None, 0.0))
-            if counter is None or abs(window.start_s - due_s) > 1e-6:
-                counter = self.counter(model, str(label.path))
-            running[label.path, label.place] = counter, window.end_s
-            yield Outcome(label, counter.reading(window), silent=window.capture is None)
-
     def _examples(
         self, spans: Sequence[Label], rate_hz: float
     ) -> tuple[list[Example], list[Example]]:
         """The windows that follow one another, and those halfway between them."""
         starts_s = defaultdict(set)
-        for sample in examples.samples(spans):
+        for sample in labelled.samples(spans):
             starts_s[sample.path].add(round(sample.start_s, 3))
         whole: list[Example] = []
         between: list[Example] = []
-        for label, window in examples.labelled_windows(spans, hop_s=WINDOW_S / 2):
+        for label, window in labelled.labelled_windows(spans, hop_s=WINDOW_S / 2):
             if window.usable:
                 clues = clues_of(self.learner, window, rate_hz)
                 example = Example(label, clues)
@@ -151,6 +134,11 @@ def _numbered(found: Sequence[Example], kinds: list[tuple[tuple[int, str], str]]
 
 
 def _check_classes(spans: Sequence[Label]) -> None:
+    uncounted = [span for span in spans if span.count is None]
+    if 0 < len(uncounted) < len(spans):
+        raise uncounted[0].error(
+            "it has no count, though other rows have. Give every row a count, or none."
+        )
     kinds = {(span.state, span.table) for span in spans}
     if len({state for state, _ in kinds}) < 2:
         raise HeadcountError(

@@ -12,14 +12,16 @@ from headcount.wifi.formats.records import BaseParser
 from headcount.wifi.live.listener import Listener
 from headcount.wifi.live.radios import GRACE_S
 from headcount.wifi.live.turns import turn
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 
 __all__ = ["Listener", "live_blocks"]
 
 log = logging.getLogger(__name__)
 
 
-def live_blocks(listener: Listener, keep: Callable[[bytes], object] = len) -> Iterator[Block]:
+def live_blocks(
+    listener: Listener, keep: Callable[[bytes], object] = len, *, window_s: float = WINDOW_S
+) -> Iterator[Block]:
     """Blocks until it is closed. In a silence they are empty, and their time runs on.
 
     `keep` is given the bytes, from the first that hold a packet.
@@ -45,7 +47,7 @@ def live_blocks(listener: Listener, keep: Callable[[bytes], object] = len) -> It
             warned = True
         if block.runs:
             if offset_s is None:  # windows start at the first packet, as in a file
-                offset_s = math.floor(until_s / WINDOW_S) * WINDOW_S
+                offset_s = math.floor(until_s / window_s) * window_s
             heard_s, heard_at_s = offset_s + block.end_s, arrived_s
         runs = [replace(run, time_s=run.time_s + (offset_s or 0)) for run in block.runs]
         until_s = heard_s + max(arrived_s - heard_at_s - GRACE_S, 0)

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from headcount.core.addresses import Address
+from headcount.core.sources import Address
 from headcount.wifi.formats import pcap
 from headcount.wifi.live.radios import SO_TIMESTAMP, WAIT_S, radio_at
 

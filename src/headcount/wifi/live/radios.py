@@ -13,8 +13,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import serial
 
-from headcount.core.addresses import Address
 from headcount.core.errors import UsageError
+from headcount.core.sources import Address
 from headcount.wifi.formats import esp32, nexmon, pcap, ruview
 from headcount.wifi.live.turns import turn
 

@@ -14,11 +14,13 @@ from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.labels import Label
 from headcount.core.model import Model, arrays_of, check_shapes, new_model, under
-from headcount.core.readings import Flag, Reading
+from headcount.core.records import Flag
+from headcount.core.results import Result
+from headcount.wifi.learning.counter import Counter, LearntCounter
 from headcount.wifi.learning.examples import Clues
-from headcount.wifi.learning.learner import CluesCounter
-from headcount.wifi.learning.method import WindowMethod
-from headcount.wifi.windows import Window
+from headcount.wifi.learning.method import LearntMethod
+from headcount.wifi.method import WindowOptions
+from headcount.wifi.windowing import Window
 
 BASE = "base/"
 ALL_COUNTS_SPREAD, NEAR_COUNTS_SPREAD, RECORDING_SPREAD = 0.05, 0.15, 0.15
@@ -26,19 +28,20 @@ ALL_COUNTS_SPREAD, NEAR_COUNTS_SPREAD, RECORDING_SPREAD = 0.05, 0.15, 0.15
 NEAR_LOG_RATIO = 0.5
 
 
-class AdaptedCounter:
-    def __init__(self, own: CluesCounter, base: CluesCounter, model: Model) -> None:
+class AdaptedCounter(LearntCounter):
+    def __init__(self, own: Counter, base: Counter, model: Model) -> None:
         self._own, self._base = own, base
         self._shown = set(arrays_of(model)["counts"].tolist())
         self._most = int(arrays_of(model)[f"{BASE}counts"].max())
 
-    def reading(self, window: Window) -> Reading:
-        return self._either(self._own.reading(window), self._base.reading(window))
+    def update(self, window: Window) -> list[Result[Window]]:
+        return [self._either(*self._own.update(window), *self._base.update(window))]
 
-    def reading_of(self, clues: Clues | None) -> Reading:
-        return self._either(self._own.reading_of(clues), self._base.reading_of(clues))
+    def count_from(self, clues: Clues) -> int | None:
+        own, base = (each.result_from(Window(0, None), clues) for each in (self._own, self._base))
+        return self._either(own, base).count
 
-    def _either(self, own: Reading, base: Reading) -> Reading:
+    def _either(self, own: Result[Window], base: Result[Window]) -> Result[Window]:
         if own.count is None or base.count is None or Flag.DRIFTED not in base.flags:
             return base
         # The new room's model takes any count that it was not shown for one that it was.
@@ -52,20 +55,24 @@ class AdaptedCounter:
         return replace(own, low=min(ends), high=max(ends), flags=flags)
 
 
-class AdaptingMethod(WindowMethod):
+class AdaptingMethod(LearntMethod):
+    learns_from_cameras = True
+
     def train(self, labels: Sequence[Label]) -> Model:
         """A labels file with only the empty room, beside fuller ones, is taken as a new room."""
         counts = defaultdict(set)
         for label in labels:
-            counts[label.table].add(label.state[0])
+            counts[label.table].add(label.count)
         new = [label for label in labels if counts[label.table] == {0}]
         if new and any(0 in each and len(each) > 1 for each in counts.values()):
-            return self.adapted(super().train([row for row in labels if row not in new]), new)
+            return self.adapt(super().train([row for row in labels if row not in new]), new)
         return super().train(labels)
 
-    def adapted(self, base: Model, labels: Sequence[Label]) -> Model:
+    def adapt(self, base: Model, labels: Sequence[Label]) -> Model:
         if base.method != self.name:
             raise UsageError(f"Only a {self.name} model can be adapted, not a {base.method} one.")
+        if base.card.get("activities_only") or any(label.count is None for label in labels):
+            raise UsageError("Adapting needs counts, both in the model and in every row.")
         base, own = _base_of(base) or base, self.train_on(labels, len)
         widths = [each.card["packet_shapes"][0]["subcarriers"] for each in (own, base)]
         if widths[0] != widths[1]:
@@ -89,9 +96,9 @@ class AdaptingMethod(WindowMethod):
             super().check(base)
             check_shapes(arrays_of(base), dict.fromkeys(("levels", "level_shift"), "classes two"))
 
-    def counter(self, model: Model, source: str) -> CluesCounter:
-        own, base = super().counter(model, source), _base_of(model)
-        return AdaptedCounter(own, super().counter(base, source), model) if base else own
+    def start(self, model: Model, options: WindowOptions) -> LearntCounter:
+        own, base = Counter(self.learner, model), _base_of(model)
+        return AdaptedCounter(own, Counter(self.learner, base), model) if base else own
 
 
 def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:

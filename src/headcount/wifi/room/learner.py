@@ -11,7 +11,7 @@ from headcount.wifi.learning.examples import Example
 from headcount.wifi.learning.patterns import TERMS, by_links, trained_links
 from headcount.wifi.room.follower import RoomFollower
 from headcount.wifi.room.movement import FEATURES, LEVELS, movement_features
-from headcount.wifi.windows import Window
+from headcount.wifi.windowing import Window
 
 MOVEMENT_SHRINKAGE, PATTERN_SHRINKAGE = 0.03, 0.03
 

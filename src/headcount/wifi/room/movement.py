@@ -7,7 +7,7 @@ import numpy as np
 
 from headcount.core.arrays import Floats, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.windows import Window
+from headcount.wifi.windowing import Window
 
 MOST_PACKETS = 256
 LAGS_S = 0.05 * 2.0 ** np.arange(6)

@@ -8,7 +8,7 @@ from headcount.core.compiled import compiled
 from headcount.wifi.capture import Capture
 from headcount.wifi.seated.signals import movement_signals
 from headcount.wifi.seated.spectrogram import STEPS_PER_S, spectrogram
-from headcount.wifi.windows import WINDOW_S, Window
+from headcount.wifi.windowing import WINDOW_S, Window
 
 STEPS = round(WINDOW_S * STEPS_PER_S)
 POWER_SHARE = 0.95

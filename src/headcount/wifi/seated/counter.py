@@ -8,14 +8,16 @@ from functools import lru_cache
 import numpy as np
 
 from headcount.core.arrays import Booleans, Floats
+from headcount.core.method import Processor
 from headcount.core.model import Model, arrays_of
-from headcount.core.readings import Flag, Reading, flags_where
+from headcount.core.records import Count, Flag, flags_where
+from headcount.core.results import Result
 from headcount.wifi.seated.autoencoder import disturbed
 from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, STEPS, BandwidthMeter
 from headcount.wifi.seated.matching import EDGES_HZ, MOST_PEOPLE, histogram
 from headcount.wifi.seated.prior import Prior
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
-from headcount.wifi.windows import Window
+from headcount.wifi.windowing import Window
 
 FEWEST_S = 10
 MEMORY_WINDOWS, RECENT_WINDOWS, SILENT_WINDOWS = 75, 10, 8
@@ -28,11 +30,9 @@ _building = threading.Lock()
 
 
 @lru_cache(maxsize=16)
-def prior_of(model: Model, limit_hz: float) -> Prior:
+def prior_of(model: Model, limit_hz: float, divergence: str) -> Prior:
     person_hz, empty_hz = (arrays_of(model)[name] for name in ("person_hz", "empty_hz"))
-    return Prior(
-        person_hz, empty_hz, limit_hz, model.card["divergence"], model.card.get("masking", 0)
-    )
+    return Prior(person_hz, empty_hz, limit_hz, divergence, model.card.get("masking", 0))
 
 
 def passing(badly_rebuilt: Booleans) -> Booleans:
@@ -52,32 +52,35 @@ class _Heard:
     rate_hz: float
 
 
-class SeatedCounter:
+class SeatedCounter(Processor[Window]):
     """A model's running state for one source: at most five minutes of bandwidths."""
 
-    def __init__(self, model: Model, source: str) -> None:
-        self._model, self._source, self._meter = model, source, BandwidthMeter()
+    def __init__(self, model: Model, divergence: str) -> None:
+        self._model, self._divergence, self._meter = model, divergence, BandwidthMeter()
+        self._has_begun = False
         self._heard: deque[_Heard] = deque(maxlen=MEMORY_WINDOWS)
         self._silent, self._disturbed = 0, False
         self.edges_hz: Floats = np.empty(0)
         self.observed = self.fitted = self.edges_hz
 
-    def reading(self, window: Window) -> Reading:
-        card = self._model.card
+    def update(self, window: Window) -> list[Result[Window]]:
+        card, self._has_begun = self._model.card, True
         flags = {
             Flag.NO_SIGNAL: window.filled_share <= 0.5,
             Flag.LOW_RATE: window.filled_share > 0.5 and window.rate_hz < FULL_RATE_HZ,
             Flag.SIMULATED: window.simulated or (card["simulated"] and not card["uncalibrated"]),
         }
         heard = window.usable and window.rate_hz >= LEAST_RATE_HZ
-        return self.reading_of(
-            self._meter.bandwidths_hz(window), window.rate_hz * heard, window.end_s, flags
-        )
+        people = self.count_from(self._meter.bandwidths_hz(window), window.rate_hz * heard, flags)
+        return [Result(window, **people._asdict())]
 
-    def reading_of(
-        self, bandwidths_hz: Floats, rate_hz: float, time_s: float, flags: dict[Flag, bool]
-    ) -> Reading:
-        """`rate_hz` is 0 for a window that says nothing."""
+    def finish(self) -> list[Result[Window]]:
+        """Says of a source that was shorter than one window that it is still learning."""
+        no_time = Window(0, None, length_s=0)
+        return [] if self._has_begun else [Result(no_time, flags=(Flag.LEARNING.value,))]
+
+    def count_from(self, bandwidths_hz: Floats, rate_hz: float, flags: dict[Flag, bool]) -> Count:
+        """Takes the next window's bandwidths. `rate_hz` is 0 for a window that says nothing."""
         count = low = high = None
         card = self._model.card
         self._silent = 0 if rate_hz else self._silent + 1
@@ -93,15 +96,7 @@ class SeatedCounter:
             Flag.AT_LIMIT: count == MOST_PEOPLE,
             Flag.UNCALIBRATED: card["uncalibrated"],
         }
-        return Reading(
-            source=self._source,
-            time_s=round(time_s, 6),
-            method=card["method"],
-            count=count,
-            low=low,
-            high=high,
-            flags=flags_where(flags),
-        )
+        return Count(count, low, high, flags_where(flags))
 
     def _hear(self, bandwidths_hz: Floats, rate_hz: float) -> None:
         before = self._heard[-1] if self._heard else None
@@ -117,7 +112,7 @@ class SeatedCounter:
         )
         limit_hz = max(EDGES_HZ[SEEN_SHARE_OF_RATE * rate_hz >= EDGES_HZ], default=0)
         with _building:
-            prior = prior_of(self._model, limit_hz)
+            prior = prior_of(self._model, limit_hz, self._divergence)
         all_hz = np.concatenate([each.bandwidths_hz for each in self._heard])
         left_out = passing(np.concatenate([each.badly_rebuilt for each in self._heard]))
         kept, self._disturbed = np.isfinite(all_hz) & ~left_out, bool(left_out[-STEPS:].any())

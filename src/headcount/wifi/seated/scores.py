@@ -8,7 +8,7 @@ from statistics import fmean
 from headcount.core.arrays import Floats
 from headcount.core.labels import Label
 from headcount.core.scores import Evaluation, Outcome, evaluation
-from headcount.wifi.windows import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ from headcount.core.files import head_of
 from headcount.core.labels import Label
 from headcount.core.landmarks import Landmarks
 from headcount.core.model import Model, new_model
-from headcount.core.progress import track
+from headcount.core.progress import progress
+from headcount.wifi import labelled
 from headcount.wifi.formats import is_capture
-from headcount.wifi.learning import examples
 from headcount.wifi.seated.autoencoder import fit_autoencoder
 from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, BandwidthMeter
 from headcount.wifi.seated.carson import carson_bandwidths_hz
@@ -42,10 +42,10 @@ def train(labels: Sequence[Label], filmed: Callable[[Label], Landmarks]) -> Mode
     if len(rows) < len(labels):
         log.warning("%s: a prior is of one person, so rows with more are left out.", table)
     rows.sort(key=lambda label: (label.group, label.path, label.start_s))
-    captures = [label for label in rows if is_capture(head_of(label.path))]
-    spans, surveys = examples.checked(captures)
+    captures = [label for label in rows if label.held or is_capture(head_of(label.path))]
+    spans, surveys = labelled.checked(captures)
     films = [label for label in rows if label not in captures and label.count != 0]
-    person = [_of_film(label, filmed) for label in track(films, "Measuring movement")]
+    person = [_of_film(label, filmed) for label in progress(films, "Measuring movement")]
     person += _of_captures([span for span in spans if span.count == 1])
     person_hz = np.concatenate([np.empty(0), *person])
     _check_enough(table, person_hz)
@@ -54,9 +54,9 @@ def train(labels: Sequence[Label], filmed: Callable[[Label], Landmarks]) -> Mode
         np.concatenate([[0], *_of_captures([span for span in spans if span.count == 0])]),
         data={"files": sorted({label.path.name for label in rows})},
         filmed=bool(films),
-        transmitters=examples.transmitters(surveys),
+        transmitters=labelled.transmitters(surveys),
         simulated=any(found.simulated for found in surveys.values()),
-        rate_hz=examples.commonest_rate_hz(surveys) if len(person) > len(films) else FILM_RATE_HZ,
+        rate_hz=labelled.commonest_rate_hz(surveys) if len(person) > len(films) else FILM_RATE_HZ,
     )
 
 
@@ -64,8 +64,7 @@ def model_of(person_hz: Floats, empty_hz: Floats, **card: Any) -> Model:
     # Halves of a hertz are finer than the spectrogram, and pack well.
     person_hz, empty_hz = ((np.rint(2 * x) / 2).clip(0, 200) for x in (person_hz, empty_hz))
     arrays = {"person_hz": person_hz.astype("f4"), "empty_hz": empty_hz.astype("f4")}
-    settings = {"transmitter": None, "divergence": "kl", "masking": MASKING}
-    settings |= {"uncalibrated": False, "simulated": False}
+    settings = {"masking": MASKING, "uncalibrated": False, "simulated": False}
     return new_model(
         "wifi-seated",
         arrays | fit_autoencoder(person_hz),
@@ -86,7 +85,7 @@ def _of_film(label: Label, filmed: Callable[[Label], Landmarks]) -> Floats:
 def _of_captures(spans: Sequence[Label]) -> list[Floats]:
     meters = {span.place: BandwidthMeter() for span in spans}
     found: dict[str, list[Floats]] = {span.place: [] for span in spans}
-    for label, window in examples.labelled_windows(spans):
+    for label, window in labelled.labelled_windows(spans):
         bandwidths_hz = meters[label.place].bandwidths_hz(window)
         found[label.place].append(bandwidths_hz[np.isfinite(bandwidths_hz)])
     return [part for parts in found.values() for part in parts]

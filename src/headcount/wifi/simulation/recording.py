@@ -11,7 +11,7 @@ import numpy as np
 from headcount.core.arrays import Complexes, Floats
 from headcount.core.errors import UsageError
 from headcount.core.files import replacing
-from headcount.core.progress import track
+from headcount.core.progress import progress
 from headcount.wifi.formats.intel5300 import encode_simulated
 from headcount.wifi.simulation.channel import channel, seated_echoes
 from headcount.wifi.simulation.fidgets import Habits, seat_fidgeter
@@ -51,7 +51,7 @@ def simulate(path: Path, scenes: Sequence[Scene], *, rate_hz: float, room: int, 
     with replacing(path) as file:
         for scene, cast, first, end in zip(scenes, casts, [0, *ends], ends, strict=False):
             channel_at = _staged(place, scene, cast, first / rate_hz, rng)
-            for start in track(range(first, end, CHUNK_PACKETS), "Simulating"):
+            for start in progress(range(first, end, CHUNK_PACKETS), "Simulating"):
                 numbers = np.arange(start, min(start + CHUNK_PACKETS, end))
                 late = rng.uniform(0, 0.1, len(numbers)) * (numbers > 0)
                 time_s = (numbers + late) / rate_hz

@@ -9,9 +9,9 @@ from headcount.core.arrays import Arrays, Floats
 from headcount.core.discriminant import SHAPES, fit_discriminant, log_likelihoods, softmax
 from headcount.core.model import check_shapes
 from headcount.wifi.learning.examples import Clues, Example
-from headcount.wifi.learning.method import WindowMethod
+from headcount.wifi.learning.method import LearntMethod
 from headcount.wifi.textures.features import NAMES, even_amplitude, window_features
-from headcount.wifi.windows import Window
+from headcount.wifi.windowing import Window
 
 MOST_LINKS = 9
 SHRINKAGE = 1e-4
@@ -59,4 +59,4 @@ class TextureLearner:
         return TextureFollower(arrays)
 
 
-METHOD = WindowMethod("wifi-texture", TextureLearner())
+METHOD = LearntMethod("wifi-texture", TextureLearner())

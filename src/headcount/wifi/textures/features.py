@@ -11,7 +11,7 @@ from headcount.texture.differences import difference_statistics
 from headcount.texture.grey import to_grey
 from headcount.wifi.textures.cleaning import moving_average, replace_outliers
 from headcount.wifi.textures.scalogram import principal_components, scalogram
-from headcount.wifi.windows import FEWEST_PACKETS, WINDOW_S, Window
+from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 LEVELS = 32
 WAVELET_BELS = 4

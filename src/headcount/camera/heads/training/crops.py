@@ -16,7 +16,6 @@ from headcount.camera.heads.geometry import (
 )
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
-from headcount.camera.photos import read_rgb
 from headcount.core.arrays import Bytes, Floats
 
 CROP_PX = 256
@@ -42,7 +41,7 @@ class Crop(NamedTuple):
 def random_crop(
     photo: MarkedPhoto, rng: np.random.Generator, clutter_share: float = 0, coarse_share: float = 0
 ) -> Crop:
-    rgb = read_rgb(photo.path)
+    rgb = photo.read().rgb
     height, width = rgb.shape[:2]
     points, sizes = photo.marks[:, :2], np.sqrt(photo.marks[:, 2] * photo.marks[:, 3])
     measured = not np.isnan(sizes).any()

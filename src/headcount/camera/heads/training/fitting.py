@@ -16,7 +16,7 @@ from headcount.camera.heads.training.crops import random_crop
 from headcount.camera.heads.training.losses import crop_losses
 from headcount.camera.marked import MarkedPhoto
 from headcount.core.files import replacing
-from headcount.core.progress import track
+from headcount.core.progress import progress
 
 CHECKPOINT_EVERY_STEPS = 100
 WARM_UP_SHARE = 0.04
@@ -67,7 +67,7 @@ def fit(
     fooled = torch.ones(len(photos))
     first = _resume(checkpoint, network, optimiser, fooled) if checkpoint else 0
     recent = []
-    for step in track(range(first, schedule.steps), "Training"):
+    for step in progress(range(first, schedule.steps), "Training"):
         rng = np.random.default_rng([schedule.seed, step])
         chosen = _choose(photos, fooled, schedule, rng)
         changed = schedule.clutter_share, schedule.coarse_share

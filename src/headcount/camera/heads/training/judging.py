@@ -14,7 +14,7 @@ from headcount.camera.heads.finder import HeadFinder
 from headcount.camera.heads.judge import Judge
 from headcount.camera.marked import MarkedPhoto
 from headcount.core.arrays import Booleans, Floats
-from headcount.core.progress import track
+from headcount.core.progress import progress
 
 EXAMPLES, UNITS, PENALTY, STEPS = 200_000, 48, 50, 200
 REACH_HEADS, LEAST_REACH_CELLS, MOST_SIZE_RATIO = 0.6, 0.75, 2.5
@@ -24,7 +24,7 @@ CROWDED, WEIGHT_IN_A_CROWD = 0.03, 0.05
 def fit_judge(network: bytes, photos: Sequence[MarkedPhoto], weights: Mapping[str, float]) -> Judge:
     """`weights` says how much one peak of each scene matters."""
     finder = HeadFinder(network, Blend(), None)
-    examples = [_examples(finder, p, weights[p.scene]) for p in track(photos, "Finding peaks")]
+    examples = [_examples(finder, p, weights[p.scene]) for p in progress(photos, "Finding peaks")]
     rows, are_heads, shares = map(np.concatenate, zip(*examples, strict=True))
     bounds = np.cumsum(shares, dtype=float)
     drawn = bounds.searchsorted((np.arange(EXAMPLES) + 0.5) / EXAMPLES * bounds[-1])

@@ -16,7 +16,7 @@ from headcount.camera.people.training.crops import BoxedPhoto, random_crop
 from headcount.camera.people.training.losses import detection_loss
 from headcount.camera.people.training.network import Network
 from headcount.core.arrays import Floats
-from headcount.core.progress import track
+from headcount.core.progress import progress
 
 CHECKPOINT_EVERY_STEPS = 100
 WARM_UP_STEPS = 150
@@ -67,7 +67,7 @@ def fit(
     optimiser = _optimiser(network)
     first = load_checkpoint(checkpoint, state, optimiser) if checkpoint else 0
     chances, losses = _chances(photos, schedule.shares), []
-    for step in track(range(first, schedule.steps), "Training"):
+    for step in progress(range(first, schedule.steps), "Training"):
         rng = np.random.default_rng([schedule.seed, step])
         side_px = schedule.crop_sides_px[step % len(schedule.crop_sides_px)]
         pairs = rng.choice(len(photos), (schedule.crops_per_step, 2), p=chances)

@@ -46,7 +46,8 @@ class ConvNorm(nn.Module):
         if self.bn.training:
             return self.bn(self.conv(features))
         # With its statistics fixed, the normalisation folds into the weights and costs nothing.
-        assert self.bn.running_mean is not None and self.bn.running_var is not None
+        assert self.bn.running_mean is not None
+        assert self.bn.running_var is not None
         gain = self.bn.weight * (self.bn.running_var + self.bn.eps).rsqrt()
         weight = self.conv.weight * gain.view(-1, 1, 1, 1)
         bias = self.bn.bias - self.bn.running_mean * gain
@@ -152,9 +153,13 @@ class Network(nn.Module):
         self.outputs = nn.ModuleList(_output_layer() for _ in STRIDES_PX)
 
     def train(self, mode: bool = True) -> "Network":
-        """Keeps the trunk's ImageNet statistics, which small batches would only make noisy."""
+        """Keeps the frozen layers' ImageNet statistics.
+
+        The other layers need live ones: with those fixed too, their units grow and then die.
+        """
         super().train(mode)
-        self.trunk.eval()
+        self.trunk.stem.eval()
+        self.trunk.blocks[0].eval()
         return self
 
     def forward(self, rgb: Tensor) -> Predictions:

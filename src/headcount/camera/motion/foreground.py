@@ -1,30 +1,29 @@
 """What differs from the background: noise removal, a Gaussian mixture, and shadow removal."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Sequence
+from itertools import takewhile
 
 import cv2
 import numpy as np
 
-from headcount.camera.footage.shots import Shot
-from headcount.camera.tracking.mixture import Mixture
+from headcount.camera.motion.mixture import Mixture
+from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Booleans, Bytes, Floats
 
-FIRST_S, FIRST_FRAMES = 4.0, 120
+# Anyone who walks has left their place within this long.
+FIRST_BACKGROUND_S = 4.0
+
 MEMORY_S, UPDATE_S = 40.0, 0.4
 SHADOW_VALUE, SHADOW_SATURATION, SHADOW_HUE = (0.62, 0.97), 28, 18
 
 
-def first_background(shots: Iterable[Shot]) -> tuple[Bytes | None, Iterator[Shot]]:
-    """The median of the first seconds, which walkers drop out of; and all of the shots again."""
-    rest, first = iter(shots), []
-    for shot in rest:
-        first.append(shot)
-        if shot.time_s - first[0].time_s > FIRST_S or len(first) == FIRST_FRAMES or shot.new_scene:
-            break
-    seen = [shot.rgb for shot in first if not shot.covered and not shot.new_scene]
+def first_background(first_frames: Sequence[SteadyFrame]) -> Bytes | None:
+    """Returns the median of a video's first frames, which walkers drop out of."""
+    seen = [
+        each.rgb for each in takewhile(lambda f: not f.new_scene, first_frames) if not each.covered
+    ]
     few = seen[:: len(seen) // 12 + 1]
-    return np.median(few, axis=0).astype(np.uint8) if few else None, chain(first, rest)
+    return np.median(few, axis=0).astype(np.uint8) if few else None
 
 
 def shadows(rgb: Bytes, background: Bytes) -> Booleans:
@@ -54,10 +53,10 @@ class Foreground:
         assert self._mixture is not None
         return self._mixture.background
 
-    def mask(self, shot: Shot, occupied: Floats) -> Bytes:
+    def mask(self, steady: SteadyFrame, occupied: Floats) -> Bytes:
         """1 for foreground. The `occupied` boxes are not learnt, so whoever stands there stays."""
-        rgb = _denoised(shot.rgb)
-        if self._mixture is None or shot.new_scene:
+        rgb = _denoised(steady.rgb)
+        if self._mixture is None or steady.new_scene:
             self._mixture = Mixture(rgb)
         mask = self._mixture.mask(rgb)
         if cv2.mean(mask)[0] > 0.6:  # a change of light that no gain undid
@@ -66,10 +65,10 @@ class Foreground:
         if self._remove_shadows and len(at := np.flatnonzero(mask.view(bool))):
             pixels, behind = (each.reshape(-1, 3).take(at, 0) for each in (rgb, self.background))
             mask.ravel()[at[shadows(pixels, behind)]] = 0
-        if shot.time_s - self._updated_s >= UPDATE_S:
-            rate = min(shot.time_s - self._updated_s, 2) / MEMORY_S
+        if steady.time_s - self._updated_s >= UPDATE_S:
+            rate = min(steady.time_s - self._updated_s, 2) / MEMORY_S
             self._mixture.learn(self._without(occupied, rgb), rate)
-            self._updated_s = shot.time_s
+            self._updated_s = steady.time_s
         return np.asarray(cv2.medianBlur(mask, 3), np.uint8)
 
     def _without(self, occupied: Floats, rgb: Bytes) -> Bytes:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.tracking.heights import Heights
-from headcount.camera.tracking.silhouettes import Silhouette
+from headcount.camera.motion.heights import Heights
+from headcount.camera.motion.silhouettes import Silhouette
 from headcount.core.arrays import Bytes, Floats
 from headcount.core.compiled import compiled
 

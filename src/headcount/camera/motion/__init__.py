@@ -1,18 +1,22 @@
-"""The paper's steps from a shot to a box for each person."""
+"""`motion`, the paper's detector: people are the silhouettes that differ from the background."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from headcount.camera.footage.shots import Shot
-from headcount.camera.tracking.foreground import Foreground
-from headcount.camera.tracking.heights import Heights
-from headcount.camera.tracking.humans import HumanCheck
-from headcount.camera.tracking.silhouettes import Silhouette, is_ghost, silhouettes
-from headcount.camera.tracking.splitting import ASPECT, split
-from headcount.camera.tracking.tracker import Detections
-from headcount.core.arrays import Bytes, Floats
+from headcount.camera.detector import Detector
+from headcount.camera.health import CheckedFrame
+from headcount.camera.motion.foreground import FIRST_BACKGROUND_S, Foreground, first_background
+from headcount.camera.motion.heights import Heights
+from headcount.camera.motion.humans import HumanCheck
+from headcount.camera.motion.silhouettes import Silhouette, is_ghost, silhouettes
+from headcount.camera.motion.splitting import ASPECT, split
+from headcount.camera.stabiliser import SteadyFrame
+from headcount.core.arrays import Floats
 from headcount.core.boxes import intersections
+from headcount.core.model import Model
+from headcount.core.results import Detections
 
 LONE_ASPECTS = (0.22, 0.55)
 LONE_HEIGHTS = (0.82, 1.18)
@@ -29,24 +33,31 @@ class Steps(NamedTuple):
     split: bool = True
 
 
-class PeopleFinder:
-    def __init__(self, background: Bytes | None, steps: Steps) -> None:
-        self._steps = steps
-        self._foreground = Foreground(background, remove_shadows=steps.remove_shadows)
+class MotionDetector(Detector):
+    warm_up_s = FIRST_BACKGROUND_S
+    needs_full_frames = False
+
+    def __init__(self, steps: Steps | None = None) -> None:
+        self._steps = steps or Steps()
         self._heights, self._humans = Heights(), HumanCheck()
         self._close_px = 0.0
+        self.prime([])
 
-    def find(self, shot: Shot, expected: Floats) -> Detections:
-        """`expected` are the boxes of those already followed."""
-        if shot.new_scene:
+    def prime(self, first_frames: Sequence[SteadyFrame]) -> None:
+        background = first_background(first_frames)
+        self._foreground = Foreground(background, remove_shadows=self._steps.remove_shadows)
+
+    def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
+        expected = steady.from_frame(expected)
+        if steady.new_scene:
             self._heights, self._close_px = Heights(), 0.0
-        mask = self._foreground.mask(shot, expected)
+        mask = self._foreground.mask(steady, expected)
         found: list[tuple[Floats, float]] = []
         for silhouette in silhouettes(mask, person_px=self._heights.typical_px or len(mask) / 6):
-            if not is_ghost(silhouette, shot.rgb, self._foreground.background):
+            if not is_ghost(silhouette, steady.rgb, self._foreground.background):
                 found += self._people_in(silhouette, expected, len(mask))
         boxes = np.reshape([box for box, _ in found], (-1, 4))
-        return Detections(boxes, np.array([score for _, score in found]))
+        return Detections(steady.to_frame(boxes), np.array([score for _, score in found]))
 
     def _people_in(
         self, silhouette: Silhouette, expected: Floats, rows: int
@@ -76,3 +87,8 @@ class PeopleFinder:
             return [(box + np.array([(width - wide) / 2, 0, wide - width, 0]), 1.0)]
         bodies = split(silhouette, self._heights, expected)
         return [(body.box, min(0.3 + body.fit, 1.0)) for body in bodies]
+
+
+def new_detector(model: Model | None) -> MotionDetector:
+    """Returns the detector for `--detector motion`, which needs no model."""
+    return MotionDetector()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.footage.shots import SMALLEST_SIDE_PX, Shot
+from headcount.camera.health import SMALLEST_SIDE_PX
+from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Bytes, Floats
 
 LEAST_STEP_S, REPEATED_STEP_S, MOST_STEP_S = 0.075, 0.5, 2.1
@@ -28,24 +29,24 @@ class Flow(NamedTuple):
 
 class FlowMeter:
     def __init__(self) -> None:
-        self._before: Shot | None = None
+        self._before: SteadyFrame | None = None
         self._settled_s = 0.0
 
-    def flow(self, shot: Shot) -> Flow | None:
+    def flow(self, steady: SteadyFrame) -> Flow | None:
         """None if no measurement is due, or none can be trusted."""
-        if shot.relit:
-            self._settled_s = shot.time_s + SETTLE_S
-        if shot.covered or shot.new_scene or shot.time_s < self._settled_s:
+        if steady.relit:
+            self._settled_s = steady.time_s + SETTLE_S
+        if steady.covered or steady.new_scene or steady.time_s < self._settled_s:
             self._before = None
             return None
         before = self._before
-        step_s = shot.time_s - before.time_s if before else np.inf
-        if step_s < (REPEATED_STEP_S if shot.repeat else LEAST_STEP_S):
+        step_s = steady.time_s - before.time_s if before else np.inf
+        if step_s < (REPEATED_STEP_S if steady.repeat else LEAST_STEP_S):
             return None
-        self._before = shot
+        self._before = steady
         if before is None or step_s > MOST_STEP_S:
             return None
-        velocity = _shifts_px(shot.grey, before.grey)
+        velocity = _shifts_px(steady.grey, before.grey)
         velocity *= np.float32(-1 / step_s)
         return Flow(velocity, step_s, before.grey)
 

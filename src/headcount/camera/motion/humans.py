@@ -6,7 +6,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from headcount.camera.tracking.silhouettes import Silhouette
+from headcount.camera.motion.silhouettes import Silhouette
 from headcount.core.arrays import Floats
 
 # Log aspect; log height as a share of a person's; and how filled its four bands are, top first.

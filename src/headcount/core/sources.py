@@ -1,9 +1,7 @@
-"""Live sources, and what users name as inputs."""
+"""Where samples come from: a file, a live address, or something held in memory."""
 
-import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TypeAlias
@@ -22,7 +20,7 @@ KINDS = {
 
 @dataclass(frozen=True, repr=False)
 class Address:
-    """As text it shows no password."""
+    """The address of a live camera or radio. As text it shows no password."""
 
     url: str
 
@@ -45,25 +43,28 @@ class Address:
         return re.sub(r"(?is)(pass|pw|token|key|auth|secret)(\w*=).*", r"\1\2***", shown)
 
 
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """A photo, a video's frames or a capture, given from Python. Results call it `name`."""
+
+    name: str
+    kind: str
+    value: object = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
 Input: TypeAlias = Path | Address
+Source: TypeAlias = Path | Address | InMemory
 
 
 def as_input(given: PathLike) -> Input:
+    """Returns what a user typed as an address if it has a scheme, and otherwise as a path."""
     is_address = isinstance(given, str) and re.match(r"[A-Za-z]\w+://", given)
     return Address(str(given)) if is_address else Path(given)
 
 
-def as_inputs(given: PathLike | Iterable[PathLike]) -> list[Input]:
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    listed: list[object] = [*given] if several else [given]  # type: ignore[misc]
-    return [as_input(_as_path(each)) for each in listed]
-
-
-def _as_path(given: object) -> PathLike:
-    if not isinstance(given, str | os.PathLike):
-        raise UsageError(f"Give a path or a live address, not a {type(given).__name__}.")
-    return given
-
-
 def now_text() -> str:
+    """Returns the local time in ISO 8601."""
     return datetime.now().astimezone().isoformat(timespec="milliseconds")

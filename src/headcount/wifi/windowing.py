@@ -1,0 +1,148 @@
+"""Windows of packets, cut by the radio's clock, because real packets come in bursts."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from headcount.core.arrays import Floats
+from headcount.core.errors import HeadcountError
+from headcount.wifi.capture import Block, Capture, commonest
+
+# The length of window that the counting methods take, as in the TF-LPMCC paper.
+WINDOW_S = 4.0
+
+# A window is usable if over half of its slots have a packet, and it has this many a second.
+SLOT_S = 0.5
+LEAST_RATE_HZ = 4.0
+FEWEST_PACKETS = round(LEAST_RATE_HZ * WINDOW_S)
+
+MOST_RATE_HZ = 25_000
+
+# A window is whole if the last packet is this close to its end: the next was not yet due.
+END_SLACK_S = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A stretch of one radio's packets.
+
+    `capture` holds the packets of the commonest shape, or is None in a gap. `source` names the
+    radio in errors, and `taken_at` is the wall clock's time, for a live one.
+    """
+
+    start_s: float
+    capture: Capture | None
+    simulated: bool = False
+    length_s: float = WINDOW_S
+    source: str = "The capture"
+    taken_at: str | None = None
+
+    @property
+    def end_s(self) -> float:
+        return self.start_s + self.length_s
+
+    @property
+    def time_s(self) -> Floats:
+        return self.capture.time_s if self.capture else np.empty(0)
+
+    @property
+    def rate_hz(self) -> float:
+        return len(self.time_s) / self.length_s
+
+    @cached_property
+    def filled_share(self) -> float:
+        """The share of its half seconds that have a packet."""
+        slots = np.unique((self.time_s - self.start_s) // SLOT_S)
+        return len(slots) / math.ceil(self.length_s / SLOT_S)
+
+    @property
+    def usable(self) -> bool:
+        return self.rate_hz >= LEAST_RATE_HZ and self.filled_share > 0.5
+
+    @cached_property
+    def amplitude(self) -> Floats:
+        """(links, packets, subcarriers), with each packet's gain, over all its links, set to 1."""
+        assert self.capture is not None
+        packets, *_, subcarriers = self.capture.csi.shape
+        amplitude = np.abs(self.capture.csi).reshape(packets, -1, subcarriers)
+        amplitude /= np.sqrt((amplitude**2).mean(axis=(1, 2), keepdims=True))
+        return amplitude.transpose(1, 0, 2)
+
+
+class WindowCutter:
+    """Cuts a source's blocks into every whole window of each (start, end) span, in one pass."""
+
+    def __init__(
+        self,
+        source: object,
+        spans: Sequence[tuple[float, float]] = ((0.0, math.inf),),
+        *,
+        length_s: float = WINDOW_S,
+        hop_s: float | None = None,
+    ) -> None:
+        self._source, self._spans = source, spans
+        self._length_s, self._hop_s = length_s, hop_s or length_s
+        self._made = [0] * len(spans)
+        self._held: list[Capture] = []
+        self._now_s, self._simulated = 0.0, False
+
+    def add(self, block: Block) -> Iterator[tuple[int, Window]]:
+        """Yields the windows that this block completes, each after the index of its span."""
+        self._held += block.runs
+        self._now_s = max(self._now_s, block.end_s)
+        self._simulated |= block.simulated
+        yield from self._finished(self._now_s)
+        needed_s = min(map(self._next_start_s, range(len(self._spans))))
+        self._held = [
+            _between(each, needed_s, math.inf) for each in self._held if each.time_s[-1] >= needed_s
+        ]
+        most_packets = round(MOST_RATE_HZ * self._length_s)
+        if sum(len(capture.time_s) for capture in self._held) > most_packets:
+            raise HeadcountError(
+                f"{self._source} has over {most_packets:,} packets in {self._length_s:g} s, which "
+                "is past the limit. Its clock has probably stopped; record it again."
+            )
+
+    def cut(self, blocks: Iterable[Block]) -> Iterator[tuple[int, Window]]:
+        """Yields the windows of all of a source's blocks."""
+        for block in blocks:
+            yield from self.add(block)
+        if self._now_s == 0:
+            raise no_clock(self._source)
+        yield from self._finished(self._now_s + END_SLACK_S + 1e-6)
+
+    def _next_start_s(self, span: int) -> float:
+        first_s, last_s = self._spans[span]
+        start_s = first_s + self._made[span] * self._hop_s
+        return start_s if start_s + self._length_s <= last_s + 1e-6 else math.inf
+
+    def _finished(self, by_s: float) -> Iterator[tuple[int, Window]]:
+        length_s, name = self._length_s, str(self._source)
+        for span in range(len(self._spans)):
+            while (start_s := self._next_start_s(span)) + length_s < by_s:
+                inside = (_between(each, start_s, start_s + length_s) for each in self._held)
+                capture = commonest(map(_heard, inside))
+                yield span, Window(start_s, capture, self._simulated, length_s, name)
+                self._made[span] += 1
+
+
+def no_clock(source: object) -> HeadcountError:
+    """Returns the error for a capture whose clock stood still."""
+    return HeadcountError(
+        f"{source} has no running clock: all its packets have one time, so it cannot be cut "
+        "into windows. Record it again."
+    )
+
+
+def _between(capture: Capture, start_s: float, end_s: float) -> Capture:
+    first, last = np.searchsorted(capture.time_s, [start_s, end_s])
+    return Capture(capture.time_s[first:last], capture.csi[first:last])
+
+
+def _heard(capture: Capture) -> Capture:
+    """Without packets that are all zero, which would read as a perfectly still room."""
+    heard = capture.csi.any(axis=(1, 2, 3))
+    return capture if heard.all() else Capture(capture.time_s[heard], capture.csi[heard])
