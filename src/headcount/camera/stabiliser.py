@@ -153,7 +153,7 @@ class LightMeter:
 
 
 class ShakeMeter:
-    """Measures how far the picture has shifted from a key frame, by the corners that agree on it."""
+    """Measures the shift from a key frame, by the corners that agree on it."""
 
     def __init__(self) -> None:
         self._key: Bytes | None = None

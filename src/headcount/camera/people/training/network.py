@@ -40,18 +40,10 @@ class ConvNorm(nn.Module):
     ) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, 1, groups, bias=False)
-        self.bn = nn.BatchNorm2d(outputs)
+        self.bn: nn.Module = nn.BatchNorm2d(outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        if self.bn.training:
-            return self.bn(self.conv(features))
-        # With its statistics fixed, the normalisation folds into the weights and costs nothing.
-        assert self.bn.running_mean is not None
-        assert self.bn.running_var is not None
-        gain = self.bn.weight * (self.bn.running_var + self.bn.eps).rsqrt()
-        weight = self.conv.weight * gain.view(-1, 1, 1, 1)
-        bias = self.bn.bias - self.bn.running_mean * gain
-        return self.conv._conv_forward(features, weight, bias)
+        return self.bn(self.conv(features))
 
 
 class ConvNormRelu(ConvNorm):
