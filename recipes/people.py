@@ -1,15 +1,26 @@
 """Rebuilds the shipped `people` model. Run it again to carry on from its checkpoint."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 from huggingface_hub import hf_hub_download
 
+from headcount.camera.marked import MarkedPhoto
+from headcount.camera.people import METHOD, as_arrays
+from headcount.camera.people.detector import PeopleNetwork
+from headcount.camera.people.training.crops import BoxedPhoto
+from headcount.camera.people.training.export import to_onnx
 from headcount.camera.people.training.fitting import Schedule, fit
 from headcount.camera.people.training.network import Network
+from headcount.camera.people.training.scores import ranking
+from headcount.core.model import Model
+from headcount.core.sources import InMemory
 from recipes.common import parser
-from recipes.people_sets import load_splits
+from recipes.people_sets import LEFT_OUT, SOURCES, load_splits
 
 TRUNK = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
@@ -20,6 +31,36 @@ SCHEDULE = Schedule(
     peak_rate=1.5e-3,
     shares={"web": 0.56, "voc": 0.32, "dim": 0.05, "fallen": 0.05, "thermal": 0.02},
 )
+# So many validation photos of each source set the threshold and the ranges.
+PHOTOS_PER_SOURCE = {"voc": 200, "web": 400, "classroom": 60, "dim": 40, "fallen": 40}
+
+
+def calibrated(
+    graph: bytes, training: Sequence[BoxedPhoto], validation: Sequence[BoxedPhoto]
+) -> Model:
+    """Returns the model, with a threshold and ranges from photos that it was not trained on."""
+    held_out = []
+    for source, number in PHOTOS_PER_SOURCE.items():
+        photos = [photo for photo in validation if photo.source == source]
+        held_out += photos[:: max(len(photos) // number, 1)]
+    familiar = [photo for photo in held_out if photo.source != LEFT_OUT]
+    threshold = ranking(PeopleNetwork(graph, 0), familiar).best_threshold()
+    used = Counter(photo.source for photo in training)
+    return METHOD.calibrated(
+        as_arrays(graph, threshold),
+        [marked(photo) for photo in held_out],
+        data=[{"photos": used[source], **SOURCES[source]._asdict()} for source in sorted(used)],
+        ranges_also_from={"never trained on": SOURCES[LEFT_OUT]._asdict()},
+        started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k)",
+    )
+
+
+def marked(photo: BoxedPhoto) -> MarkedPhoto:
+    rgb = photo.read()
+    starts, ends = np.hsplit(photo.corners * np.tile(rgb.shape[1::-1], 2), 2)
+    marks = np.hstack([(starts + ends) / 2, ends - starts])
+    return MarkedPhoto(Path(photo.group), marks, photo.source, InMemory(photo.group, "photo", rgb))
+
 
 if __name__ == "__main__":
     options = parser(__doc__)
@@ -31,4 +72,7 @@ if __name__ == "__main__":
     network = Network()
     weights = safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
     network.trunk.load_timm_weights(weights)
-    network = fit(network, training, SCHEDULE, arguments.checkpoint)
+    graph = to_onnx(fit(network, training, SCHEDULE, arguments.checkpoint))
+    model = calibrated(graph, training, validation)
+    model.save(METHOD.shipped_path)
+    print(model.card["held_out"])

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -10,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from headcount.camera.people.training.crops import BoxedPhoto
+from headcount.camera.photos import read_rgb
 from recipes.photo_sets import Source
 
 VALIDATION_EVERY = 12
@@ -45,9 +47,9 @@ def load_splits(sets: Path) -> Splits:
     """Reads the folder that recipes/README.md describes. The test split is VOC's odd half."""
     voc = list(_pascal(sets / "voc", "voc", "person", database="The VOC2007 Database"))
     # The web set holds copies of some of VOC's photos, test ones among them.
-    copies = {f"{photo.path.stem}_jpg" for photo in voc}
+    copies = {f"{photo.group}_jpg" for photo in voc}
     photos = [
-        *(photo for photo in voc if int(photo.path.stem) % 2 == 0),
+        *(photo for photo in voc if int(photo.group) % 2 == 0),
         *_pascal(sets / "HIT-UAV/normal_xml", "thermal", "Person"),
         *(photo for photo in _yolo(sets / "human-dataset", "web") if photo.group not in copies),
         *_yolo(sets / "dim-rooms/person-1", "dim"),
@@ -60,7 +62,7 @@ def load_splits(sets: Path) -> Splits:
     return Splits(
         training=[photo for photo in photos if not _is_held_out(photo)],
         validation=[photo for photo in photos if _is_held_out(photo)],
-        test=[photo for photo in voc if int(photo.path.stem) % 2 == 1],
+        test=[photo for photo in voc if int(photo.group) % 2 == 1],
     )
 
 
@@ -72,7 +74,9 @@ def _photo(path: Path, corners: object, source: str, difficult: object = False) 
     rows = np.asarray(corners, float).reshape(-1, 4)
     hard = np.broadcast_to(np.asarray(difficult, bool), len(rows))
     # Roboflow names each altered copy of a photo NAME.rf.HASH.
-    return BoxedPhoto(path, rows, hard, source, group=path.stem.partition(".rf.")[0])
+    return BoxedPhoto(
+        partial(read_rgb, path), rows, hard, source, group=path.stem.partition(".rf.")[0]
+    )
 
 
 def _pascal(folder: Path, source: str, name: str, database: str = "") -> Iterator[BoxedPhoto]:

@@ -1,15 +1,17 @@
 """What a detector must offer, and the detectors that wrap a plain function."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 
 from headcount.camera.health import CheckedFrame
 from headcount.camera.stabiliser import SteadyFrame
-from headcount.core.arrays import Bytes, Floats
+from headcount.core.arrays import Booleans, Bytes, Floats
 from headcount.core.errors import UsageError
 from headcount.core.results import Detections
 
@@ -18,6 +20,14 @@ DetectFunction: TypeAlias = Callable[[Bytes], Detections]
 
 # A frame that repeats the last is skipped, until so long has passed that its stillness is news.
 REPEAT_IS_NEWS_S = 0.2
+
+# A network runs at most this often, in which time a walker moves a quarter of their width.
+BUSY_EVERY_S = 0.09
+
+# It runs this often if fewer than so many pixels of the small copy changed by so many grey levels.
+IDLE_EVERY_S = 1.0
+LEAST_CHANGED_PIXELS = 20
+CHANGED_GREY = 15
 
 
 class Detector(ABC):
@@ -29,6 +39,10 @@ class Detector(ABC):
     """If not, frames that wait for a warm-up are kept small."""
     works_when_covered: bool = False
     """Whether its detections hold even where the picture shows nothing."""
+    new_track_score: float = 0.35
+    """A detection must score this much to start a track, unless it says how many people it has."""
+    longest_rest_s: float = math.inf
+    """For how long what it found may keep to one spot, and still be taken for a person."""
     body_heights: float = 1.0
     """How many times as tall as one of its boxes a whole person is."""
 
@@ -48,13 +62,29 @@ class Detector(ABC):
 
 
 class PictureDetector(Detector):
-    """A counting method's detector, which sees each picture alone."""
+    """A network or a counting method's detector, which sees each picture alone.
+
+    It is run about ten times a second while anything moves, and seldom while nothing does.
+    """
 
     def __init__(self, function: DetectFunction, *, body_heights: float = 1.0) -> None:
         self._function, self.body_heights = function, body_heights
+        self._last_grey: Bytes | None = None
+
+    def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
+        if steady.covered or since_last_s < BUSY_EVERY_S:
+            return False
+        return since_last_s >= IDLE_EVERY_S or self._changed(steady).sum() >= LEAST_CHANGED_PIXELS
 
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
+        self._last_grey = steady.grey
         return detect_in(checked, self._function)
+
+    def _changed(self, steady: SteadyFrame) -> Booleans:
+        """Marks the pixels that differ from those of the last detection."""
+        if self._last_grey is None:
+            return np.zeros(steady.grey.shape, bool)
+        return cv2.absdiff(steady.grey, self._last_grey) > CHANGED_GREY
 
 
 class FunctionDetector(Detector):

@@ -2,21 +2,22 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TypeAlias
 
-from headcount.camera.detector import DetectFunction, Detector, FunctionDetector
+from headcount.camera.detector import DetectFunction, Detector, FunctionDetector, PictureDetector
 from headcount.core.errors import UsageError
-from headcount.core.files import PathLike
-from headcount.core.model import Model, damaged, read_model
+from headcount.core.files import PathLike, head_of
+from headcount.core.model import Model, damaged, looks_like_model, read_model
 
 DetectorFactory: TypeAlias = Callable[[], Detector]
 """Makes a new detector for each source. It can be sent to another process."""
 
 # Each of these modules has a `new_detector`, which takes a model, or None for its default.
 DETECTORS = {
+    "people": "headcount.camera.people",
     "motion": "headcount.camera.motion",
     "heads": "headcount.camera.heads",
     "faces": "headcount.camera.faces",
@@ -38,7 +39,10 @@ def detector_factory(chosen: PathLike | Model | DetectFunction | None) -> Detect
         raise UsageError(
             f"There is no detector {str(chosen)!r}. Give a file, or one of: {', '.join(DETECTORS)}."
         )
-    return _of_model(read_model(Path(chosen)), str(chosen))
+    if looks_like_model(head_of(path := Path(chosen))):
+        return _of_model(read_model(path), str(chosen))
+    _new_onnx_detector(path.absolute())
+    return partial(_new_onnx_detector, path.absolute())
 
 
 def _of_model(model: Model, name: str) -> DetectorFactory:
@@ -53,3 +57,15 @@ def _of_model(model: Model, name: str) -> DetectorFactory:
 
 def _new_detector(name: str, model: Model | None) -> Detector:
     return import_module(DETECTORS[name]).new_detector(model)
+
+
+def _new_onnx_detector(path: Path) -> Detector:
+    return PictureDetector(_onnx_function(path, path.stat().st_mtime_ns))
+
+
+@lru_cache(maxsize=4)
+def _onnx_function(path: Path, changed_ns: int) -> DetectFunction:
+    """Loads a graph once for all cameras, and again if its file has changed."""
+    from headcount.camera.onnx_files import OnnxDetector
+
+    return OnnxDetector(path)

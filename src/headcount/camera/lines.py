@@ -1,33 +1,65 @@
-"""Counting those who cross a line."""
+"""Counting those who cross a line, with a range for the totals."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import cv2
 import numpy as np
 
-from headcount.core.arrays import Floats
+from headcount.core.arrays import Bytes, Floats
 from headcount.core.errors import UsageError
 from headcount.core.records import Box, Crossing, Track
+from headcount.core.results import LineTotals
 
 Line: TypeAlias = tuple[float, float, float, float]
 
 # Someone must get this share of their height past the line, so that hovering on it counts once.
+# Where the picture ends sooner, this share of the way to its edge is enough.
 CLEAR_HEIGHTS = 0.15
+CLEAR_OF_EDGE = 0.5
+
+# They must also stay past it for this long, so that one wild box counts nothing.
+STAY_S = 0.25
+
+# A track that ends, and one that begins within this long and this many of its sizes, are taken
+# for one person whose track broke.
+BREAK_S = 1.0
+BREAK_SIZES = 0.6
 
 # A track that has not been given for this long is forgotten. No tracker waits longer for one.
 FORGOTTEN_AFTER_S = 60.0
 
+# A total's range reaches this share of it, plus this many square roots of it, to each side.
+MISCOUNTED_SHARE = 0.1
+MISCOUNTED_ROOTS = 0.5
+
+# The line is watched at this many points. One has moved if it changed by this many grey levels.
+WATCHED_POINTS = 64
+MOVED_GREY = 20
+
+# Movement that no track explains counts once it covers this share of the line. Each such stretch
+# of this long may have been one more person.
+LEAST_MOVING_SHARE = 0.05
+PASSAGE_S = 0.5
+
 
 @dataclass
 class _Passage:
-    """`side` is the last clear one, and `through` whether the last crossing was on the line."""
+    """Where one person stands with a line.
+
+    `side` is the last that they were counted on, `through` whether they last changed sides within
+    the line's ends, and `since_s` when that was. `place` is as `_place` gives it.
+    """
 
     side: bool
-    foot: Floats
-    seen_s: float = 0
+    place: Floats
+    box: Box
+    seen_s: float
+    since_s: float = -math.inf
     through: bool = False
+    is_clear: bool = False
 
 
 class LineCounter:
@@ -37,6 +69,8 @@ class LineCounter:
         line: Its ends (x1, y1, x2, y2), in the pixels of the tracks. For a line drawn from top to
             bottom, a crossing from left to right is an entry.
         number: What its crossings give as their `line`.
+        size: The picture's (width, height). With it, a line near the edge counts those whose feet
+            leave the picture just after it.
 
     Example:
         >>> door = headcount.LineCounter((100, 0, 100, 200))
@@ -47,36 +81,130 @@ class LineCounter:
         (1, 0)
     """
 
-    def __init__(self, line: Sequence[float], *, number: int = 1) -> None:
-        self._ends, self._number = np.reshape(checked_line(line), (2, 2)), number
+    def __init__(
+        self, line: Sequence[float], *, number: int = 1, size: tuple[int, int] | None = None
+    ) -> None:
+        self._ends, self._number, self._size = np.reshape(checked_line(line), (2, 2)), number, size
+        way = self._ends[1] - self._ends[0]
+        self._right = np.array([way[1], -way[0]]) / np.hypot(*way)
+        self._along = way / (way @ way)
         self._passages: dict[int, _Passage] = {}
         self.entered = self.exited = 0
 
     def update(self, tracks: Iterable[Track], time_s: float) -> list[Crossing]:
         """Takes the tracks of one frame, and returns the crossings that they complete."""
-        crossings = []
-        for track in tracks:
-            if (passage := self._passages.get(track.id)) is None:
-                first = _place(track.first_box or track.box, self._ends)
-                passage = self._passages[track.id] = _Passage(bool(first[0] > 0), first)
-            before, now = passage.foot, _place(track.box, self._ends)
-            if (before[0] > 0) != (now[0] > 0):
-                along = before[1] + (now[1] - before[1]) * before[0] / (before[0] - now[0])
-                passage.through = bool(0 <= along <= 1)
-            passage.foot, passage.seen_s, side = now, time_s, bool(now[0] > 0)
-            if side != passage.side and abs(now[0]) > CLEAR_HEIGHTS * track.box[3]:
+        present, crossings = {track.id: track for track in tracks}, []
+        for track in present.values():
+            if track.id not in self._passages:
+                self._passages[track.id] = self._begun(track, present, time_s)
+            passage = self._passages[track.id]
+            self._move(passage, _whole_box(track, passage.box, present.values()), time_s)
+        for identity, passage in [*self._passages.items()]:
+            side = bool(passage.place[0] > 0)
+            if side != passage.side and passage.is_clear and time_s - passage.since_s >= STAY_S:
                 passage.side = side
                 if passage.through:
                     self.entered, self.exited = self.entered + side, self.exited + (not side)
+                    at_s = round(passage.since_s, 6)
                     crossings.append(
-                        Crossing(time_s, self._number, "in" if side else "out", track.id)
+                        Crossing(at_s, self._number, "in" if side else "out", identity)
                     )
-        self._passages = {
-            identity: passage
-            for identity, passage in self._passages.items()
-            if time_s - passage.seen_s <= FORGOTTEN_AFTER_S
-        }
+            if time_s - passage.seen_s > FORGOTTEN_AFTER_S:
+                del self._passages[identity]
         return crossings
+
+    def _begun(self, track: Track, present: dict[int, Track], time_s: float) -> _Passage:
+        """Returns a new track's passage, taken over from any track that just broke nearby."""
+        first = track.first_box or track.box
+        broken = {
+            identity: math.dist(_feet(passage.box), _feet(first))
+            / max(*first[2:], *passage.box[2:])
+            for identity, passage in self._passages.items()
+            if identity not in present and time_s - passage.seen_s <= BREAK_S
+        }
+        if broken and broken[nearest := min(broken, key=broken.__getitem__)] < BREAK_SIZES:
+            return self._passages.pop(nearest)
+        place = self._place(first)
+        return _Passage(bool(place[0] > 0), place, first, time_s)
+
+    def _move(self, passage: _Passage, box: Box, time_s: float) -> None:
+        before, now = passage.place, self._place(box)
+        if (before[0] > 0) != (now[0] > 0):
+            along = before[1] + (now[1] - before[1]) * before[0] / (before[0] - now[0])
+            passage.through, passage.since_s = bool(0 <= along <= 1), time_s
+        passage.place, passage.box, passage.seen_s = now, box, time_s
+        clear_px = min(CLEAR_HEIGHTS * box[3], CLEAR_OF_EDGE * self._room_px(now))
+        passage.is_clear = bool(abs(now[0]) > clear_px)
+
+    def _place(self, box: Box) -> Floats:
+        """Returns the feet's distance to the line's right in pixels, and their share along it."""
+        offset = np.subtract(_feet(box), self._ends[0])
+        return np.array([offset @ self._right, offset @ self._along])
+
+    def _room_px(self, place: Floats) -> float:
+        """Returns how far the picture reaches beyond the line, on the side of `place`."""
+        if self._size is None:
+            return math.inf
+        start = self._ends[0] + min(max(place[1], 0), 1) * (self._ends[1] - self._ends[0])
+        way = self._right if place[0] > 0 else -self._right
+        sides = zip(start.tolist(), way.tolist(), self._size, strict=True)
+        return min((edge * (step > 0) - at) / step for at, step, edge in sides if step)
+
+
+class UntrackedMovement:
+    """Watches a line for movement that no track explains, which may be people who were missed."""
+
+    def __init__(self, line: Sequence[float]) -> None:
+        self._points = np.linspace(line[:2], line[2:], WATCHED_POINTS, dtype=np.float32)
+        self._greys: Floats | None = None
+        self._time_s = self._moving_s = 0.0
+
+    @property
+    def passages(self) -> int:
+        """How many people that movement could have been."""
+        return round(self._moving_s / PASSAGE_S)
+
+    def update(self, grey: Bytes, tracks: Iterable[Track], time_s: float) -> None:
+        """Takes a frame, in the pixels of the line and the tracks."""
+        if self._greys is not None and time_s - self._time_s < PASSAGE_S / 3:
+            return
+        x, y = self._points[None, :, 0], self._points[None, :, 1]
+        greys = cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
+        if self._greys is not None:
+            moved = np.abs(greys - self._greys) > MOVED_GREY
+            for left, top, width, height in (track.box for track in tracks):
+                apart = np.abs(self._points - [left + width / 2, top + height / 2])
+                moved &= (apart > [width, 0.75 * height]).any(axis=1)
+            if moved.mean() >= LEAST_MOVING_SHARE:
+                self._moving_s += min(time_s - self._time_s, PASSAGE_S)
+        self._greys, self._time_s = greys.astype(float), time_s
+
+
+def line_totals(counter: LineCounter, movement: UntrackedMovement) -> LineTotals:
+    """Returns a line's totals. Their ranges allow for miscounts, and for people never tracked."""
+
+    def range_of(total: int) -> tuple[int, int]:
+        reach = round(MISCOUNTED_SHARE * total + MISCOUNTED_ROOTS * math.sqrt(total))
+        return max(total - reach, 0), total + reach + movement.passages
+
+    entered, exited = counter.entered, counter.exited
+    return LineTotals(entered, exited, range_of(entered), range_of(exited))
+
+
+def _whole_box(track: Track, before: Box, others: Iterable[Track]) -> Box:
+    """Returns a track's box, kept as tall as before while someone in front hides the feet."""
+    left, top, width, height = track.box
+    x, y = _feet(track.box)
+    if height < before[3] and any(
+        ahead[0] < x < ahead[0] + ahead[2] and ahead[1] < y < ahead[1] + ahead[3]
+        for ahead in (other.box for other in others if other is not track)
+    ):
+        return left, top, width, before[3]
+    return track.box
+
+
+def _feet(box: Box) -> tuple[float, float]:
+    return box[0] + box[2] / 2, box[1] + box[3]
 
 
 def checked_line(line: Sequence[float]) -> Line:
@@ -98,11 +226,3 @@ def check_within(line: Line, size: tuple[int, int]) -> None:
             f"The line {','.join(f'{value:g}' for value in line)} goes outside the picture, "
             f"which is {size[0]} × {size[1]} pixels. Put both ends inside it."
         )
-
-
-def _place(box: Box, ends: Floats) -> Floats:
-    """Returns the feet's distance to the line's right in pixels, and their share along it."""
-    way = ends[1] - ends[0]
-    foot = np.array([box[0] + box[2] / 2, box[1] + box[3]]) - ends[0]
-    length = np.hypot(*way)
-    return np.array([foot @ [way[1], -way[0]] / length, foot @ way / length**2])

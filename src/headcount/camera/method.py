@@ -20,7 +20,7 @@ from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
 from headcount.camera.pipeline import CountingPipeline
 from headcount.camera.zones import Zone
 from headcount.core.arrays import Arrays, Floats
-from headcount.core.errors import HeadcountError
+from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.labels import Label
 from headcount.core.method import EVERY_S, Method, Options, Quantity
 from headcount.core.model import Model, arrays_of, check_shapes, new_model, shipped_model
@@ -78,7 +78,7 @@ class FrameMethod(Method[Frame, FrameOptionsT]):
 
 
 class DetectorMethod(FrameMethod[FrameOptions]):
-    """A method that counts what its detector finds. It writes only `load` and `fit`."""
+    """A method that counts what its detector finds. It writes `load`, and `fit` or `train`."""
 
     shipped_path: Path
     body_heights: float = 1.0
@@ -88,9 +88,9 @@ class DetectorMethod(FrameMethod[FrameOptions]):
     def load(self, arrays: Arrays) -> DetectFunction:
         """Returns a model's detector. Raises KeyError or ValueError if the arrays are not whole."""
 
-    @abstractmethod
     def fit(self, training: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto], /) -> Arrays:
         """Returns the arrays of a detector. `held_out` may set a threshold or two, and no more."""
+        raise UsageError(f"The method {self.name} is not trained on marked photos.")
 
     def default_model(self) -> Model:
         return shipped_model(self.shipped_path)

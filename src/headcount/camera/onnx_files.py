@@ -64,8 +64,6 @@ class Layout(NamedTuple):
 class OnnxDetector:
     """Detects people with a graph, whose layout is told from its shapes."""
 
-    threshold = THRESHOLD
-
     def __init__(self, path: Path) -> None:
         self._path = path
         with open_input(path, limit_mb=LIMIT_MB):
@@ -129,7 +127,9 @@ class OnnxDetector:
         """Returns the class of people, if the file lists its classes as Ultralytics' do."""
         listed = None
         with ignoring(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            listed = ast.literal_eval(self._session.get_modelmeta().custom_metadata_map.get("names"))
+            listed = ast.literal_eval(
+                self._session.get_modelmeta().custom_metadata_map.get("names")
+            )
         if not listed or not isinstance(listed, list | dict):
             return None
         names = dict(enumerate(listed)) if isinstance(listed, list) else listed
@@ -166,7 +166,9 @@ def _layout(outputs: Arrays, size: tuple[int, int], person: int | None) -> Layou
     if len(tables) > 1 and boxes:
         others = (n for n, x in tables.items() if n != boxes[0] and len(x) == len(tables[boxes[0]]))
         logits = next(others, None)
-        return _detr_layout(logits, boxes[0], tables[logits].shape, size, person) if logits else None
+        return (
+            _detr_layout(logits, boxes[0], tables[logits].shape, size, person) if logits else None
+        )
     if len(tables) == 1:
         [(name, table)] = tables.items()
         return _yolo_layout(name, table, size, person or 0)
@@ -222,13 +224,18 @@ def _yolo_layout(name: str, table: Floats, size: tuple[int, int], person: int) -
             if np.median(table[:, 0]) > size[0] / 8:
                 return layout("bgr 0-255", with_objectness)
             return layout("bgr 0-255", lambda t, g=grid: with_objectness(_on_grid(t, g)))  # type: ignore[misc]
-    if columns < 5 + (person if columns != 6 else 0) or not 0 <= table[:, 4].min() <= table[:, 4].max() <= 1:
+    if (
+        columns < 5 + (person if columns != 6 else 0)
+        or not 0 <= table[:, 4].min() <= table[:, 4].max() <= 1
+    ):
         return None
     is_listed = columns == 6 and (table[:, 5] == table[:, 5].round()).all()
     if 0 < table[:, :4].max() <= 1:  # RT-DETR gives centres and sizes as shares of the picture.
         score = listed_scores if is_listed else lambda t: t[:, 4 + person]
         return layout(
-            "rgb 0-1", lambda t: (_corners(t[:, :4] * np.tile(size, 2)), score(t)), is_stretched=True
+            "rgb 0-1",
+            lambda t: (_corners(t[:, :4] * np.tile(size, 2)), score(t)),
+            is_stretched=True,
         )
     return layout("rgb 0-1", lambda t: (t[:, :4], listed_scores(t))) if is_listed else None
 

@@ -8,7 +8,6 @@ This module has the pipeline up to a count. `tracking.pipeline` carries it on to
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -82,15 +81,11 @@ class CountingPipeline(FrameProcessor):
             peak_per_m2 = zone.peak_per_m2(_centres(inside, frame)[: people.count])
             zones.append(self._placed(people, inside, frame)._replace(peak_per_m2=peak_per_m2))
         people = self._whole.count(found, frame.time_s, dark=dark)
-        _, points, boxes, _ = self._placed(people, found, frame)
-        return Result(frame, **people._asdict(), points=points, boxes=boxes, zones=tuple(zones))
+        return _result(frame, self._placed(people, found, frame), zones)
 
     def _unknown(self, frame: Frame, flags: tuple[str, ...]) -> Result[Frame]:
         nobody = self._placed(Count(flags=flags), NOBODY, frame)
-        zones = (nobody,) * len(self._zones)
-        return replace(
-            super()._unknown(frame, flags), points=nobody.points, boxes=nobody.boxes, zones=zones
-        )
+        return _result(frame, nobody, [nobody] * len(self._zones))
 
     def _placed(self, people: Count, found: Detections, frame: Frame) -> ZoneCount:
         """Returns a count with the places of its people, within the picture."""
@@ -100,7 +95,15 @@ class CountingPipeline(FrameProcessor):
         starts, sizes = np.hsplit(found.boxes[: people.count], 2)
         starts, ends = np.clip([starts, starts + sizes], 0, np.subtract(frame.size, 1))
         boxes = np.hstack([starts, ends - starts]).round(1).tolist()
-        return ZoneCount(people, boxes=tuple(map(tuple, boxes)))
+        scores = found.scores[: people.count].round(3).tolist()
+        return ZoneCount(people, boxes=tuple(map(tuple, boxes)), scores=tuple(scores))
+
+
+def _result(frame: Frame, whole: ZoneCount, zones: Sequence[ZoneCount]) -> Result[Frame]:
+    people, points, boxes, scores, _ = whole
+    return Result(
+        frame, **people._asdict(), points=points, boxes=boxes, scores=scores, zones=tuple(zones)
+    )
 
 
 def _centres(found: Detections, frame: Frame) -> Floats:

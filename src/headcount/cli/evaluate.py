@@ -17,6 +17,9 @@ def evaluate(
     folds: Annotated[
         str | None, typer.Option(metavar="N|all", help="The split's folds; 5 if not given.")
     ] = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="For doors: as `watch` takes it.")
+    ] = None,
     texture: Annotated[
         bool, typer.Option("--texture", help="For crowd: score the Gabor filters and SVMs.")
     ] = False,
@@ -33,6 +36,12 @@ def evaluate(
         "folds": int(folds) if folds and folds.isdecimal() else folds,
     }
     result = evaluating.evaluate(
-        labels, model=model, method=method, texture=texture, report=report, **unchecked
+        labels,
+        model=model,
+        method=method,
+        detector=detector,
+        texture=texture,
+        report=report,
+        **unchecked,
     )
     print_fields(figures(result), as_json=as_json)

@@ -9,8 +9,15 @@ from headcount.core.files import check_writable
 
 
 def train(
-    method: Annotated[str, typer.Argument(help="A method, such as wifi, heads or novelty.")],
-    labels: Annotated[list[Path], typer.Argument(help="Labels files, one for each room.")],
+    method: Annotated[
+        str, typer.Argument(help="A method, such as wifi, people, heads or novelty.")
+    ],
+    labels: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Labels files, one for each room. For people, also videos, or YOLO or COCO sets."
+        ),
+    ],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     adapt: Annotated[
         Path | None, typer.Option(help="A wifi model from other rooms, to adapt to this one.")
@@ -19,12 +26,12 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a model on labelled recordings, and test it on parts held out."""
-    from headcount.core.labels import read_labels
+    from headcount.jobs.labels import as_labels
     from headcount.jobs.training import trained
     from headcount.methods import find_method
 
     find_method(method)
-    rows = [replace(row, transmitter=transmitter or row.transmitter) for row in read_labels(labels)]
+    rows = [replace(row, transmitter=transmitter or row.transmitter) for row in as_labels(labels)]
     check_writable(out, inputs=[*labels, *filter(None, [adapt]), *(row.path for row in rows)])
     model = trained(method, rows, adapt)
     model.save(out)

@@ -21,7 +21,8 @@ def watch(
     detector: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME|FILE", help="What finds people: motion, heads, faces or a model."
+            metavar="NAME|FILE",
+            help="people (the default), motion, heads, faces, a model or an ONNX file.",
         ),
     ] = None,
     line: Annotated[

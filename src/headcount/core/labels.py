@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike
@@ -19,6 +20,14 @@ END_TOLERANCE_S = 1.0
 
 MODEL_LABELLED = "model-labelled"
 ALIASES = {"start": "start_s", "end": "end_s", "filename": "file", "file_name": "file"}
+
+
+class Door(NamedTuple):
+    """A line (x1, y1, x2, y2) in pixels, and how many truly crossed it each way."""
+
+    line: tuple[float, ...]
+    entered: int
+    exited: int
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -42,6 +51,7 @@ class Label:
     transmitter: str | None = None
     carrier_ghz: float | None = None
     aspect: float | None = None
+    door: Door | None = None
     group: str = ""
     table: str = ""
     place: str = ""
@@ -141,6 +151,7 @@ def label_of(row: Row, path: Path, table: Path) -> Label:
         transmitter=row.text("transmitter") or None,
         carrier_ghz=_between(row, "carrier_ghz", 0.5, 100),
         aspect=_between(row, "aspect", 0.1, 10),
+        door=_door(row),
         group=_folded(row.text("group")) or str(path),
         table=str(table),
         place=row.place,
@@ -162,6 +173,25 @@ def _between(row: Row, column: str, least: float, most: float) -> float | None:
     if (value := row.number(column)) is not None and not least <= value <= most:
         raise row.error(f"{column} is {value:g}. Write a number from {least:g} to {most:g}.")
     return value
+
+
+def _door(row: Row) -> Door | None:
+    # Other tools write their own things under `line`, so it is a door only beside a total.
+    if not (row.text("entered") or row.text("exited")):
+        return None
+    totals = []
+    for column in ("entered", "exited"):
+        if (total := row.number(column, whole=True)) is None or not 0 <= total <= MOST_PEOPLE:
+            raise row.error(f"{column} is {row.text(column)!r}. Write how many crossed, or 0.")
+        totals.append(int(total))
+    typed = row.text("line").strip("()[] ")
+    # Commas part the numbers, unless spaces or semicolons do. Then they are decimal marks.
+    parts = re.split(r",?[\s;]+,?", typed)
+    parts = parts if len(parts) == 4 else re.split(r"[\s,;]+", typed)
+    if len(parts) != 4:
+        raise row.error(f"line is {typed!r}. Write its ends as four numbers: X1 Y1 X2 Y2.")
+    ends = [replace(row, cells={"line": part}).number("line") or 0.0 for part in parts]
+    return Door(tuple(ends), *totals)
 
 
 def _abnormal(row: Row) -> bool | None:

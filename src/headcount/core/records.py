@@ -40,7 +40,8 @@ class Reading:
     `low` to `high` is a 90% range. All three numbers are None when the count is unknown, and
     `flags` then says why. `time_s` is a frame's time or a window's end, from the start of the
     source. `points` (x, y) and `boxes` (left, top, width, height) are in pixels of the upright
-    picture. `measurements` holds, by name, whatever else the method measures.
+    picture, and `scores` says how sure each box is, from 0 to 1. `measurements` holds, by name,
+    whatever else the method measures.
     """
 
     source: str
@@ -54,6 +55,7 @@ class Reading:
     activity: str | None = None
     points: tuple[tuple[float, float], ...] | None = None
     boxes: tuple[Box, ...] | None = None
+    scores: tuple[float, ...] | None = None
     measurements: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
@@ -87,7 +89,8 @@ class Moment:
     `count` is everyone in view, with a 90% range from `low` to `high`. They are None while the
     camera is covered or silent. `score` is None then too, and while learning. A higher score is
     stranger, and `where` is the strangest place. `entered` and `exited` have a running total for
-    each line, and `zones` has a count for each zone.
+    each line, with its low and high in `entered_range` and `exited_range`. `crossings` are those
+    that were just counted, and `zones` has a count for each zone.
     """
 
     source: str = ""
@@ -103,6 +106,8 @@ class Moment:
     flags: tuple[str, ...]
     entered: tuple[int, ...] | None = None
     exited: tuple[int, ...] | None = None
+    entered_range: tuple[tuple[int, int], ...] | None = None
+    exited_range: tuple[tuple[int, int], ...] | None = None
     crossings: tuple[Crossing, ...] | None = None
     zones: tuple[int | None, ...] | None = None
 
@@ -133,7 +138,10 @@ class Description:
 
 
 # JSON has these fields only where they apply, and not as null.
-_LEFT_OUT_IF_NONE = {"activity", "points", "boxes", "entered", "exited", "crossings", "zones"}
+_LEFT_OUT_IF_NONE = {
+    *("activity", "points", "boxes", "scores", "zones"),
+    *("entered", "exited", "entered_range", "exited_range", "crossings"),
+}
 
 
 def field_values(record: Any) -> dict[str, Any]:

@@ -99,12 +99,22 @@ class Alarm(NamedTuple):
     where: Box | None
 
 
+class LineTotals(NamedTuple):
+    """The entries and exits over one line so far, each with the low and high of its range."""
+
+    entered: int = 0
+    exited: int = 0
+    entered_range: tuple[int, int] = (0, 0)
+    exited_range: tuple[int, int] = (0, 0)
+
+
 class ZoneCount(NamedTuple):
     """Who is in one zone of a picture. The peak is known only where the ground is."""
 
     people: Count
     points: tuple[tuple[float, float], ...] | None = None
     boxes: tuple[Box, ...] | None = None
+    scores: tuple[float, ...] | None = None
     peak_per_m2: float | None = None
 
 
@@ -121,9 +131,11 @@ class Result(Generic[SampleT]):
         activity: What the people are doing.
         points: The x and y of each person, in pixels of the full picture.
         boxes: The left, top, width and height of each person, in the same pixels.
+        scores: How sure each of `boxes` is, from 0 to 1.
         zones: The count in each zone that was asked for.
         tracks: The people who are being followed.
         crossings: The crossings of lines that were completed in this frame.
+        totals: The running totals of each line.
         alarm: How strange the movement is.
         regions: The connected crowds, the largest first.
         density_map: For each cell of a grid over the picture, its class of density, from 0 to 3.
@@ -145,9 +157,11 @@ class Result(Generic[SampleT]):
     activity: str | None = None
     points: tuple[tuple[float, float], ...] | None = None
     boxes: tuple[Box, ...] | None = None
+    scores: tuple[float, ...] | None = None
     zones: tuple[ZoneCount, ...] = ()
     tracks: tuple[Track, ...] = ()
     crossings: tuple[Crossing, ...] = ()
+    totals: tuple[LineTotals, ...] = ()
     alarm: Alarm | None = None
     regions: tuple[Region, ...] = ()
     density_map: Integers | None = None
@@ -157,11 +171,13 @@ class Result(Generic[SampleT]):
     def counted(self) -> ZoneCount:
         """The part that a reading reports: the first zone if there is one, and otherwise all."""
         whole = Count(self.count, self.low, self.high, self.flags)
-        return self.zones[0] if self.zones else ZoneCount(whole, self.points, self.boxes)
+        return (
+            self.zones[0] if self.zones else ZoneCount(whole, self.points, self.boxes, self.scores)
+        )
 
     def reading(self, source: str, method: str) -> Reading:
         """Returns the result as `count` reports it."""
-        people, points, boxes, _ = self.counted
+        people, points, boxes, scores, _ = self.counted
         return Reading(
             source=source,
             time_s=round(self.sample.end_s, 6),
@@ -171,5 +187,6 @@ class Result(Generic[SampleT]):
             activity=self.activity,
             points=points,
             boxes=boxes,
+            scores=scores,
             measurements=dict(self.measurements),
         )

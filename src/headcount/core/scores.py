@@ -43,6 +43,8 @@ class Evaluation:
     For alarms, `accuracy`, `precision`, `recall` and `f1` are of the abnormal flag, and `auc`,
     `eer` and `decidability` of the score. For density classes they are means over the classes.
     For a seated crowd, `final_mae`, `nmse` and `convergence_s` have one value for each span.
+    For doors, `crossings` is the true total, `wrong` sums the errors of every row and direction,
+    and `coverage` is the share of rows whose ranges held both totals.
     """
 
     method: str
@@ -66,6 +68,8 @@ class Evaluation:
     final_mae: float | None = None
     nmse: float | None = None
     convergence_s: float | None = None
+    crossings: int | None = None
+    wrong: int | None = None
 
 
 def evaluation(outcomes: Sequence[Outcome], *, method: str, split: str | None) -> Evaluation:

@@ -1,10 +1,12 @@
 """Scoring a model, or a method under a split, on labelled data."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from headcount.camera.detector import DetectFunction
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike, check_writable
 from headcount.core.labels import Label
@@ -29,6 +31,7 @@ def evaluate(
     method: str | None = None,
     split: Split | None = None,
     folds: int | Literal["all"] | None = None,
+    detector: PathLike | Model | DetectFunction | None = None,
     texture: bool = False,
     report: PathLike | None = None,
 ) -> Evaluation:
@@ -41,6 +44,8 @@ def evaluate(
         method: The name of a method. Without a `split`, its shipped model is scored.
         split: Trains and tests within the labels, holding out by "group", "time" or "random".
         folds: The split's number of folds, or "all" for one for each group. By default it is 5.
+        detector: For labels of doors, the detector as `watch` takes it. A `model` or a `method`
+            that detects people can stand in its place.
         texture: For `crowd`, scores the Gabor filters and SVMs in place of the network.
         report: An HTML page to write, with plots.
 
@@ -48,31 +53,53 @@ def evaluate(
         >>> headcount.evaluate([{"file": "hall.jpg", "count": 4}], method="heads").mae
         1.0
     """
-    _check_split(model, method, split, folds)
-    chosen = None if split else chosen_model(model, method)
-    scorer = find_method(chosen.method if chosen else str(method))
-    options, rows = scorer.chosen_options(texture=texture or None), as_labels(labels, *more)
+    rows = as_labels(labels, *more)
     if report is not None:
-        stored = [] if model is None or isinstance(model, Model) else [Path(model)]
+        stored = [Path(each) for each in (model, detector) if isinstance(each, str | os.PathLike)]
         read = {path for row in rows for path in (Path(row.table), row.path)}
         check_writable(Path(report), inputs=[*stored, *read])
-
-    if chosen:
-        outcomes = list(scorer.score(rows, chosen, options))
+    if any(row.door for row in rows):
+        if split or folds or texture:
+            raise UsageError("Doors are scored as they are, with no split, folds or texture.")
+        result, outcomes = _of_doors(rows, detector, model, method)
+    elif detector is not None:
+        raise UsageError("A detector is scored on doors: labels with line, entered and exited.")
     else:
-        assert split
-        number = None if folds == "all" else folds or FOLDS
-        outcomes = list(_across_folds(scorer, options, rows, split, number))
-    if not outcomes:
-        raise HeadcountError(
-            f"{rows[0].table} has no span long enough to score. Label longer spans."
-        )
-    result = scorer.evaluation(outcomes, split=split)
+        _check_split(model, method, split, folds)
+        chosen = None if split else chosen_model(model, method)
+        scorer = find_method(chosen.method if chosen else str(method))
+        options = scorer.chosen_options(texture=texture or None)
+        if chosen:
+            outcomes = list(scorer.score(rows, chosen, options))
+        else:
+            assert split
+            number = None if folds == "all" else folds or FOLDS
+            outcomes = list(_across_folds(scorer, options, rows, split, number))
+        if not outcomes:
+            raise HeadcountError(
+                f"{rows[0].table} has no span long enough to score. Label longer spans."
+            )
+        result = scorer.evaluation(outcomes, split=split)
     if report is not None:
-        from headcount.reports.pages import write_report  # Matplotlib is slow to import
+        from headcount.reports.pages import write_report  # Matplotlib is slow to import.
 
         write_report(Path(report), result, outcomes)
     return result
+
+
+def _of_doors(
+    rows: Sequence[Label], *named: PathLike | Model | DetectFunction | None
+) -> tuple[Evaluation, list[Any]]:
+    """Scores the one detector among `named`, or the default, against the doors' true totals."""
+    from headcount.camera.detectors import DEFAULT_DETECTOR, detector_factory
+    from headcount.camera.doors import door_evaluation, score_doors
+
+    chosen, *others = [each for each in named if each is not None] or [DEFAULT_DETECTOR]
+    if others:
+        raise UsageError("Give one detector, model or method.")
+    outcomes = list(score_doors(rows, detector_factory(chosen)))
+    name = chosen.method if isinstance(chosen, Model) else getattr(chosen, "__name__", str(chosen))
+    return door_evaluation(outcomes, method=name), outcomes
 
 
 def _check_split(model: object, method: str | None, split: str | None, folds: object) -> None:

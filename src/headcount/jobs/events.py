@@ -53,9 +53,11 @@ class EventLog:
         totals = [f"{self._tracks} track(s), and at most {self._most} in view at once"]
         for number, most in enumerate(self._most_in_zones, 1):
             totals.append(f"zone {number}: at most {most} at once")
-        pairs = zip(last.entered or (), last.exited or (), strict=True)
-        for number, (entered, exited) in enumerate(pairs, 1):
-            totals.append(f"line {number}: {entered} entered, {exited} exited")
+        ranges = zip(last.entered_range or (), last.exited_range or (), strict=True)
+        lines = zip(last.entered or (), last.exited or (), ranges, strict=True)
+        for number, (entered, exited, both) in enumerate(lines, 1):
+            within = ", and ".join(f"{low} to {high}" for low, high in both)
+            totals.append(f"line {number}: {entered} entered, {exited} exited (ranges {within})")
         yield from (Event(0, last.time_s, what) for what in totals)
 
 

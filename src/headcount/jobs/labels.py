@@ -8,11 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
+from headcount.camera.kinds import picture_kind
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import PathLike
+from headcount.core.files import PathLike, head_of
 from headcount.core.labels import ALIASES, Label, label_of, locate, read_labels
 from headcount.core.sources import InMemory
 from headcount.core.tables import Row, column_name
+from headcount.jobs.box_files import read_coco, read_yolo
 from headcount.jobs.inputs import as_source
 
 
@@ -34,10 +36,24 @@ def as_labels(*given: Labels) -> list[Label]:
         files += [each for each in listed if isinstance(each, str | os.PathLike)]
         if rows := [each for each in listed if not isinstance(each, str | os.PathLike)]:
             tables.append(rows)
-    labels, held = read_labels(files) if files or not tables else [], _HeldSources()
+    if not files and not tables:
+        raise UsageError("Give at least one labels file.")
+    labels = [label for path in dict.fromkeys(map(Path, files)) for label in _of_file(path)]
+    held = _HeldSources()
     for number, rows in enumerate(tables, 1):
         labels += _of_rows(rows, "The labels" + f" {number}" * (len(tables) > 1), held)
     return labels
+
+
+def _of_file(path: Path) -> list[Label]:
+    """Returns the labels of a CSV file or a YOLO or COCO set. A video is one row with no facts."""
+    if os.path.isdir(path) or path.suffix.lower() in (".yaml", ".yml"):  # noqa: PTH112
+        return read_yolo(path)
+    if path.suffix.lower() == ".json":
+        return read_coco(path)
+    if picture_kind(head_of(path)) == "video":
+        return [Label(path=path.resolve(), group=str(path), table=str(path), place=str(path))]
+    return read_labels(path)
 
 
 class _HeldSources:

@@ -19,6 +19,7 @@ def train(
         method: The method's name, such as "wifi".
         labels: A labels file or a list of them; or one file's rows, as a list of dicts or a
             DataFrame. A row's `file` may then be a `wifi.Capture`, an RGB array or a PIL image.
+            For `people`, it may also be a video, a YOLO set's folder or a COCO file.
         more: Further labels. Give each room its own.
         adapt: A `wifi` model of other rooms. The labels then need only be the new room's empty.
 

@@ -10,7 +10,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from headcount.camera.detector import DetectFunction
@@ -20,7 +19,6 @@ from headcount.camera.frames import timed_frames
 from headcount.camera.lines import checked_line
 from headcount.camera.tracking.mot import ListedDetector, read_detections, track_line
 from headcount.camera.zones import Zone, as_zone
-from headcount.core.arrays import Integers
 from headcount.core.errors import UsageError
 from headcount.core.files import PathLike, check_writable, replacing
 from headcount.core.model import Model
@@ -63,8 +61,8 @@ def watch(
         video: A file, a folder, a list of files or a live address. With `rate_hz`, any iterable
             of RGB arrays or PIL images.
         rate_hz: The frames a second of pictures in memory.
-        detector: What finds the people: a name such as "motion", a model or its file, or a
-            function from an RGB array to `Detections`.
+        detector: What finds the people: "people" (the default), "motion", "heads" or "faces"; a
+            model or its file; an ONNX file; or a function from an RGB array to `Detections`.
         lines: Each is (x1, y1, x2, y2). Drawn downwards, left to right is an entry.
         zones: Each is a `Zone`, or its corners in pixels.
         model: A `novelty` or `behaviour` model for the alarms, or its file.
@@ -175,7 +173,7 @@ class Watching(Job[Moment]):
         )
 
     def records(self, source: Source) -> Iterator[Moment]:
-        totals, is_scored, number = np.zeros((len(self._lines), 2), int), False, 0
+        is_scored, number = False, 0
         with ExitStack() as files:
             tracks, crossings, mp4 = (
                 p and files.enter_context(replacing(p)) for p in self._outputs
@@ -184,12 +182,12 @@ class Watching(Job[Moment]):
             if crossings:
                 crossings.write(CROSSINGS_HEADER.encode())
             for number, result in enumerate(self.results(source)):
-                for each in result.crossings:
-                    totals[each.line - 1, int(each.direction == "out")] += 1
-                    if crossings:
-                        row = f"{each.time_s},{each.line},{each.direction},{each.track}\r\n"
-                        crossings.write(row.encode())
-                moment = _moment(result, str(source), number, totals)
+                moment = _moment(result, str(source), number)
+                if crossings:
+                    rows = (
+                        f"{c.time_s},{c.line},{c.direction},{c.track}\r\n" for c in result.crossings
+                    )
+                    crossings.write("".join(rows).encode())
                 if tracks:
                     rows = (track_line(number, t.id, t.box, t.score) for t in moment.tracks)
                     tracks.write("".join(rows).encode())
@@ -204,9 +202,9 @@ class Watching(Job[Moment]):
             log.warning("%s has %d frames, but the detections run to %d.", source, *lengths)
 
 
-def _moment(result: Result[Frame], source: str, number: int, totals: Integers) -> Moment:
-    """Returns the public view of a result, given each line's entries and exits so far."""
-    alarm, (entered, exited) = result.alarm, totals.T.tolist()
+def _moment(result: Result[Frame], source: str, number: int) -> Moment:
+    """Returns the public view of a result."""
+    alarm, totals = result.alarm, result.totals
     return Moment(
         source=source,
         frame=number,
@@ -219,9 +217,11 @@ def _moment(result: Result[Frame], source: str, number: int, totals: Integers) -
         where=alarm.where if alarm else None,
         tracks=result.tracks,
         flags=result.flags,
-        entered=tuple(entered) or None,
-        exited=tuple(exited) or None,
-        crossings=result.crossings if entered else None,
+        entered=tuple(line.entered for line in totals) or None,
+        exited=tuple(line.exited for line in totals) or None,
+        entered_range=tuple(line.entered_range for line in totals) or None,
+        exited_range=tuple(line.exited_range for line in totals) or None,
+        crossings=result.crossings if totals else None,
         zones=tuple(zone.people.count for zone in result.zones) or None,
     )
 

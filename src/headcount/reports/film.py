@@ -76,8 +76,22 @@ def _draw_lines(image: Image.Image, moment: Moment, lines: Sequence[Line], scale
     for line, entered, exited in zip(lines, moment.entered or (), moment.exited or (), strict=True):
         x1, y1, x2, y2 = (scale * value for value in line)
         pen.line((x1, y1, x2, y2), YELLOW, thick)
+        _draw_arrow(pen, complex(x1, y1), complex(x2, y2), thick)
         place, words = (0.2 * x1 + 0.8 * x2, 0.2 * y1 + 0.8 * y2), f"in {entered}  out {exited}"
         pen.text(place, words, YELLOW, font, "mb", stroke_width=2, stroke_fill=BLACK)
+
+
+def _draw_arrow(pen: ImageDraw.ImageDraw, start: complex, end: complex, thick: int) -> None:
+    """Draws an arrow over a line's middle that points the way of an entry."""
+    middle, step = (start + end) / 2, -1j * (end - start) / abs(end - start) * 5 * thick
+    tip = middle + 2 * step
+    for points in ([middle - step, tip], [tip - step * (1 + 0.6j), tip, tip - step * (1 - 0.6j)]):
+        pen.line([(point.real, point.imag) for point in points], YELLOW, thick)
+    words_at = tip + step
+    font = ImageFont.load_default(7 * thick)
+    pen.text(
+        (words_at.real, words_at.imag), "in", YELLOW, font, "mm", stroke_width=2, stroke_fill=BLACK
+    )
 
 
 def _draw_alarm(image: Image.Image, moment: Moment) -> None:

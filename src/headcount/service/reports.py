@@ -34,7 +34,7 @@ class Report:
 
 def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:
     """Returns what the site needs of any method's result."""
-    people, _, _, peak_per_m2 = result.counted
+    people, *_, peak_per_m2 = result.counted
     entered = sum(crossing.direction == "in" for crossing in result.crossings)
     if setup.gives(Quantity.ACTIVITY):
         details["activity"] = result.activity

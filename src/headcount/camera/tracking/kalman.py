@@ -1,88 +1,85 @@
-"""A Kalman filter for one box that moves at a nearly steady speed."""
+"""Kalman filters for boxes that move at a nearly steady speed, all of a frame's at once.
+
+A box's centre x, centre y, width and height are independent, so a state has shape (4, 5): for each
+coordinate its position, its speed, their variances and their covariance.
+"""
 
 import numpy as np
 
 from headcount.core.arrays import Floats
-from headcount.core.compiled import compiled
 
-# For the centre's x and y, the width and the height, all in units of the box's height.
+# For each coordinate, in heights of a person: the error of a detection, how quickly the speed
+# wanders, and how fast someone may be going when first seen.
 MEASURING_NOISE = np.array([0.05, 0.05, 0.08, 0.08])
 ACCELERATION_PER_S = np.array([0.45, 0.25, 0.03, 0.06])
 FIRST_SPEED_PER_S = np.array([1.0, 0.5, 0.05, 0.1])
 
-
-class BoxFilter:
-    """The four coordinates are independent, so each has its own position and speed."""
-
-    def __init__(self, box: Floats) -> None:
-        self.box, self._state = box, _first_state(box)
-
-    def predict(self, step_s: float) -> None:
-        self.box = _predict(self._state, float(step_s))
-
-    def surprise(self, boxes: Floats) -> tuple[Floats, float]:
-        """Each box's squared Mahalanobis distance, and the log of how vague the prediction is."""
-        return _surprise(self._state, boxes)
-
-    def update(self, box: Floats, trust: float) -> None:
-        self.box = _update(self._state, box, trust)
+# Someone who is seen from above, or lies down, has a box at least this many times as wide as an
+# upright person of that height. They can move as fast up the picture as across it.
+UPRIGHT_ASPECT = 0.45
 
 
-@compiled
-def _first_state(box: Floats) -> Floats:
-    """A row for each coordinate: position, speed, their variances, and their covariance."""
+def first_state(box: Floats, body_heights: float) -> Floats:
+    """Returns the state of someone who was just detected, and may be moving any way."""
     state = np.zeros((4, 5))
-    for k in range(4):
-        state[k, 0] = _coordinate(box, k)
-        state[k, 2] = (MEASURING_NOISE[k] * box[3]) ** 2
-        state[k, 3] = (FIRST_SPEED_PER_S[k] * box[3]) ** 2
+    state[:, 0] = _coordinates(box)
+    state[:, 2] = (MEASURING_NOISE * _size_px(box)) ** 2
+    state[:, 3] = (_by_pose(FIRST_SPEED_PER_S, box) * _size_px(box) * body_heights**0.5) ** 2
     return state
 
 
-@compiled
-def _predict(state: Floats, step_s: float) -> Floats:
-    height = state[3, 0]
-    for k in range(4):
-        position, speed, variance, speed_variance, covariance = state[k]
-        noise, position = (ACCELERATION_PER_S[k] * height) ** 2 * step_s, position + speed * step_s
-        state[k, 0] = position if k < 2 else max(position, 1)
-        state[k, 2] = variance + step_s * (2 * covariance + step_s * (speed_variance + noise / 3))
-        state[k, 3] = speed_variance + noise
-        state[k, 4] = covariance + step_s * (speed_variance + noise / 2)
-    return _box(state)
+def predicted(states: Floats, step_s: float, body_heights: float) -> Floats:
+    """Returns states of shape (n, 4, 5), moved on by `step_s`."""
+    position, speed, variance, speed_variance, covariance = states.transpose(2, 0, 1)
+    acceleration = _by_pose(ACCELERATION_PER_S, position) * _size_px(position)
+    noise = acceleration**2 * body_heights * step_s
+    position = position + speed * step_s
+    position[:, 2:] = np.maximum(position[:, 2:], 1)
+    variance = variance + step_s * (2 * covariance + step_s * (speed_variance + noise / 3))
+    covariance = covariance + step_s * (speed_variance + noise / 2)
+    return np.stack([position, speed, variance, speed_variance + noise, covariance], axis=-1)
 
 
-@compiled
-def _surprise(state: Floats, boxes: Floats) -> tuple[Floats, float]:
-    distances, vagueness = np.zeros(len(boxes)), 0.0
-    for k in range(4):
-        noise = (MEASURING_NOISE[k] * state[3, 0]) ** 2
-        variance = state[k, 2] + noise
-        vagueness += np.log(variance / noise) if k < 2 else 0
-        for index, box in enumerate(boxes):
-            distances[index] += (_coordinate(box, k) - state[k, 0]) ** 2 / variance
-    return distances, vagueness
+def updated(states: Floats, boxes: Floats, trust: Floats) -> Floats:
+    """Returns states corrected by a box each. A `trust` below 1 makes that box count for less."""
+    position, speed, variance, speed_variance, covariance = states.transpose(2, 0, 1)
+    error = _coordinates(boxes) - position
+    error_variance = variance + (MEASURING_NOISE * _size_px(boxes) / trust[:, None]) ** 2
+    gain, speed_gain = variance / error_variance, covariance / error_variance
+    moved = position + gain * error, speed + speed_gain * error
+    spreads = variance * (1 - gain), speed_variance - speed_gain * covariance
+    return np.stack([*moved, *spreads, covariance * (1 - gain)], axis=-1)
 
 
-@compiled
-def _update(state: Floats, box: Floats, trust: float) -> Floats:
-    for k in range(4):
-        position, speed, variance, speed_variance, covariance = state[k]
-        error = _coordinate(box, k) - position
-        error_variance = variance + (MEASURING_NOISE[k] * box[3] / trust) ** 2
-        gain, speed_gain = variance / error_variance, covariance / error_variance
-        state[k, 0], state[k, 1] = position + gain * error, speed + speed_gain * error
-        state[k, 2], state[k, 3] = variance * (1 - gain), speed_variance - speed_gain * covariance
-        state[k, 4] = covariance * (1 - gain)
-    return _box(state)
+def mahalanobis_sq(states: Floats, boxes: Floats) -> tuple[Floats, Floats]:
+    """Returns each state's squared distance to each box, and how vague each state's place is.
+
+    The shapes are (states, boxes) and (states,). The second is a log determinant, which stops a
+    track that could be anywhere from seeming near to every box.
+    """
+    noise = (MEASURING_NOISE * _size_px(states[..., 0])) ** 2
+    variance = states[..., 2] + noise
+    errors = _coordinates(boxes) - states[:, None, :, 0]
+    return (errors**2 / variance[:, None]).sum(axis=2), np.log(variance / noise)[:, :2].sum(axis=1)
 
 
-@compiled
-def _coordinate(box: Floats, k: int) -> float:
-    return float(box[k] + box[k + 2] / 2 if k < 2 else box[k])
+def boxes_of(states: Floats, ahead_s: float = 0) -> Floats:
+    """Returns each state's left, top, width and height, `ahead_s` from now."""
+    centres = states[..., :2, 0] + ahead_s * states[..., :2, 1]
+    return np.concatenate([centres - states[..., 2:, 0] / 2, states[..., 2:, 0]], axis=-1)
 
 
-@compiled
-def _box(state: Floats) -> Floats:
-    x, y, width, height = state[:, 0]
-    return np.array([x - width / 2, y - height / 2, width, height])
+def _coordinates(boxes: Floats) -> Floats:
+    return np.concatenate([boxes[..., :2] + boxes[..., 2:] / 2, boxes[..., 2:]], axis=-1)
+
+
+def _size_px(boxes: Floats) -> Floats:
+    """Returns the size that errors and speeds scale with: the height, unless a box is wide."""
+    return np.maximum(boxes[..., 3:], 1.5 * boxes[..., 2:3])
+
+
+def _by_pose(of_upright: Floats, boxes: Floats) -> Floats:
+    """Returns speeds that are the same in both directions where a box is not an upright one."""
+    aspect = boxes[..., 2:3] / np.maximum(boxes[..., 3:], 1)
+    from_above = np.clip(aspect / UPRIGHT_ASPECT - 1, 0, 1)
+    return of_upright + from_above * (of_upright[[0, 0, 3, 3]] - of_upright)

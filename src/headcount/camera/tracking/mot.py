@@ -27,6 +27,7 @@ class ListedDetector(Detector):
 
     needs_full_frames = False
     works_when_covered = True
+    new_track_score = 0.6
 
     def __init__(self, by_frame: dict[int, Detections]) -> None:
         self._by_frame = by_frame

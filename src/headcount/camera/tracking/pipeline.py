@@ -12,14 +12,14 @@ from headcount.camera.alarms import AlarmScorer, is_warm, scored_from_the_start
 from headcount.camera.detector import Detector
 from headcount.camera.frame import Frame
 from headcount.camera.health import CheckedFrame
-from headcount.camera.lines import Line, LineCounter, check_within
+from headcount.camera.lines import Line, LineCounter, UntrackedMovement, check_within, line_totals
 from headcount.camera.pipeline import CameraPipeline
 from headcount.camera.stabiliser import Stabiliser, SteadyFrame
 from headcount.camera.tracking.tracker import Tracker
 from headcount.camera.zones import Zone
 from headcount.core.arrays import Bytes
 from headcount.core.records import Count, Flag, Track, flags_where
-from headcount.core.results import Alarm, Result, ZoneCount
+from headcount.core.results import Alarm, LineTotals, Result, ZoneCount
 
 # People are missed behind one another, and things are counted. On PETS09, a range of this share
 # each way, and at least one person, holds the truth in over 90% of frames.
@@ -52,8 +52,13 @@ class TrackingPipeline(CameraPipeline):
     ) -> None:
         super().__init__(zones, allow_slides=False)
         self._detector, self._scorer, self._keep_pictures = detector, scorer, keep_pictures
-        self._stabiliser, self._tracker = Stabiliser(), Tracker()
-        self._lines, self._counters = lines, list[LineCounter]()
+        self._stabiliser = Stabiliser()
+        self._tracker = Tracker(
+            new_track_score=detector.new_track_score,
+            body_heights=detector.body_heights,
+            longest_rest_s=detector.longest_rest_s,
+        )
+        self._lines, self._doors = lines, list[tuple[LineCounter, UntrackedMovement]]()
         self._warm_up_s = max(detector.warm_up_s, scorer.warm_up_s if scorer else 0)
         self._waiting: list[_Waiting] | None = []
         self._tracks: tuple[Track, ...] = ()
@@ -81,12 +86,19 @@ class TrackingPipeline(CameraPipeline):
         first_frames = [each.steady for each in self._waiting]
         return self.finish() if is_warm(first_frames, self._warm_up_s) else []
 
+    def _unknown(self, frame: Frame, flags: tuple[str, ...]) -> Result[Frame]:
+        totals = tuple(line_totals(*door) for door in self._doors)
+        before_any_frame = (LineTotals(),) * len(self._lines)
+        return replace(super()._unknown(frame, flags), totals=totals or before_any_frame)
+
     def _place_lines(self, steady: SteadyFrame) -> None:
         # Lines lie in the steadied picture with the tracks, so a shaking camera crosses nobody.
         to_steady = np.tile(np.divide(steady.size, steady.frame_size), 2)
         for number, line in enumerate(self._lines, 1):
             check_within(line, steady.frame_size)
-            self._counters.append(LineCounter((to_steady * line).tolist(), number=number))
+            ends = (to_steady * line).tolist()
+            counter = LineCounter(ends, number=number, size=steady.size)
+            self._doors.append((counter, UntrackedMovement(ends)))
 
     def _packed(self, checked: CheckedFrame, steady: SteadyFrame) -> _Waiting:
         # Four seconds of full frames can take gigabytes.
@@ -99,7 +111,10 @@ class TrackingPipeline(CameraPipeline):
     def _result(self, waiting: _Waiting, alarm: Alarm | None) -> Result[Frame]:
         checked, steady, jpeg = waiting
         followed = self._follow(checked, steady)
-        crossings = [each.update(followed, steady.time_s) for each in self._counters]
+        crossings = []
+        for counter, movement in self._doors:
+            crossings += counter.update(followed, steady.time_s)
+            movement.update(steady.grey, followed, steady.time_s)
         tracks = tuple(
             Track(each.id, steady.reported_box(each.box), round(each.score, 2)) for each in followed
         )
@@ -116,18 +131,20 @@ class TrackingPipeline(CameraPipeline):
                 boxes=tuple(track.box for track in tracks),
                 zones=tuple(_count_in(zone, tracks, flags) for zone in self._zones),
             )
-        return replace(result, tracks=tracks, crossings=sum(map(tuple, crossings), ()), alarm=alarm)
+        return replace(result, tracks=tracks, crossings=tuple(crossings), alarm=alarm)
 
     def _follow(self, checked: CheckedFrame, steady: SteadyFrame) -> tuple[Track, ...]:
         """Returns who is there now, in pixels of the steadied picture."""
         if self._detector.is_due(steady, steady.time_s - self._detected_s):
-            expected = steady.to_frame(self._tracker.advance(steady.time_s))
+            expected = steady.to_frame(self._tracker.expected_at(steady.time_s))
             found = self._detector.detect(checked, steady, expected)
             found = replace(found, boxes=steady.from_frame(found.boxes))
             self._tracks = self._tracker.update(found, steady.time_s, steady.rgb)
             self._detected_s = steady.time_s
         elif steady.covered:
             self._tracks = ()
+        elif not steady.repeat:
+            self._tracks = self._tracker.tracks_at(steady.time_s)
         return self._tracks
 
 

@@ -1,126 +1,342 @@
-"""From each frame's boxes to people with identities."""
+"""From each frame's detections to people with identities."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from headcount.camera.tracking.appearance import looks, unlikeness
-from headcount.camera.tracking.kalman import BoxFilter
-from headcount.core.arrays import Booleans, Bytes, Floats
-from headcount.core.boxes import areas, intersections
-from headcount.core.records import Track
+from headcount.camera.frame import grey_of
+from headcount.camera.tracking import kalman
+from headcount.camera.tracking.cues import (
+    colour_distances,
+    colours,
+    flow_of,
+    is_unchanged,
+    patch_of,
+)
+from headcount.core.arrays import Booleans, Bytes, Floats, Integers
+from headcount.core.boxes import areas, intersections, overlaps
+from headcount.core.errors import UsageError
+from headcount.core.records import Box, Track
 from headcount.core.results import Detections
 
-CONFIRM_S, CONFIRM_HITS = 0.2, 3
-SHOWN_UNSEEN_S, SHOWN_HIDDEN_S, REMEMBERED_S = 0.3, 1.0, 3.0
-LOOK_MEMORY_S = 2.0
-LONGEST_REST_S, REST_HEIGHTS = 600.0, 0.1
-"""What keeps to one spot for longer is let fade into the background: it may be a suitcase."""
+# A track is confirmed by this many strong detections over this long. At a low frame rate, two do.
+CONFIRM_HITS = 3
+CONFIRM_S = 0.07
+SLOW_CONFIRM_S = 0.3
 
-LEAST_NEW_SCORE = 0.6
-GATE, MOST_COST, LOOK_WEIGHT = 18.0, 26.0, 3.0
+# Until then, it is dropped if it goes undetected for longer than this.
+TENTATIVE_S = 0.15
+
+# Someone who is no longer detected is still reported for the first time, or for the second while
+# behind another person, or for the third while optical flow sees them walk on.
+SHOWN_UNSEEN_S = 0.3
+SHOWN_HIDDEN_S = 0.7
+SHOWN_CARRIED_S = 1.0
+
+# They get their identity back if they are detected again within this long.
+REMEMBERED_S = 2.0
+
+# For this long after they were last followed, their box still says where they are.
+RECENT_S = 1.0
+
+# Flow carries on only those who move at least this many of their sizes a second. What is slower
+# may be the background that they left.
+CARRIED_SIZES_PER_S = 0.25
+
+# A weak detection, or a move by flow, is taken to be this much as exact as a strong detection.
+WEAK_TRUST = 0.6
+
+# Someone has walked once they are this many of their box's sizes from where they began.
+WALKED_SIZES = 1.0
+
+# Between detections, a track is moved on at its speed for at most this long.
+MOST_AHEAD_S = 0.2
+
+# A track's colours are a mean over about this long.
+COLOUR_MEMORY_S = 2.0
+
+# About the 99.9% point of chi-squared with 4 degrees of freedom: a farther box is someone else.
+MAHALANOBIS_GATE = 18.0
+COLOUR_WEIGHT = 2.0
+MOST_COST = 26.0
+
+# A box that fails that gate is still the same person if it overlaps them by this IoU, as when
+# their legs come into view. A weak detection must always overlap so.
+LEAST_IOU = 0.35
+
+# No track starts on a box that lies this much inside one that was just matched.
+DUPLICATE_SHARE = 0.8
+
+# Someone is at rest while their box moves by less than this share of its height.
+REST_HEIGHTS = 0.1
 
 
 @dataclass(eq=False)
-class Followed:
-    """`id` is 0 until the track is confirmed. `first_box` is where it began.
+class TrackState:
+    """All that is known of one person. `id` is 0 until the track is confirmed."""
 
-    Since `rest_s` it has stayed near `rest_box`.
-    """
-
-    filter: BoxFilter
-    look: Floats
-    first_box: Floats
+    state: Floats
+    colours: Floats | None
+    first_box: Box
     first_s: float
-    seen_s: float
     score: float
     hits: int = 1
     id: int = 0
 
     def __post_init__(self) -> None:
-        self.rest_box, self.rest_s = self.first_box, self.first_s
+        self.seen_s = self.carried_s = self.rest_s = self.first_s
+        self.rest_box: Floats = np.array(self.first_box)
+        self.has_walked = False
+        self.last_picture: tuple[Floats, Floats] | None = None
 
 
 class Tracker:
-    def __init__(self) -> None:
-        self.followed: list[Followed] = []
-        self._time_s = 0.0
-        self._last_id = 0
+    """Follows people from frame to frame, at any frame rate.
 
-    def advance(self, time_s: float) -> Floats:
-        """Moves everyone on to `time_s`, and gives the boxes where people are expected."""
-        self.followed = [f for f in self.followed if time_s - f.seen_s <= REMEMBERED_S]
-        for each in self.followed:
-            each.filter.predict(time_s - self._time_s)
-        recent = [f for f in self.followed if f.id and self._time_s - f.seen_s <= SHOWN_HIDDEN_S]
+    Each has a Kalman filter. Strong detections are assigned first, by place and by the colours of
+    clothes, and weak ones only carry tracks on. Optical flow bridges missed detections.
+
+    Args:
+        new_track_score: A detection must score this much to start a track. If `Detections` says
+            how many `people` there are, that many of the first are strong instead.
+        body_heights: How many times as tall as a box a whole person is, such as 7 for heads.
+        longest_rest_s: For how long someone who keeps to one spot is held there, though no longer
+            detected. By default there is no limit.
+
+    Example:
+        >>> tracker = headcount.Tracker()
+        >>> for step in range(5):
+        ...     found = headcount.Detections([[10 * step, 20, 30, 80]], [0.9])
+        ...     tracks = tracker.update(found, time_s=step / 5)
+        >>> [track.id for track in tracks]
+        [1]
+    """
+
+    def __init__(
+        self,
+        *,
+        new_track_score: float = 0.35,
+        body_heights: float = 1.0,
+        longest_rest_s: float = math.inf,
+    ) -> None:
+        self._longest_rest_s = longest_rest_s
+        self._new_track_score, self._body_heights = new_track_score, body_heights
+        self._tracks: list[TrackState] = []
+        self._shown: list[TrackState] = []
+        self._time_s, self._last_id = -math.inf, 0
+        self._grey: Bytes | None = None
+
+    def update(
+        self, detections: Detections, time_s: float, rgb: Bytes | None = None
+    ) -> tuple[Track, ...]:
+        """Takes a frame's detections, and returns who is there.
+
+        `rgb` is the frame, in the pixels of the boxes. Without it, only the boxes are used.
+        """
+        if not self._time_s <= time_s < math.inf:
+            raise UsageError(f"Times must rise, but {time_s} s came after {self._time_s} s.")
+        is_first, before_s = self._time_s == -math.inf, self._time_s
+        self._tracks = [each for each in self._tracks if time_s - each.seen_s <= REMEMBERED_S]
+        boxes_before = _boxes(self._tracks)
+        if self._tracks:
+            moved = kalman.predicted(_states(self._tracks), time_s - before_s, self._body_heights)
+            _set_states(self._tracks, moved)
         self._time_s = time_s
-        return _boxes([f for f in recent if time_s - f.rest_s <= LONGEST_REST_S])
+        boxes, scores, strong = self._candidates(detections)
+        seen_colours = None if rgb is None else colours(rgb, boxes)
+        matched = self._match(boxes, strong, seen_colours)
+        self._correct(matched, boxes, scores, strong, seen_colours)
+        if rgb is not None:
+            grey = grey_of(rgb)
+            self._hold_still(
+                {t: boxes[index] for t, index in matched.items() if strong[index]}, grey
+            )
+            self._carry(boxes_before, before_s, grey)
+        self._tracks = [t for t in self._tracks if t.id or time_s - t.seen_s <= TENTATIVE_S]
+        inside = intersections(boxes, boxes[[*matched.values()]]).max(axis=1, initial=0)
+        for index in np.flatnonzero(strong & (inside < DUPLICATE_SHARE * areas(boxes))):
+            state = kalman.first_state(boxes[index], self._body_heights)
+            own_colours = None if seen_colours is None else seen_colours[index]
+            self._tracks.append(
+                TrackState(state, own_colours, _box(boxes[index]), time_s, scores[index])
+            )
+        self._confirm(at_once=is_first)
+        self._shown = self._present(rgb)
+        return self.tracks_at(time_s)
 
-    def update(self, found: Detections, time_s: float, rgb: Bytes) -> tuple[Track, ...]:
-        if time_s != self._time_s:
-            self.advance(time_s)
-        seen_looks = looks(rgb, found.boxes)
-        alone = _covered_share(found.boxes, found.boxes) < 1.25  # each covers itself once
-        free = list(range(len(found.boxes)))
-        # A new track must not take a box from someone who is known.
-        for confirmed in (True, False):
-            tracks = [each for each in self.followed if bool(each.id) == confirmed]
-            pairs = _assign(tracks, found.boxes[free], seen_looks[free], alone[free])
-            for each, index in [(tracks[row], free[column]) for row, column in pairs]:
-                look = seen_looks[index] if alone[index] else each.look
-                self._see(each, found.boxes[index], float(found.scores[index]), look)
-                free.remove(index)
-        now_s = self._time_s
-        self.followed = [f for f in self.followed if f.id or now_s - f.seen_s <= CONFIRM_S / 2]
-        for index in free:
-            box, score = found.boxes[index], float(found.scores[index])
-            if score >= LEAST_NEW_SCORE:
-                new = Followed(BoxFilter(box), seen_looks[index], box, now_s, now_s, score)
-                self.followed.append(new)
+    def tracks_at(self, time_s: float) -> tuple[Track, ...]:
+        """Returns those of the last update, moved on to a later frame that has no detections."""
+        boxes = kalman.boxes_of(_states(self._shown), min(time_s - self._time_s, MOST_AHEAD_S))
         return tuple(
-            Track(f.id, tuple(f.filter.box), f.score, tuple(f.first_box))
-            for f in self._present(rgb.shape[1], rgb.shape[0])
+            Track(each.id, _box(box), float(each.score), each.first_box)
+            for each, box in zip(self._shown, boxes, strict=True)
         )
 
-    def _see(self, each: Followed, box: Floats, score: float, look: Floats) -> None:
-        each.filter.update(box, trust=max(score, 0.3))
-        share = max(min((self._time_s - each.seen_s) / LOOK_MEMORY_S, 0.2), 1 / (each.hits + 1))
-        each.look = each.look + share * (look - each.look)
-        each.seen_s, each.score, each.hits = self._time_s, score, each.hits + 1
-        if np.abs(box - each.rest_box).max() > REST_HEIGHTS * box[3]:
-            each.rest_box, each.rest_s = box, self._time_s
-        if not each.id and each.hits >= CONFIRM_HITS and each.seen_s - each.first_s >= CONFIRM_S:
-            each.id = self._last_id = self._last_id + 1
+    def expected_at(self, time_s: float) -> Floats:
+        """Returns the boxes in which people who were lately seen should be by `time_s`."""
+        recent = [
+            each
+            for each in self._tracks
+            if each.id
+            and self._time_s - each.seen_s <= RECENT_S
+            and time_s - each.rest_s <= self._longest_rest_s
+        ]
+        return kalman.boxes_of(_states(recent), time_s - self._time_s if recent else 0)
 
-    def _present(self, width: int, height: int) -> list[Followed]:
-        """Those just seen, and for a moment those unseen in view; longer if behind someone."""
-        known = [each for each in self.followed if each.id]
-        boxes, unseen_s = _boxes(known), np.array([self._time_s - f.seen_s for f in known])
-        in_view = _covered_share(boxes, np.array([[0, 0, width, height]], float)) > 0.9
+    def _candidates(self, detections: Detections) -> tuple[Floats, Floats, Booleans]:
+        """Returns the boxes that have a size, their scores, and which of them are strong."""
+        strong = detections.scores >= self._new_track_score
+        if detections.people is not None:
+            strong = np.arange(len(detections)) < detections.count
+        kept = areas(detections.boxes) > 0
+        return detections.boxes[kept], detections.scores[kept], strong[kept]
+
+    def _match(
+        self, boxes: Floats, strong: Booleans, seen_colours: Floats | None
+    ) -> dict[TrackState, int]:
+        """Returns the index of each track's detection, for those that have one."""
+        if not self._tracks or len(boxes) == 0:
+            return {}
+        distances, log_det = kalman.mahalanobis_sq(_states(self._tracks), boxes)
+        unlike = self._colour_costs(boxes, strong, seen_colours)
+        by_filter = np.where(distances < MAHALANOBIS_GATE, distances + log_det[:, None], np.inf)
+        iou = overlaps(_boxes(self._tracks), boxes)
+        recent = np.array([self._time_s - t.carried_s <= RECENT_S for t in self._tracks])
+        by_overlap = np.where((iou >= LEAST_IOU) & recent[:, None], 10 * (1 - iou), np.inf)
+        known = np.array([bool(each.id) for each in self._tracks])
+        pairs: dict[int, int] = {}
+        # A new track must not take a box from someone who is known, nor a weak box a strong one's.
+        for tracks, detections, costs in (
+            (known, strong, by_filter),
+            (known, strong, by_overlap),
+            (known, ~strong, by_overlap),
+            (~known, strong, np.minimum(by_filter, by_overlap + MAHALANOBIS_GATE / 2)),
+            (~known, ~strong, by_overlap),
+        ):
+            rows = np.setdiff1d(np.flatnonzero(tracks), [*pairs], assume_unique=True)
+            columns = np.setdiff1d(
+                np.flatnonzero(detections), [*pairs.values()], assume_unique=True
+            )
+            pairs |= _cheapest(costs + unlike, rows, columns)
+        return {self._tracks[row]: column for row, column in pairs.items()}
+
+    def _colour_costs(self, boxes: Floats, strong: Booleans, seen: Floats | None) -> Floats:
+        if seen is None or any(each.colours is None for each in self._tracks):
+            return np.zeros((1, 1))
+        distances = colour_distances(np.array([each.colours for each in self._tracks]), seen)
+        # Where people overlap, a box shows some of both, and its colours say less.
+        return COLOUR_WEIGHT * np.minimum(distances, np.where(_is_alone(boxes, strong), 6, 3))
+
+    def _correct(
+        self,
+        matched: dict[TrackState, int],
+        boxes: Floats,
+        scores: Floats,
+        strong: Booleans,
+        seen_colours: Floats | None,
+    ) -> None:
+        tracks, indices, now_s = [*matched], [*matched.values()], self._time_s
+        trust = np.where(strong[indices], 1, WEAK_TRUST)
+        _set_states(tracks, kalman.updated(_states(tracks), boxes[indices], trust))
+        alone = _is_alone(boxes, strong)
+        for each, index in matched.items():
+            if seen_colours is not None and each.colours is not None and alone[index]:
+                share = max(min((now_s - each.seen_s) / COLOUR_MEMORY_S, 0.2), 1 / (each.hits + 1))
+                each.colours = each.colours + share * (seen_colours[index] - each.colours)
+            each.seen_s = each.carried_s = now_s
+            each.score, each.hits = scores[index], each.hits + strong[index]
+            if np.abs(boxes[index] - each.rest_box).max() > REST_HEIGHTS * boxes[index, 3]:
+                each.rest_box, each.rest_s = boxes[index], now_s
+                way = np.abs(boxes[index] - each.first_box)[:2]
+                each.has_walked |= bool((way > WALKED_SIZES * boxes[index, 2:]).any())
+
+    def _hold_still(self, detected: dict[TrackState, Floats], grey: Bytes) -> None:
+        """Keeps those who walked in and are missed now, while their place looks just the same."""
+        for each in (each for each in self._tracks if each.has_walked and each.id):
+            if (box := detected.get(each)) is not None:
+                each.last_picture = box, patch_of(grey, box)
+            elif each.seen_s < self._time_s and each.last_picture:
+                box, patch = each.last_picture
+                may_rest = self._time_s - each.rest_s <= self._longest_rest_s
+                if may_rest and is_unchanged(patch, patch_of(grey, box)):
+                    each.state = kalman.first_state(box, self._body_heights)
+                    each.seen_s = each.carried_s = self._time_s
+
+    def _carry(self, boxes_before: Floats, before_s: float, grey: Bytes) -> None:
+        """Moves on, by optical flow, those who were followed in the last frame and missed now."""
+        before, self._grey = self._grey, grey
+        missed = [i for i, t in enumerate(self._tracks) if t.id and t.carried_s == before_s]
+        if not missed or before is None or before.shape != grey.shape or before_s == self._time_s:
+            return
+        boxes, tracks = boxes_before[missed], [self._tracks[index] for index in missed]
+        shifts, is_sure = flow_of(boxes, before, grey)
+        least_px = CARRIED_SIZES_PER_S * (self._time_s - before_s) * boxes[:, 2:].max(axis=1)
+        # Behind someone else, the flow is that other person's.
+        detected = _boxes([each for each in self._tracks if each.seen_s == self._time_s])
+        in_front = _covered_share(boxes, detected) < 0.3
+        walks = is_sure & in_front & (np.hypot(*shifts.T) > least_px)
+        carried = [each for each, has_walked in zip(tracks, walks, strict=True) if has_walked]
+        moved = boxes[walks] + np.pad(shifts[walks], ((0, 0), (0, 2)))
+        _set_states(
+            carried, kalman.updated(_states(carried), moved, np.full(len(moved), WEAK_TRUST))
+        )
+        for each in carried:
+            each.carried_s = self._time_s
+
+    def _confirm(self, *, at_once: bool) -> None:
+        """Gives identities. Those who are there in a video's first frame need not wait."""
+        for each in (each for each in self._tracks if not each.id):
+            age_s = each.seen_s - each.first_s
+            is_proven = each.hits >= (2 if age_s >= SLOW_CONFIRM_S else CONFIRM_HITS)
+            if at_once or (is_proven and age_s >= CONFIRM_S):
+                each.id = self._last_id = self._last_id + 1
+
+    def _present(self, rgb: Bytes | None) -> list[TrackState]:
+        """Returns those just detected, and for a while those who should still be in view."""
+        known = [each for each in self._tracks if each.id]
+        boxes, unseen_s = _boxes(known), np.array([self._time_s - t.seen_s for t in known])
         hidden = _covered_share(boxes, boxes[unseen_s == 0]) > 0.4
-        patience_s = in_view * np.where(hidden, SHOWN_HIDDEN_S, SHOWN_UNSEEN_S)
+        carried = np.array([each.carried_s == self._time_s for each in known], bool)
+        patience_s = np.select([carried, hidden], [SHOWN_CARRIED_S, SHOWN_HIDDEN_S], SHOWN_UNSEEN_S)
+        # Those who were seen only briefly may have been a mistake, and are soon dropped.
+        patience_s = np.minimum(patience_s, [each.seen_s - each.first_s for each in known])
+        if rgb is not None:
+            picture = np.array([[0, 0, rgb.shape[1], rgb.shape[0]]], float)
+            patience_s *= _covered_share(boxes, picture) > 0.9
         return [each for each, shown in zip(known, unseen_s <= patience_s, strict=True) if shown]
 
 
-def _boxes(followed: list[Followed]) -> Floats:
-    return np.reshape([each.filter.box for each in followed], (-1, 4))
+def _cheapest(costs: Floats, rows: Integers, columns: Integers) -> dict[int, int]:
+    """Returns the pairs with the least cost in all, leaving out any that cost too much."""
+    among = np.minimum(costs[np.ix_(rows, columns)], MOST_COST)
+    pairs = zip(*linear_sum_assignment(among), strict=True)
+    return {int(rows[r]): int(columns[c]) for r, c in pairs if among[r, c] < MOST_COST}
+
+
+def _states(tracks: list[TrackState]) -> Floats:
+    return np.array([each.state for each in tracks]).reshape(-1, 4, 5)
+
+
+def _set_states(tracks: list[TrackState], states: Floats) -> None:
+    for each, state in zip(tracks, states, strict=True):
+        each.state = state
+
+
+def _boxes(tracks: list[TrackState]) -> Floats:
+    return kalman.boxes_of(_states(tracks))
+
+
+def _box(box: Floats) -> Box:
+    left, top, width, height = box.tolist()
+    return left, top, width, height
 
 
 def _covered_share(boxes: Floats, by: Floats) -> Floats:
     return intersections(boxes, by).sum(axis=1) / areas(boxes)
 
 
-def _assign(
-    tracks: list[Followed], boxes: Floats, seen_looks: Floats, alone: Booleans
-) -> list[tuple[int, int]]:
-    """The pairs of track and box with the least cost in all, leaving out any that cost too much."""
-    costs = np.empty((len(tracks), len(boxes)))
-    for row, each in zip(costs, tracks, strict=True):
-        distances, vagueness = each.filter.surprise(boxes)
-        strangeness = np.minimum(unlikeness(each.look, seen_looks), np.where(alone, 6, 3))
-        row[:] = np.where(
-            distances < GATE, distances + vagueness + LOOK_WEIGHT * strangeness, np.inf
-        )
-    rows, columns = linear_sum_assignment(np.minimum(costs, MOST_COST))
-    return [(r, c) for r, c in zip(rows, columns, strict=True) if costs[r, c] < MOST_COST]
+def _is_alone(boxes: Floats, strong: Booleans) -> Booleans:
+    """Tells whether other strong boxes cover less than a quarter of each box."""
+    return _covered_share(boxes, boxes[strong]) - strong < 0.25

@@ -2,8 +2,8 @@
 
 import math
 import string
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -35,11 +35,11 @@ LEAST_SIZE_PX = 7.0
 class BoxedPhoto:
     """A photo with the left, top, right and bottom of each person, as shares of its size.
 
-    `difficult` marks people whom the labellers could hardly make out. Training gives each `source`
-    its own share of the time, and takes the photos of one `group` for copies of one photo.
+    `read` returns its RGB pixels. `difficult` marks boxes that are in doubt. Training gives each
+    `source` its own share of the time, and takes the photos of one `group` for copies of one.
     """
 
-    path: Path
+    read: Callable[[], Bytes]
     corners: Floats
     difficult: Booleans
     source: str
@@ -74,14 +74,14 @@ def random_crop(
 
 
 def _cut(photo: BoxedPhoto, width: int, height: int, rng: np.random.Generator) -> Crop:
-    rgb = cv2.cvtColor(np.asarray(cv2.imread(str(photo.path))), cv2.COLOR_BGR2RGB)
+    rgb = photo.read()
     fitting = math.sqrt(width * height / (rgb.shape[0] * rgb.shape[1]))
     zoom = fitting * math.exp(rng.uniform(*np.log(ZOOM_RANGE)))
     stretch = MOST_STRETCH ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
     size = np.maximum(np.rint(np.array(rgb.shape[1::-1]) * zoom * stretch), 1)
     while rgb.shape[1] > 2 * size[0]:
-        rgb = cv2.pyrDown(rgb)
-    rgb = cv2.resize(rgb, size.astype(int).tolist())
+        rgb = np.asarray(cv2.pyrDown(rgb), np.uint8)
+    rgb = np.asarray(cv2.resize(rgb, size.astype(int).tolist()), np.uint8)
 
     turn = _random_turn(rng)
     middles = (photo.corners[:, :2] + photo.corners[:, 2:] - 1) / 2 * size @ turn.T

@@ -49,7 +49,8 @@ class Schedule:
     seed: int = 0
 
     def rate_at(self, step: int) -> float:
-        rising, falling = (step + 1) / WARM_UP_STEPS, (self.steps - step) / self.decay_steps
+        rising = (step + 1) / min(WARM_UP_STEPS, self.steps / 10)
+        falling = (self.steps - step) / self.decay_steps
         return self.peak_rate * min(rising, 1, falling)
 
 

@@ -1,0 +1,85 @@
+"""Entries and exits at real doors, beside YOLOX-Nano on every frame with ByteTrack."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import headcount
+from benchmarks.common import DATA, command_cost, percent, print_table, python_cost, sets_folder
+from benchmarks.stock_tracker import YOLOX, stock_totals
+from headcount.camera.detectors import detector_factory
+from headcount.camera.doors import DoorOutcome, score_doors
+from headcount.camera.onnx_files import OnnxDetector
+from headcount.camera.people import METHOD
+from headcount.camera.people.training.scores import ranking
+from headcount.core.labels import read_labels
+from recipes.people_sets import load_splits
+
+DOORS = DATA / "video/doors"
+LABELS = read_labels(DOORS / "labels.csv")
+TRAIN_DOOR = "train.mp4"
+
+
+def outcomes_by_counter(sets: Path) -> dict[str, list[DoorOutcome]]:
+    found = {
+        name: list(score_doors(LABELS, detector_factory(detector)))
+        for name, detector in {
+            "people": "people",
+            "motion": "motion",
+            "YOLOX": sets / YOLOX,
+        }.items()
+    }
+    stock = [DoorOutcome(row, row.door, stock_totals(sets / YOLOX, row)) for row in LABELS]
+    return found | {"YOLOX and ByteTrack": stock}
+
+
+def door_rows(found: dict[str, list[DoorOutcome]]) -> Iterator[list[object]]:
+    for index, label in enumerate(LABELS):
+        counted = (outcomes[index].counted for outcomes in found.values())
+        ranges = (f"{low} to {high}" for low, high in found["people"][index].counted[2:])
+        pairs = (f"{each.entered}, {each.exited}" for each in (label.door, *counted))
+        yield [label.path.stem, *pairs, "; ".join(ranges)]
+    for name, is_train in (("wrong, all but the train", False), ("wrong, the train", True)):
+        shares = (
+            wrong_share([o for o in outcomes if (o.label.path.name == TRAIN_DOOR) == is_train])
+            for outcomes in found.values()
+        )
+        yield [name, "", *shares, ""]
+
+
+def wrong_share(outcomes: list[DoorOutcome]) -> str:
+    crossings = sum(each.truth.entered + each.truth.exited for each in outcomes)
+    return percent(sum(each.wrong for each in outcomes) / crossings)
+
+
+def taught_row() -> list[object]:
+    model = headcount.train("people", sorted(DOORS.glob("train-boarding-*.mp4")))
+    rows = [label for label in LABELS if label.path.name == TRAIN_DOOR]
+    [outcome] = score_doors(rows, detector_factory(model))
+    return [f"{outcome.counted.entered}, {outcome.counted.exited}", wrong_share([outcome])]
+
+
+def precision_rows(sets: Path) -> Iterator[list[object]]:
+    test = load_splits(sets).test
+    detectors = {"people": METHOD.detect_function(METHOD.default_model())}
+    for name, detect in (detectors | {"YOLOX-Nano": OnnxDetector(sets / YOLOX)}).items():
+        yield [name, len(test), ranking(detect, test).average_precision()]
+
+
+def cost_rows(sets: Path) -> Iterator[list[object]]:
+    video = DOORS / "shop.mp4"
+    ours = "watch", video, "--no-alarms", "--line", "560,300,80,300", "--json"
+    stock = "-m", "benchmarks.stock_tracker", sets / YOLOX, video
+    runs = [(command_cost(*ours), python_cost(*stock)) for _ in range(3)]
+    ours, peer = map(min, zip(*runs, strict=True))
+    yield ["`watch --no-alarms`", *ours]
+    yield ["YOLOX-Nano and ByteTrack", *peer]
+    yield ["ratio", f"{ours[0] / peer[0]:.2f}×", ""]
+
+
+if __name__ == "__main__":
+    sets = sets_folder(__doc__)
+    found = outcomes_by_counter(sets)
+    print_table("Entered, exited", ["door", "true", *found, "ranges of people"], door_rows(found))
+    print_table("Cost on the shop's door", ["work", "CPU seconds", "peak MB"], cost_rows(sets))
+    print_table("VOC's odd half", ["detector", "photos", "AP at IoU 0.5"], precision_rows(sets))
+    print_table("The train door, once taught", ["entered, exited", "wrong"], [taught_row()])

@@ -1,0 +1,51 @@
+"""The peer for doors: YOLOX-Nano on every frame, with supervision's ByteTrack and LineZone.
+
+As a program it tracks one video: python -m benchmarks.stock_tracker YOLOX.onnx VIDEO
+"""
+
+import math
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+import supervision
+
+from headcount.camera.onnx_files import OnnxDetector
+from headcount.core.labels import Label
+from headcount.core.results import LineTotals
+
+YOLOX = "peers/model/yolox_nano.onnx"
+
+
+def as_supervision(boxes: np.ndarray, scores: np.ndarray) -> supervision.Detections:
+    corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+    return supervision.Detections(corners, confidence=scores, class_id=np.zeros(len(scores), int))
+
+
+def stock_tracks(
+    network: Path, video: Path, end_s: float = math.inf
+) -> Iterator[supervision.Detections]:
+    detect = OnnxDetector(network)
+    with av.open(video) as container:
+        tracker = supervision.ByteTrack(frame_rate=round(container.streams.video[0].average_rate))
+        for frame in container.decode(video=0):
+            if frame.time >= end_s:
+                return
+            found = detect(frame.to_ndarray(format="rgb24"))
+            yield tracker.update_with_detections(as_supervision(found.boxes, found.scores))
+
+
+def stock_totals(network: Path, label: Label) -> LineTotals:
+    x1, y1, x2, y2 = label.door.line
+    ends = supervision.Point(x1, y1), supervision.Point(x2, y2)
+    line = supervision.LineZone(*ends, triggering_anchors=[supervision.Position.BOTTOM_CENTER])
+    for tracks in stock_tracks(network, label.path, label.end_s or math.inf):
+        line.trigger(tracks)
+    return LineTotals(line.in_count, line.out_count)
+
+
+if __name__ == "__main__":
+    for _ in stock_tracks(*map(Path, sys.argv[1:])):
+        pass

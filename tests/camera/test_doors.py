@@ -1,0 +1,139 @@
+"""The tracker and the lines, on boxes whose true paths are known."""
+
+import csv
+
+import numpy as np
+import pytest
+
+import headcount
+from headcount import Detections, HeadcountError, LineCounter, Track, Tracker
+from tests.camera.scenes import BLUE, RED, pictures
+from tests.videos import write_video
+
+NOBODY = Detections([], [])
+
+
+def totals(boxes, line=(0, 200, 400, 200), *, ids=None, **options):
+    """Of one person's boxes at 10 a second, and a second with nobody after them."""
+    counter = LineCounter(line, **options)
+    for step, box in enumerate([*boxes, *[None] * 10]):
+        counter.update([Track(ids[step] if ids else 1, box, 1)] if box else [], step / 10)
+    return counter.entered, counter.exited
+
+
+def standing_at(foot, height=100):
+    return 180, foot - height, 40, height
+
+
+@pytest.mark.parametrize("rate_hz", [3, 10, 60])
+def test_walkers_keep_their_identities_at_any_frame_rate(rate_hz):
+    rng, tracker, ids = np.random.default_rng(0), Tracker(), set()
+    for time_s in np.arange(0, 6, 1 / rate_hz):
+        boxes = np.array([[80 * time_s, 100, 40, 100], [480 - 80 * time_s, 112, 40, 100]])
+        found = Detections(boxes + rng.normal(0, 1.5, (2, 4)), [0.9, 0.8])
+        tracks = tracker.update(found, time_s)
+        ids |= {track.id for track in tracks}
+    assert (ids, [track.box[0] > 240 for track in tracks]) == ({1, 2}, [True, False])
+
+
+def test_a_weak_detection_carries_a_track_on_and_starts_none():
+    tracker = Tracker()
+    for step in range(50):
+        boxes = [[5 * step, 100, 40, 100], [400, 300, 40, 100]]
+        tracks = tracker.update(Detections(boxes, [0.9 if step < 5 else 0.2, 0.2]), step / 10)
+    assert [(track.id, round(track.box[0])) for track in tracks] == [(1, 245)]
+
+
+def test_optical_flow_follows_someone_who_turns_while_undetected():
+    def x_at(time_s):
+        return 200 - 50 * abs(time_s - 2)
+
+    tracker = Tracker()
+    for step, rgb in enumerate(pictures(2.9, (x_at, 150, RED))):
+        found = Detections([[x_at(step / 10) - 10, 90, 20, 60]], [0.9]) if step < 20 else NOBODY
+        tracks = tracker.update(found, step / 10, rgb)
+    assert [track.box[0] + 10 for track in tracks] == [pytest.approx(x_at(2.8), abs=8)]
+
+
+def test_someone_who_stops_and_is_no_longer_detected_stays_until_they_go():
+    tracker, [empty] = Tracker(), pictures(0.1)
+    for step, rgb in enumerate(pictures(3, (lambda t: min(40 + 50 * t, 140), 150, RED))):
+        box = [min(30 + 5 * step, 130), 90, 20, 60]
+        tracker.update(Detections([box], [0.9]), step / 10, rgb)
+    stays = [len(tracker.update(NOBODY, time_s, rgb)) for time_s in range(4, 4000)]
+    assert (set(stays), tracker.update(NOBODY, 4001, empty)) == ({1}, ())
+
+
+def test_time_cannot_step_back():
+    (tracker := Tracker()).update(NOBODY, 5)
+    with pytest.raises(HeadcountError, match="Times must rise"):
+        tracker.update(NOBODY, 4)
+
+
+def test_feet_that_leave_the_picture_just_after_the_line_count():
+    boxes = [(180, foot - 200, 80, min(200, 410 - foot)) for foot in range(150, 400, 10)]
+    assert totals(boxes, (400, 200, 0, 200), size=(400, 210)) == (1, 0)
+
+
+def test_a_track_that_breaks_at_the_line_counts_once():
+    boxes = [standing_at(foot) if not 190 < foot < 220 else None for foot in range(100, 300, 8)]
+    assert totals(boxes, ids=[1] * 13 + [2] * 12) == (0, 1)
+
+
+def test_one_wild_box_counts_nothing():
+    assert totals([standing_at(150)] * 9 + [standing_at(260, 210)] + [standing_at(150)] * 9) == (
+        0,
+        0,
+    )
+
+
+def test_feet_that_someone_in_front_hides_have_not_gone_back():
+    counter, in_front = LineCounter((400, 200, 0, 200)), Track(2, (150, 170, 100, 200), 1)
+    for step in range(30):
+        tracks = [Track(1, standing_at(min(150 + 10 * step, 240)), 1)]
+        tracks = [Track(1, (180, 140, 40, 40), 1), in_front] if step > 18 else tracks
+        counter.update(tracks, step / 10)
+    assert (counter.entered, counter.exited) == (1, 0)
+
+
+def test_movement_that_no_track_explains_widens_the_totals():
+    def last(*people):
+        options = {"detector": lambda rgb: NOBODY, "lines": [(160, 0, 160, 240)], "alarms": False}
+        return [*headcount.watch(pictures(6, *people), rate_hz=10, **options)][-1]
+
+    [(low, high)] = last((lambda t: 60 + 35 * t, 150, RED)).entered_range
+    assert (last().entered_range, low, high >= 1) == (((0, 0),), 0, True)
+
+
+@pytest.fixture(scope="module")
+def door(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("door")
+    people = (lambda t: 20 + 35 * t, 150, RED), (lambda t: 300 - 28 * t, 220, BLUE)
+    write_video(folder / "a.mp4", pictures(8, *people))
+    return folder
+
+
+def test_each_crossing_is_listed_with_its_time(run, door, tmp_path):
+    options = "--detector", "motion", "--line", "0,0,0,9", "--line", "160,0,160,240"
+    assert run("watch", door / "a.mp4", *options, "--crossings", tmp_path / "a.csv").status == 0
+    with (tmp_path / "a.csv").open() as table:
+        rows = [(float(r["time_s"]), r["line"], r["direction"]) for r in csv.DictReader(table)]
+    assert rows == [(pytest.approx(4, abs=0.2), "2", "in"), (pytest.approx(5, abs=0.2), "2", "out")]
+
+
+@pytest.mark.parametrize("line", ["160 0 160 240", '"160,0,160,240"', '"(160,0; 0; 160,0; 240)"'])
+def test_a_door_is_scored_against_its_totals(door, tmp_path, line):
+    rows = f"file,line,start_s,entered,exited\na.mp4,{line},0,1,1\na.mp4,{line},0,4,0\n"
+    (door / "labels.csv").write_text(rows)
+    found = headcount.evaluate(door / "labels.csv", detector="motion", report=tmp_path / "a.html")
+    assert (found.crossings, found.wrong, found.exact, found.coverage) == (6, 4, 0.5, 0.5)
+    assert "a.mp4" in (tmp_path / "a.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"), [("1 2 3,1,1", "four numbers"), ("1 2 3 4,1,", "exited is ''")]
+)
+def test_a_bad_door_names_its_row(door, cells, cause):
+    (door / "bad.csv").write_text(f"file,line,entered,exited\na.mp4,{cells}\n")
+    with pytest.raises(HeadcountError, match=f"row 2: .*{cause}"):
+        headcount.evaluate(door / "bad.csv")
