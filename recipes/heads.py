@@ -8,26 +8,31 @@ import torch
 from huggingface_hub import hf_hub_download
 
 from headcount.camera.heads import METHOD, as_arrays
-from headcount.camera.heads.blending import best_blend
 from headcount.camera.heads.training.export import from_onnx, to_onnx
 from headcount.camera.heads.training.fitting import Schedule, fit
-from headcount.camera.heads.training.judging import fit_judge
 from headcount.camera.heads.training.network import Network
+from headcount.camera.heads.training.postprocessing import best_blend, fit_rescorer
 from headcount.camera.marked import MarkedPhoto
 from headcount.core.model import arrays_of
 from recipes.common import SAMPLES, add_without, data_card, parser
 from recipes.photo_sets import load_splits
 
+# The ImageNet weights that training starts from.
 TRUNK = "timm/resnet18.a1_in1k"
+
+# Listed as empty, and model-checked to show a crowd.
 NOT_EMPTY = {"bullring_sun_amoyglwvwppnboht.jpg"}
-"""Listed as empty, and model-checked to show a crowd."""
+
+# The order of the values that `by_scene` takes.
 SCENES = ("dense", "street", "hall", "classroom", "groups", "empty", "scenes")
 
 
 def by_scene(*values: float) -> dict[str, float]:
+    """Returns the values keyed by `SCENES`, in order."""
     return dict(zip(SCENES, values, strict=True))
 
 
+# The first cycles train with batch norm. The second adds synthetic clutter as hard negatives.
 CYCLES = [
     Schedule(
         steps=3500,
@@ -42,30 +47,33 @@ CYCLES = [
         seed=1,
     ),
 ]
-COARSE_CYCLE = Schedule(
+
+# This one tunes the network as exported, with batch norm folded in, as `train heads` does.
+LOW_RESOLUTION_CYCLE = Schedule(
     steps=2600,
     peak_rate=5e-5,
     shares=by_scene(0.16, 0.19, 0.05, 0.22, 0.2, 0.12, 0.06),
     clutter_share=0.25,
-    coarse_share=0.3,
+    low_resolution_share=0.3,
     seed=2,
 )
-"""It tunes the network as exported, with batch norm folded in, as `train heads` does."""
+
+# The last does the same, with the first block thawed.
 LAST_CYCLE = Schedule(
     steps=11000,
     peak_rate=1e-4,
     shares=by_scene(0.16, 0.18, 0.04, 0.3, 0.17, 0.1, 0.05),
     clutter_share=0.25,
-    coarse_share=0.25,
+    low_resolution_share=0.25,
     seed=3,
 )
-"""The same, with the first block thawed."""
 
+# What one peak weighs in fitting the rescorer. Crowds have the most peaks, and need it least.
 PEAK_WEIGHTS = by_scene(0.025, 0.15, 0.3, 2, 0.075, 2, 0.33)
-"""Crowds have the most peaks, and the judge matters least there."""
 
 
 def trained_network(training: Sequence[MarkedPhoto], checkpoints: Path) -> bytes:
+    """Returns the ONNX graph after every cycle, each of which resumes from `checkpoints`."""
     checkpoints.mkdir(exist_ok=True)
     torch.manual_seed(0)
     network = Network()
@@ -74,7 +82,7 @@ def trained_network(training: Sequence[MarkedPhoto], checkpoints: Path) -> bytes
     for number, cycle in enumerate(CYCLES, 1):
         fit(network, training, cycle, checkpoints / f"heads-{number}.safetensors")
     network = from_onnx(to_onnx(network, training))
-    fit(network, training, COARSE_CYCLE, checkpoints / "heads-coarse.safetensors")
+    fit(network, training, LOW_RESOLUTION_CYCLE, checkpoints / "heads-coarse.safetensors")
     network = from_onnx(to_onnx(network, training))
     network.layer1.requires_grad_(True)
     fit(network, training, LAST_CYCLE, checkpoints / "heads-last.safetensors")
@@ -94,12 +102,14 @@ if __name__ == "__main__":
     else:
         graph = trained_network(training, arguments.checkpoints)
 
-    judge = fit_judge(graph, training, PEAK_WEIGHTS)
+    rescorer = fit_rescorer(graph, training, PEAK_WEIGHTS)
     validation = [photo for photo in validation if photo.path.name not in NOT_EMPTY]
     # WIDER FACE marks no backs of heads, and the few held-out empty photos would weigh as a set.
-    blend = best_blend(graph, judge, [p for p in validation if p.scene not in ("groups", "empty")])
+    blend = best_blend(
+        graph, rescorer, [p for p in validation if p.scene not in ("groups", "empty")]
+    )
     model = METHOD.calibrated(
-        as_arrays(graph, blend, judge),
+        as_arrays(graph, blend, rescorer),
         validation,
         data=data_card(training),
         also_shown="drawn heaps and tilings of the empty scenes, as pictures with nobody",

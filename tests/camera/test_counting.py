@@ -1,4 +1,4 @@
-"""Both shipped picture counters."""
+"""These test both shipped picture counters, `heads` and `faces`."""
 
 import numpy as np
 import pytest
@@ -104,7 +104,7 @@ def test_an_array_that_is_not_rgb_says_what_is_needed(array):
 
 
 def test_tiles_leave_no_seams(trio, monkeypatch):
-    runner = maps.Runner(arrays_of(METHOD.default_model())["network"].tobytes())
+    runner = maps.NetworkRunner(arrays_of(METHOD.default_model())["network"].tobytes())
     whole = runner.maps(trio)
     monkeypatch.setattr(maps, "TILE_PX", 160)
     assert np.abs(runner.maps(trio) - whole).mean() < 0.05

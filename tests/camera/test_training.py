@@ -1,3 +1,5 @@
+"""These test the training of `heads` and `faces`."""
+
 import sys
 from importlib.util import find_spec
 
@@ -11,7 +13,7 @@ from headcount import HeadcountError
 
 @pytest.fixture
 def labels(trio, tmp_path):
-    """Eight photos of three people, of whom `marked` are marked."""
+    """Returns a function that writes eight photos of three people, with `marked` labelled."""
 
     def written(marked=3, size="85,105"):
         rows = ["file,x,y,w,h"]
@@ -55,7 +57,7 @@ def test_tuning_heads_moves_the_count_towards_the_labels(torch, shared, tmp_path
 
 
 def test_weights_that_make_up_for_each_other_round_better_than_the_nearest(torch):
-    from headcount.camera.heads.training.rounding import round_weights
+    from headcount.camera.heads.training.export import round_weights
 
     torch.manual_seed(0)
     convolution = torch.nn.Conv2d(8, 6, 3).requires_grad_(False)
@@ -84,6 +86,27 @@ def test_a_resumed_run_equals_an_unbroken_one(torch, labels, tmp_path, monkeypat
     for network in (unbroken, resumed):
         fitting.fit(network, photos, schedule, tmp_path / "checkpoint")
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
+
+
+def test_a_resumed_run_remembers_which_empty_photos_were_hard(torch, trio, tmp_path, monkeypatch):
+    from headcount.camera.heads.training import fitting
+    from headcount.camera.heads.training.network import Network
+    from headcount.camera.marked import MarkedPhoto
+
+    Image.fromarray(trio).save(tmp_path / "a.jpg")
+    photos, seen, choose = [MarkedPhoto(tmp_path / "a.jpg", np.empty((0, 4)))], [], fitting._choose
+
+    def noting(photos, hardness, *rest):
+        seen.append(hardness.item())
+        return choose(photos, hardness, *rest)
+
+    monkeypatch.setattr(fitting, "CHECKPOINT_EVERY_STEPS", 2)
+    monkeypatch.setattr(fitting, "_choose", noting)
+    schedule = fitting.Schedule(steps=3, peak_rate=1e-3, shares={"": 1}, crops_per_step=2)
+    for _ in range(2):
+        fitting.fit(Network(), photos, schedule, tmp_path / "checkpoint")
+    first, _, unbroken, resumed = seen
+    assert resumed == unbroken != first
 
 
 def test_without_the_train_extra_the_message_names_it(labels, monkeypatch):

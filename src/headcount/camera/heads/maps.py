@@ -1,21 +1,105 @@
-"""Running the network over a picture of any size."""
+"""The network turns a picture into maps, whose peaks and density give a count."""
 
+import math
 import os
+from enum import IntEnum
 from itertools import product
+from statistics import median
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from headcount.camera.heads.geometry import CELL_PX, PADDING_GREY, Map
-from headcount.core.arrays import Bytes, Floats
+from headcount.core.arrays import Booleans, Bytes, Floats
 
 # Nothing leaves the machine. The runtime reads this as it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-TILE_PX, MARGIN_PX, STRIDE_PX = 1280, 96, 16
+# The network's output stride: each cell of its maps covers a square of this side.
+CELL_PX = 8
+
+# The stride of its deepest stage, of which an input's sides must be multiples.
+STRIDE_PX = 16
+
+# The grey level that fills whatever lies outside the picture, in training and in counting.
+PADDING_GREY = 114
+
+# A larger picture is run in tiles of this side, which bounds the memory.
+TILE_PX = 1280
+
+# Each tile is given this much of its neighbours as context, so that no seam shows.
+MARGIN_PX = 96
+
+# The raw maps are clipped to these before they are exponentiated, so that nothing overflows.
+MOST_LOG_DENSITY = 5
+MOST_NEGATIVE_LOGIT = 50
+MOST_LOG_SIZE = 7
+
+# A local maximum below this is not a peak, nor even a weak candidate for a tracker.
+LEAST_PEAK_PROBABILITY = 0.05
+
+# Only peaks above this tell the size and the number of a picture's heads.
+CONFIDENT_PROBABILITY = 0.3
+
+# A peak suppresses weaker ones within this share of its head's size.
+SUPPRESSION_RADIUS_HEADS = 0.4
+
+# However small its head, a peak suppresses weaker ones within this distance.
+LEAST_SUPPRESSION_RADIUS_CELLS = 0.7
+
+# The standard deviation of the Gaussian that turns density into local crowding.
+NEIGHBOURHOOD_CELLS = 4.0
+
+# The higher this is, the more abruptly the count passes from peaks to density.
+CROWDING_POWER = 3
+
+# A rescored peak counts as half a person at the threshold. Its share changes by this much for a
+# change in probability as large as the threshold.
+RAMP_SLOPE = 0.7
+
+# The area of the coarse pass: so small that even a head that fills the picture is within the
+# network's reach.
+COARSE_PIXELS = 256 * 192
+
+# The area of the fine pass. It is fixed, so that a large photo and a small copy of it agree.
+FINE_PIXELS = 1024 * 768
+
+# The fine pass is made smaller if the typical head would be larger than this.
+LARGEST_HEAD_PX = 48.0
+
+# The fine pass enlarges a small picture by this factor at most.
+MOST_ENLARGEMENT = 3.0
 
 
-class Runner:
+class Map(IntEnum):
+    """These are the network's output channels, each with one value per cell.
+
+    Density is in heads per cell, and size in pixels of the network's input. Offsets are from the
+    cell's centre, in cells.
+    """
+
+    LOG_DENSITY = 0
+    CENTRE_LOGIT = 1
+    LOG_SIZE = 2
+    OFFSET_X = 3
+    OFFSET_Y = 4
+
+
+def coarse_scale(width: int, height: int) -> float:
+    """Returns the factor by which a picture of this size is scaled for the coarse pass."""
+    return math.sqrt(COARSE_PIXELS / (width * height))
+
+
+def fine_scale(width: int, height: int, head_px: float | None) -> float:
+    """Returns the factor for the fine pass, given the typical head's size if it is known."""
+    scale = min(math.sqrt(FINE_PIXELS / (width * height)), MOST_ENLARGEMENT)
+    return min(scale, LARGEST_HEAD_PX / head_px) if head_px else scale
+
+
+class NetworkRunner:
+    """Runs an ONNX graph on the CPU, and raises ValueError if it does not give the five maps."""
+
     def __init__(self, network: bytes) -> None:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -34,7 +118,10 @@ class Runner:
             raise ValueError(f"its network gives maps of shape {shape}")
 
     def maps(self, rgb: Bytes) -> Floats:
-        """(Map, rows, columns), in overlapping tiles so that memory is bounded."""
+        """Returns the raw maps of a picture, of shape (len(Map), rows, columns).
+
+        A large picture is run in overlapping tiles, so that memory is bounded.
+        """
         height, width, _ = rgb.shape
         maps = np.empty((len(Map), -(-height // CELL_PX), -(-width // CELL_PX)), np.float32)
         for top, left in product(range(0, height, TILE_PX), range(0, width, TILE_PX)):
@@ -48,12 +135,95 @@ class Runner:
         return maps
 
     def _tile(self, rgb: Bytes) -> Floats:
+        """Returns the raw maps of one run of the network, with any cells that padding adds."""
         return self._session.run(None, {"rgb": network_input(rgb)})[0][0]
 
 
 def network_input(rgb: Bytes) -> Floats:
+    """Returns a picture as (1, 3, height, width), padded below and right to `STRIDE_PX`."""
     height, width, _ = rgb.shape
     shape = 1, 3, height + -height % STRIDE_PX, width + -width % STRIDE_PX
     padded = np.full(shape, PADDING_GREY, np.float32)
     padded[0, :, :height, :width] = rgb.transpose(2, 0, 1)
     return padded
+
+
+class Blend(NamedTuple):
+    """These settings mix peaks, which are right in sparse places, with density, for crowded ones.
+
+    `threshold` is the probability from which a peak is a head. `crowded` is the heads per cell at
+    which the two weigh the same. `density_gain` multiplies the density's part of the count. Model
+    files store the three in this order.
+    """
+
+    threshold: float = 0.35
+    crowded: float = 0.02
+    density_gain: float = 1.0
+
+
+class HeadMaps(NamedTuple):
+    """Holds the decoded maps of one pass over a picture, each of shape (rows, columns).
+
+    `density` and its smoothed copy `nearby_density` are in heads per cell. `probability` is that of
+    a head's centre being in the cell. `centre_boxes` is (rows, columns, 4): the x and y of that
+    centre, and the head's width and height. It and `cell_px`, a cell's width and height, are in
+    pixels of the picture before it was scaled.
+    """
+
+    density: Floats
+    probability: Floats
+    peaks: Booleans
+    nearby_density: Floats
+    centre_boxes: Floats
+    cell_px: Floats
+    rescored: bool = False
+
+    def crowding(self, blend: Blend) -> Floats:
+        """Returns each cell's weight for density against peaks, from 0 to 1."""
+        steep = (self.nearby_density / blend.crowded) ** CROWDING_POWER
+        return steep / (1 + steep)
+
+    def people(self, blend: Blend) -> float:
+        """Returns the count before rounding: peaks in sparse places plus density in crowds."""
+        crowding = self.crowding(blend)
+        excess = self.probability[self.peaks] / blend.threshold - 1
+        # Rescored probabilities are calibrated, so two doubtful heads can add up to one.
+        shares = np.clip(0.5 + RAMP_SLOPE * excess, 0, 1) if self.rescored else excess > 0
+        found = ((1 - crowding[self.peaks]) * shares).sum()
+        return float(found + blend.density_gain * (crowding * self.density).sum())
+
+    def head_px(self) -> float | None:
+        """Returns the median width of the confident heads, or None if there is none."""
+        confident = self.peaks & (self.probability > CONFIDENT_PROBABILITY)
+        return median(self.centre_boxes[confident, 2].tolist()) if confident.any() else None
+
+
+def decode_maps(maps: Floats, cell_px: Floats) -> HeadMaps:
+    """Returns the densities, probabilities, boxes and peaks that the raw maps encode."""
+    density = np.exp(np.minimum(maps[Map.LOG_DENSITY], MOST_LOG_DENSITY))
+    probability = 1 / (1 + np.exp(np.minimum(-maps[Map.CENTRE_LOGIT], MOST_NEGATIVE_LOGIT)))
+    rows, columns = np.indices(probability.shape, np.float32) + 0.5
+    size = np.exp(np.minimum(maps[Map.LOG_SIZE], MOST_LOG_SIZE)) / CELL_PX
+    centre_boxes = np.dstack([columns + maps[Map.OFFSET_X], rows + maps[Map.OFFSET_Y], size, size])
+    peaks = _suppressed_peaks(probability, centre_boxes)
+    centre_boxes *= np.tile(cell_px, 2)
+    nearby = np.asarray(cv2.GaussianBlur(density, (0, 0), NEIGHBOURHOOD_CELLS), np.float32)
+    return HeadMaps(density, probability, peaks, nearby, centre_boxes, cell_px)
+
+
+def _suppressed_peaks(probability: Floats, centre_boxes: Floats) -> Booleans:
+    """Returns the local maxima that survive non-maximum suppression. Boxes are in cells.
+
+    A large head has several maxima, of which only the strongest is kept.
+    """
+    is_maximum = probability == cv2.dilate(probability, np.ones((3, 3), np.uint8))
+    peaks = is_maximum & (probability > LEAST_PEAK_PROBABILITY)
+    at = np.argwhere(peaks)[np.argsort(-probability[peaks], kind="stable")]
+    found, kept = centre_boxes[tuple(at.T)], np.ones(len(at), bool)
+    for index, (x, y, size, _) in enumerate(found):
+        if kept[index]:
+            weaker = found[index + 1 :]
+            reach = max(SUPPRESSION_RADIUS_HEADS * size, LEAST_SUPPRESSION_RADIUS_CELLS)
+            kept[index + 1 :] &= (weaker[:, 0] - x) ** 2 + (weaker[:, 1] - y) ** 2 > reach**2
+    peaks[tuple(at[~kept].T)] = False
+    return peaks

@@ -1,1 +1,1 @@
-"""Needs the `train` extra. Counting never imports this package."""
+"""This package trains `heads`. It needs the `train` extra, and counting never imports it."""

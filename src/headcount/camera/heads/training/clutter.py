@@ -1,6 +1,7 @@
-"""Busy pictures with nobody in them, made from an empty photo.
+"""Synthetic hard negatives are busy pictures with nobody in them, made from an empty photo.
 
-Empty photos are mostly smooth. With those alone, any heap of small things is taken for a crowd.
+Empty photos are mostly smooth. With those alone, any heap of small things is taken for a crowd. The
+ranges of the random draws below only vary the pictures' appearance.
 """
 
 import cv2
@@ -9,17 +10,27 @@ import numpy as np
 from headcount.camera.frame import scaled
 from headcount.core.arrays import Bytes
 
-HEAP_SHARE, ROWS_SHARE = 0.55, 0.25
+# This share of the pictures have a heap drawn on them. The rest are only tiled.
+HEAP_SHARE = 0.55
+
+# This share of the heaps are set out in rows.
+ROWS_SHARE = 0.25
+
+# A heap has at most this many shapes, which bounds the time to draw it.
 MOST_THINGS = 1200
+
+# A heap's typical radius is drawn from this range, evenly in its logarithm.
+THING_RADII_PX = (2.5, 20)
 
 
 def clutter(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
+    """Returns a busy RGB picture of shape (side_px, side_px, 3), made from an empty photo."""
     ground = _tiled(rgb, side_px, rng)
     return _heap(ground, _tiled(rgb, side_px, rng), rng) if rng.random() < HEAP_SHARE else ground
 
 
 def _tiled(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
-    """A part of the photo, shrunk until its details are as fine as a distant crowd's."""
+    """Returns a tiling of a part of the photo, shrunk to details as fine as a distant crowd's."""
     part_px = max(round(min(rgb.shape[:2]) * rng.uniform(0.2, 1)), 1)
     top, left = rng.integers(0, np.subtract(rgb.shape[:2], part_px) + 1)
     part = np.ascontiguousarray(rgb[top : top + part_px, left : left + part_px])
@@ -30,8 +41,8 @@ def _tiled(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
 
 
 def _heap(ground: Bytes, grain: Bytes, rng: np.random.Generator) -> Bytes:
-    """Stones, fruit or leaves: shaded shapes that cast shadows, heaped or set in rows."""
-    side_px, radius_px = len(ground), np.exp(rng.uniform(np.log(2.5), np.log(20)))
+    """Returns `ground` under shaded shapes like stones, fruit or leaves, textured by `grain`."""
+    side_px, radius_px = len(ground), np.exp(rng.uniform(*np.log(THING_RADII_PX)))
     number = min(round(rng.uniform(0.1, 1.2) * (side_px / radius_px) ** 2 / 2) + 1, MOST_THINGS)
     centres = rng.uniform(0, side_px, (number, 2))
     if rng.random() < ROWS_SHARE:

@@ -1,4 +1,4 @@
-"""Random crops of marked photos, each with the maps that the network should give for it."""
+"""The network trains on augmented random crops of photos, each with its target maps."""
 
 import math
 from typing import NamedTuple
@@ -7,49 +7,108 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from headcount.camera.heads.geometry import (
+from headcount.camera.heads.maps import (
     CELL_PX,
     MOST_ENLARGEMENT,
     PADDING_GREY,
-    glance_scale,
-    working_scale,
+    coarse_scale,
+    fine_scale,
 )
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
 from headcount.core.arrays import Bytes, Floats
 
+# The side of a crop, in pixels of the network's input and in cells of its maps.
 CROP_PX = 256
 CELLS = CROP_PX // CELL_PX
+
+# A crop's scale differs from the one that counting would use by up to this factor, either way.
 SCALE_JITTER = 1.35
-GLANCE_SHARE = 0.12
+
+# This share of crops are at the coarse pass's scale, if their heads are then above this size.
+COARSE_PASS_SHARE = 0.12
+SMALLEST_COARSE_HEAD_PX = 6
+
+# This share of crops are placed on a head, which is up to this share of a side off their centre.
 ON_A_HEAD_SHARE = 0.5
-GUESSED_SIZE_TRUST = 0.2
-SMALLEST_COARSE_HEAD_PX = 4.0
+MOST_OFF_CENTRE = 0.45
+
+# This share of crops may overhang the picture, by up to this share of their side.
+OVERHANG_SHARE = 0.2
+MOST_OVERHANG = 1 / 8
+
+# A head labelled only by a point is taken to be this share of the mean gap to its three nearest
+# neighbours, but at least this many pixels, and no more than would fit this often across the photo.
+HEAD_TO_GAP = 0.65
+LEAST_ESTIMATED_PX = 2
+FEWEST_HEADS_ACROSS = 36
+
+# Such an estimated size weighs this much in the loss, where a labelled one weighs 1.
+ESTIMATED_SIZE_WEIGHT = 0.2
+
+# A crop's squared weight in the loss is a half when its photo has this many heads to a crop.
+HALF_WEIGHT_HEADS = 8
+
+# A crop shown as low-resolution video is shrunk by this factor or more, unless its heads would fall
+# below this size. It is then compressed at a JPEG quality in this range.
+LEAST_SHRINKING = 1.3
+SMALLEST_LOW_RESOLUTION_HEAD_PX = 4.0
+JPEG_QUALITIES = (45, 95)
+
+# These shares of the crops are made grey, blurred and noisy, independently of each other.
+GREY_SHARE = 0.12
+BLURRED_SHARE = 0.1
+NOISY_SHARE = 0.1
+
+# A head's target is a Gaussian. The head is this many standard deviations wide, unless that would
+# make one smaller than this many cells.
+SPREADS_PER_HEAD = 5
+LEAST_SPREAD_CELLS = 0.5
+
+# Size and offsets are learnt in the cells where a head's Gaussian is above this share of its peak.
+CORE_LEVEL = 0.5
 
 
 class Crop(NamedTuple):
-    """`centres` is 1 in each head's cell and fades around it. `trust` weighs `shapes`."""
+    """Holds one training example: `rgb` is (CROP_PX, CROP_PX, 3), and maps are (CELLS, CELLS).
+
+    `density` sums to the number of heads. `centres` is a heatmap, 1 in each head's cell and fading
+    around it. `shapes` stacks three maps, of log size and both offsets, which `shape_weights`
+    weighs. `weight` multiplies the whole crop's loss.
+    """
 
     rgb: Bytes
     density: Floats
     centres: Floats
     shapes: Floats
-    trust: Floats
+    shape_weights: Floats
     weight: np.float32
 
 
 def random_crop(
-    photo: MarkedPhoto, rng: np.random.Generator, clutter_share: float = 0, coarse_share: float = 0
+    photo: MarkedPhoto,
+    rng: np.random.Generator,
+    clutter_share: float = 0,
+    low_resolution_share: float = 0,
 ) -> Crop:
+    """Returns an augmented crop of a photo, at about the scale at which it would be counted.
+
+    `clutter_share` is the probability that an empty photo is replaced by synthetic clutter, and
+    `low_resolution_share` that the crop is degraded like a small video frame.
+    """
     rgb = photo.read().rgb
     height, width = rgb.shape[:2]
     points, sizes = photo.marks[:, :2], np.sqrt(photo.marks[:, 2] * photo.marks[:, 3])
     measured = not np.isnan(sizes).any()
     if not measured:
-        sizes = _guessed_sizes(points, width * height)
-    scale = working_scale(width, height, float(np.median(sizes)) if len(sizes) else None)
-    if measured and rng.random() < GLANCE_SHARE and _seen_at_a_glance(sizes, width, height):
-        scale = glance_scale(width, height)
+        sizes = _estimated_sizes(points, width * height)
+    scale = fine_scale(width, height, float(np.median(sizes)) if len(sizes) else None)
+    if (
+        measured
+        and rng.random() < COARSE_PASS_SHARE
+        and _shows_in_coarse_pass(sizes, width, height)
+    ):
+        scale = coarse_scale(width, height)
     scale *= SCALE_JITTER ** rng.uniform(-1, 1)
 
     side = round(CROP_PX / scale)
@@ -58,40 +117,51 @@ def random_crop(
     if clutter_share and len(points) == 0 and rng.random() < clutter_share:
         pixels = clutter(rgb, CROP_PX, rng)
     points, sizes = (points - corner) * CROP_PX / side, sizes * CROP_PX / side
-    if coarse_share and rng.random() < coarse_share:
-        most = np.median(sizes) / SMALLEST_COARSE_HEAD_PX if len(sizes) else math.inf
-        pixels = _as_coarse_video(pixels, min(rng.uniform(1.3, MOST_ENLARGEMENT), most), rng)
+    if low_resolution_share and rng.random() < low_resolution_share:
+        most = np.median(sizes) / SMALLEST_LOW_RESOLUTION_HEAD_PX if len(sizes) else math.inf
+        pixels = _as_low_resolution_video(
+            pixels, min(rng.uniform(LEAST_SHRINKING, MOST_ENLARGEMENT), most), rng
+        )
     if rng.random() < 0.5:
         pixels, points[:, 0] = pixels[:, ::-1], CROP_PX - points[:, 0]
     # Weighing by the photo, and not by the crop's own count, keeps the loss unbiased.
     heads_per_crop = len(points) * min(side**2 / (width * height), 1)
-    weight = np.float32(math.sqrt(8 / (8 + heads_per_crop)))
-    targets = _targets(points / CELL_PX, sizes, 1.0 if measured else GUESSED_SIZE_TRUST)
-    return Crop(_as_another_camera(pixels, rng), *targets, weight)
+    weight = np.float32(math.sqrt(HALF_WEIGHT_HEADS / (HALF_WEIGHT_HEADS + heads_per_crop)))
+    targets = _targets(points / CELL_PX, sizes, 1.0 if measured else ESTIMATED_SIZE_WEIGHT)
+    return Crop(_colour_jittered(pixels, rng), *targets, weight)
 
 
-def _seen_at_a_glance(sizes: Floats, width: int, height: int) -> bool:
-    return len(sizes) == 0 or bool(np.median(sizes) * glance_scale(width, height) > 6)
+def _shows_in_coarse_pass(sizes: Floats, width: int, height: int) -> bool:
+    """Tells whether the typical head, if there is one, is large enough for the coarse pass."""
+    return len(sizes) == 0 or bool(
+        np.median(sizes) * coarse_scale(width, height) > SMALLEST_COARSE_HEAD_PX
+    )
 
 
-def _guessed_sizes(points: Floats, pixels: int) -> Floats:
-    """In a crowd, heads are about as large as the gaps between them."""
+def _estimated_sizes(points: Floats, pixels: int) -> Floats:
+    """Returns each head's size in pixels, which in a crowd is about that of the gaps."""
     gaps, _ = KDTree(points).query(points, k=[2, 3, 4])
-    return np.clip(0.65 * gaps.mean(axis=1), 2, math.sqrt(pixels) / 36)
+    return np.clip(
+        HEAD_TO_GAP * gaps.mean(axis=1), LEAST_ESTIMATED_PX, math.sqrt(pixels) / FEWEST_HEADS_ACROSS
+    )
 
 
 def _random_corner(size: Floats, side: int, points: Floats, rng: np.random.Generator) -> Floats:
+    """Returns the left and top of a random square of `side` pixels, in a photo of `size`."""
     # Crops overhang the picture a little, so that its borders are seen as often as its middle.
-    overhang = side / 8
+    overhang = side * MOST_OVERHANG
     centre = rng.uniform(0, size)
     if len(points) and rng.random() < ON_A_HEAD_SHARE:
-        centre = rng.choice(points) + rng.uniform(-0.45, 0.45, 2) * side
+        centre = rng.choice(points) + rng.uniform(-MOST_OFF_CENTRE, MOST_OFF_CENTRE, 2) * side
     lowest, highest = np.minimum(0, size - side), np.maximum(0, size - side)
-    corner = np.clip(centre - side / 2, lowest, highest + overhang * (rng.random() < 0.2))
+    corner = np.clip(
+        centre - side / 2, lowest, highest + overhang * (rng.random() < OVERHANG_SHARE)
+    )
     return np.rint(corner)
 
 
 def _cut(rgb: Bytes, corner: Floats, side: int) -> Bytes:
+    """Returns a square of the photo, padded where it overhangs, and resized to `CROP_PX`."""
     left, top = corner.astype(int)
     square = np.full((side, side, 3), PADDING_GREY, np.uint8)
     part = rgb[max(top, 0) : top + side, max(left, 0) : left + side]
@@ -100,46 +170,50 @@ def _cut(rgb: Bytes, corner: Floats, side: int) -> Bytes:
     return np.asarray(cv2.resize(square, (CROP_PX, CROP_PX), interpolation=method), np.uint8)
 
 
-def _as_coarse_video(rgb: Bytes, enlargement: float, rng: np.random.Generator) -> Bytes:
-    """As a small, compressed frame looks once it is enlarged. The sets are all sharp photos."""
+def _as_low_resolution_video(rgb: Bytes, enlargement: float, rng: np.random.Generator) -> Bytes:
+    """Returns the crop shrunk, compressed and enlarged again. The sets are all sharp photos."""
     side = round(CROP_PX / max(enlargement, 1))
     small = cv2.resize(np.ascontiguousarray(rgb), (side, side), interpolation=cv2.INTER_AREA)
-    _, stored = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))])
+    _, stored = cv2.imencode(
+        ".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*JPEG_QUALITIES))]
+    )
     decoded = np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR))
     return np.asarray(cv2.resize(decoded, (CROP_PX, CROP_PX)), np.uint8)
 
 
-def _as_another_camera(rgb: Bytes, rng: np.random.Generator) -> Bytes:
+def _colour_jittered(rgb: Bytes, rng: np.random.Generator) -> Bytes:
+    """Returns the crop with random saturation, tint and gamma, and at times blur or noise."""
     pixels = rgb.astype(np.float32) / 255
     grey = (pixels @ np.array([0.299, 0.587, 0.114], np.float32))[..., None]
-    colour = 0.0 if rng.random() < 0.12 else rng.uniform(0.7, 1.25)
+    colour = 0.0 if rng.random() < GREY_SHARE else rng.uniform(0.7, 1.25)
     tint = np.exp(rng.normal(0, 0.04 * colour, 3) + rng.normal(0, 0.15)).astype(np.float32)
     pixels = np.clip((grey + colour * (pixels - grey)) * tint, 0, 1) ** math.exp(rng.normal(0, 0.2))
-    if rng.random() < 0.1:
+    if rng.random() < BLURRED_SHARE:
         cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.3), pixels)
-    if rng.random() < 0.1:
+    if rng.random() < NOISY_SHARE:
         pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0.005, 0.03)
     return np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
 
 
 def _targets(
-    cells: Floats, sizes_px: Floats, size_trust: float
+    cells: Floats, sizes_px: Floats, size_weight: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
+    """Returns the four target arrays of `Crop`, for heads whose (x, y) in cells are `cells`."""
     inside = ((cells >= 0) & (cells < CELLS)).all(axis=1)
     cells, sizes_px = cells[inside], sizes_px[inside]
     density, centres = np.zeros((2, CELLS, CELLS), np.float32)
-    shapes, trust = np.zeros((2, 3, CELLS, CELLS), np.float32)
+    shapes, shape_weights = np.zeros((2, 3, CELLS, CELLS), np.float32)
     middles = np.arange(CELLS) + 0.5
     for (x, y), size_px in zip(cells, sizes_px, strict=True):
-        spread = max(size_px / CELL_PX / 5, 0.5)
-        bell = np.exp(-((middles - y)[:, None] ** 2 + (middles - x) ** 2) / (2 * spread**2))
-        density += bell / bell.sum()
-        bell /= bell.max()
-        core = (bell > 0.5) & (bell > centres)
+        spread = max(size_px / CELL_PX / SPREADS_PER_HEAD, LEAST_SPREAD_CELLS)
+        gaussian = np.exp(-((middles - y)[:, None] ** 2 + (middles - x) ** 2) / (2 * spread**2))
+        density += gaussian / gaussian.sum()
+        gaussian /= gaussian.max()
+        core = (gaussian > CORE_LEVEL) & (gaussian > centres)
         rows, columns = np.nonzero(core)
         shapes[0, core] = math.log(size_px)
         shapes[1:, core] = x - middles[columns], y - middles[rows]
-        weights = np.array([[size_trust], [0.5 / spread], [0.5 / spread]])
-        trust[:, core] = weights / max(len(rows), 1)
-        np.maximum(centres, bell, out=centres)
-    return density, centres, shapes, trust
+        weights = np.array([[size_weight], [0.5 / spread], [0.5 / spread]])
+        shape_weights[:, core] = weights / max(len(rows), 1)
+        np.maximum(centres, gaussian, out=centres)
+    return density, centres, shapes, shape_weights

@@ -1,4 +1,4 @@
-"""Between the PyTorch network and the 8-bit ONNX graph that counts."""
+"""The PyTorch network is quantised to the 8-bit ONNX graph that counts, and read back from it."""
 
 import logging
 import warnings
@@ -13,22 +13,36 @@ import onnx
 import torch
 from onnx import numpy_helper
 from onnxruntime import quantization
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from headcount.camera.heads.maps import network_input
 from headcount.camera.heads.training.crops import random_crop
 from headcount.camera.heads.training.network import Block, Network
-from headcount.camera.heads.training.rounding import round_weights
 from headcount.camera.marked import MarkedPhoto
 from headcount.core.arrays import Arrays, Floats
 
-CALIBRATION_CROPS, ROUNDING_CROPS = 96, 32
+# This many crops show the quantiser the range of each layer's values.
+CALIBRATION_CROPS = 96
+
+# The first block's rounding errors are made to cancel on this many of them.
+ROUNDING_CROPS = 32
+
+# The normalised input from black to white. The usual range would clip the darkest and brightest
+# pixels.
 WHOLE_INPUT_RANGE = {"/Div_output_0": [{"rmin": np.float32(-2.12), "rmax": np.float32(2.64)}]}
-"""From black to white. The usual range would clip the darkest and brightest pixels."""
+
+# As ONNX Runtime rounds to 7 bits: each filter's largest weight is the last level.
+LEVELS_EACH_SIDE = 64
+
+# This share of its mean diagonal is added to the inputs' second moments, so that they invert.
+DAMPING = 1e-3
 
 
 class _Crops(quantization.CalibrationDataReader):  # type: ignore[misc]
+    """Feeds crops to ONNX Runtime's calibration, one at a time."""
+
     def __init__(self, crops: Sequence[Floats]) -> None:
         self._inputs = ({"rgb": crop} for crop in crops)
 
@@ -37,7 +51,7 @@ class _Crops(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def folded(network: Network) -> Network:
-    """A copy with each batch normalisation folded into the convolution before it."""
+    """Returns a copy with each batch normalisation folded into the convolution before it."""
     copy = deepcopy(network).eval()
     for parent in list(copy.modules()):
         for (name, first), (next_name, second) in pairwise(list(parent.named_children())):
@@ -49,7 +63,7 @@ def folded(network: Network) -> Network:
 
 @torch.no_grad()
 def _round_first_block(network: Network, crops: Sequence[Floats]) -> None:
-    """Rounded to the nearest, its weights would cause most of the 8-bit graph's error."""
+    """Rounds the first block in place. Rounding to the nearest would cause most of the error."""
     block = network.layer1[0]
     assert isinstance(block, Block)
     edges = torch.cat([network.stem(torch.from_numpy(crop)) for crop in crops])
@@ -58,7 +72,7 @@ def _round_first_block(network: Network, crops: Sequence[Floats]) -> None:
 
 
 def to_onnx(network: Network, photos: Sequence[MarkedPhoto]) -> bytes:
-    """`photos` show the range of each layer's values."""
+    """Returns the network as an 8-bit ONNX graph, calibrated on crops of `photos`."""
     rng = np.random.default_rng(0)
     chosen = rng.integers(len(photos), size=CALIBRATION_CROPS)
     crops = [network_input(random_crop(photos[index], rng).rgb) for index in chosen]
@@ -99,6 +113,7 @@ def to_onnx(network: Network, photos: Sequence[MarkedPhoto]) -> bytes:
 
 
 def from_onnx(graph: bytes) -> Network:
+    """Returns a trainable network with a graph's weights, and batch normalisation folded in."""
     stored = {
         t.name: numpy_helper.to_array(t) for t in onnx.load_from_string(graph).graph.initializer
     }
@@ -110,3 +125,31 @@ def from_onnx(graph: bytes) -> Network:
             values = (stored[f"{name}_quantized"].T * scale).T
         parameter.data = torch.tensor(values, dtype=torch.float32)
     return network
+
+
+@torch.no_grad()
+def round_weights(convolution: nn.Conv2d, inputs: Tensor) -> None:
+    """Rounds weights in place so that the output hardly moves (GPTQ: Frantar et al., 2022).
+
+    They are rounded one by one, and those that are left make up for each one's error on `inputs`,
+    which is (n, channels, height, width).
+    """
+    moments = torch.stack([_moments(convolution, each) for each in inputs]).sum(dim=0)
+    moments += DAMPING * moments.diag().mean() * torch.eye(len(moments))
+    shares = torch.linalg.cholesky(torch.linalg.inv(moments), upper=True)
+
+    exact = convolution.weight.flatten(1).double()
+    largest, largest_at = exact.abs().max(dim=1)
+    step = largest.clamp(min=1e-30) / LEVELS_EACH_SIDE
+    weights = exact.clone()
+    for at in range(len(moments)):
+        levels = (weights[:, at] / step).round().clamp(-LEVELS_EACH_SIDE, LEVELS_EACH_SIDE)
+        rounded = torch.where(largest_at == at, exact[:, at], levels * step)
+        weights[:, at:] -= torch.outer(weights[:, at] - rounded, shares[at, at:] / shares[at, at])
+    convolution.weight.copy_(weights.view_as(convolution.weight))
+
+
+def _moments(convolution: nn.Conv2d, features: Tensor) -> Tensor:
+    """Returns the matrix of second moments of the patches that the convolution sees."""
+    patches = functional.unfold(features, convolution.kernel_size)
+    return (patches @ patches.T).double()

@@ -1,26 +1,43 @@
-"""The first three stages of a ResNet-18, merged at a stride of 8 pixels."""
+"""The network is the first three stages of a ResNet-18, merged at a stride of 8 pixels.
+
+Its loss is here too. Its attributes name the layers of stored ONNX graphs, so they cannot change.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from headcount.camera.heads.geometry import Map
+from headcount.camera.heads.maps import MOST_LOG_DENSITY, Map
 
+# The width of the layers that merge the second and third stages.
 MERGED_CHANNELS = 96
+
+# ImageNet's mean and standard deviation of red, green and blue, which the trunk's weights expect.
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_SPREAD = (58.395, 57.12, 57.375)
+
+# The maps start at about 0.01 heads per cell, a probability of 0.02, heads of 20 pixels and no
+# offset, since most cells are empty.
+FIRST_BIASES = (-4.5, -4.0, 3.0, 0.0, 0.0)
+
+# Counts are compared in square blocks. This gives the loss's weight for each side in cells.
+BLOCK_WEIGHTS = {1: 0.5, 4: 0.5, 16: 0.5}
+
+# The weight of the L1 loss on size and offsets, where the focal loss weighs 1.
+SHAPE_WEIGHT = 0.4
 
 
 def _normalised(
     channels_in: int, channels: int, size: int, *, stride: int = 1, dilation: int = 1
 ) -> tuple[nn.Conv2d, nn.BatchNorm2d]:
+    """Returns a convolution with a kernel of `size`, and the batch normalisation after it."""
     padding = dilation * (size // 2)
     convolution = nn.Conv2d(channels_in, channels, size, stride, padding, dilation, bias=False)
     return convolution, nn.BatchNorm2d(channels)
 
 
 class Block(nn.Module):
-    """Its parts are named as in torchvision and timm, so that their weights load."""
+    """This is ResNet's basic block, named as in torchvision and timm so that their weights load."""
 
     def __init__(self, channels_in: int, channels: int) -> None:
         super().__init__()
@@ -36,7 +53,10 @@ class Block(nn.Module):
 
 
 class Network(nn.Module):
-    """RGB from 0 to 255, with sides that are multiples of 16, to one of each `Map` per cell."""
+    """Maps RGB of shape (n, 3, height, width) to (n, len(Map), height / 8, width / 8).
+
+    The input runs from 0 to 255, and its sides are multiples of 16.
+    """
 
     mean: Tensor
     spread: Tensor
@@ -60,10 +80,11 @@ class Network(nn.Module):
         self.merge = nn.Sequential(*_normalised(MERGED_CHANNELS, MERGED_CHANNELS, 3))
         self.maps = nn.Conv2d(MERGED_CHANNELS, len(Map), 1)
         nn.init.normal_(self.maps.weight, std=0.01)
-        self.maps.bias = nn.Parameter(torch.tensor([-4.5, -4.0, 3.0, 0.0, 0.0]))
+        self.maps.bias = nn.Parameter(torch.tensor(FIRST_BIASES))
 
     @torch.no_grad()
     def stem(self, rgb: Tensor) -> Tensor:
+        """Returns the features of the frozen first convolution, pooled to a stride of 4 pixels."""
         edges = self.bn1.eval()(self.conv1((rgb - self.mean) / self.spread)).relu_()
         return functional.max_pool2d(edges, 3, 2, 1)
 
@@ -74,3 +95,37 @@ class Network(nn.Module):
         merged = self.merge((self.fine(fine) + coarse).relu_()).relu_()
         with torch.autocast("cpu", enabled=False):
             return self.maps(merged.float())
+
+
+def crop_losses(
+    maps: Tensor, density: Tensor, centres: Tensor, shapes: Tensor, shape_weights: Tensor
+) -> Tensor:
+    """Returns each crop's loss, of shape (n,), given a batch of maps and of `Crop` targets."""
+    shape_errors = (maps[:, Map.LOG_SIZE :] - shapes).abs() * shape_weights
+    return (
+        _poisson(maps[:, Map.LOG_DENSITY], density)
+        + _focal(maps[:, Map.CENTRE_LOGIT], centres)
+        + SHAPE_WEIGHT * shape_errors.sum(dim=(1, 2, 3))
+    )
+
+
+def _poisson(log_density: Tensor, truth: Tensor) -> Tensor:
+    """Returns each crop's Poisson deviance, summed over blocks of several sizes.
+
+    It is least at the mean count, where an L1 loss is least at the median, and undercounts.
+    """
+    pair = torch.stack([log_density.clamp(max=MOST_LOG_DENSITY).exp(), truth], dim=1)
+    total = torch.zeros(len(truth))
+    for cells, weight in BLOCK_WEIGHTS.items():
+        expected, seen = (functional.avg_pool2d(pair, cells) * cells**2).unbind(dim=1)
+        deviance = expected - seen + torch.xlogy(seen, seen) - seen * (expected + 1e-8).log()
+        total = total + weight * deviance.sum(dim=(1, 2))
+    return total
+
+
+def _focal(logits: Tensor, centres: Tensor) -> Tensor:
+    """Returns CenterNet's focal loss, which discounts easy cells and forgives near misses."""
+    probability = logits.sigmoid()
+    missed = (1 - probability) ** 2 * functional.softplus(-logits)
+    false = (1 - centres) ** 4 * probability**2 * functional.softplus(logits)
+    return torch.where(centres == 1, missed, false).sum(dim=(1, 2))

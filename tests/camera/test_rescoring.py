@@ -1,0 +1,133 @@
+"""These test the coarse and fine passes of `heads`, and the rescoring of its peaks."""
+
+import cv2
+import numpy as np
+import pytest
+
+import headcount
+from headcount import HeadcountError
+from headcount.camera.heads import METHOD
+from headcount.camera.heads.detector import HeadDetector
+from headcount.camera.heads.maps import Blend, Map, decode_maps
+from headcount.camera.heads.rescoring import (
+    PEAK_FEATURES,
+    Rescorer,
+    peak_features,
+    with_large_heads,
+)
+from headcount.camera.heads.training.postprocessing import _matched
+from headcount.core.model import arrays_of, new_model
+
+SIDE_PX = 640
+
+
+def one_pass(cell_px, *heads):
+    """Returns the maps of these heads, each an x, y and size in pixels, and a probability."""
+    maps = np.zeros((len(Map), SIDE_PX // cell_px, SIDE_PX // cell_px), np.float32)
+    maps[Map.LOG_DENSITY] = maps[Map.CENTRE_LOGIT] = -20
+    for x, y, size, probability in heads:
+        values = 0, np.log(probability / (1 - probability)), np.log(8 * size / cell_px), 0, 0
+        maps[:, y // cell_px, x // cell_px] = values
+    return decode_maps(maps, np.full(2, cell_px))
+
+
+@pytest.mark.parametrize(
+    ("fine", "coarse_head", "probabilities"),
+    [
+        ([], (304, 304, 150, 0.8), [0.8]),
+        ([(320, 310, 100, 0.2)], (304, 304, 150, 0.8), [0.8]),
+        ([(320, 310, 100, 0.9)], (304, 304, 150, 0.8), [0.9]),
+        ([(340, 270, 20, 0.6)], (304, 304, 150, 0.8), [0.6, 0.8]),
+        ([], (304, 304, 40, 0.8), []),
+    ],
+    ids=[
+        "missed",
+        "faint",
+        "found twice",
+        "a small one behind it",
+        "small enough for the fine pass",
+    ],
+)
+def test_the_coarse_pass_adds_each_large_head_once(fine, coarse_head, probabilities):
+    merged = with_large_heads(one_pass(8, *fine), one_pass(32, coarse_head))
+    np.testing.assert_allclose(merged.probability[merged.peaks], probabilities, atol=1e-6)
+
+
+@pytest.mark.parametrize("heads", [[], [(0, 0, 30, 0.5), (639, 639, 900, 0.5)]])
+def test_there_are_peak_features_at_the_corners_and_for_nobody(heads):
+    fine = one_pass(8, *heads)
+    rows = peak_features(fine, fine, one_pass(32))
+    assert rows.shape == (len(heads), PEAK_FEATURES)
+    assert np.isfinite(rows).all()
+
+
+def test_two_doubtful_heads_make_one_only_once_rescored():
+    maps = one_pass(8, (100, 100, 30, 0.39), (500, 500, 30, 0.39))
+    blend = Blend(threshold=0.4, crowded=1)
+    assert round(maps.people(blend)) == 0
+    assert round(maps._replace(rescored=True).people(blend)) == 1
+
+
+def test_someone_close_to_the_camera_is_counted_beside_those_far_off(portrait):
+    far = np.tile(portrait[:300:4, 80:380:4], (8, 6, 1))
+    far[150:] = 150
+    near = cv2.resize(portrait[:300, 80:380], (600, 600))
+    [reading] = headcount.count(np.hstack([far, near]))
+    assert reading.count == 13
+    assert sum(x > far.shape[1] for x, _ in reading.points) == 1
+
+
+def detector_that_sees(maps, rescorer):
+    """Returns a detector whose every pass gives `maps`, and the list of its passes' scales."""
+    detector, scales = (
+        HeadDetector(arrays_of(METHOD.default_model())["network"].tobytes(), Blend(), rescorer),
+        [],
+    )
+    detector._maps_at = lambda _, scale: scales.append(scale) or maps
+    return detector, scales
+
+
+def constant_rescorer(logit):
+    return Rescorer(np.zeros((PEAK_FEATURES + 1, 1)), np.array([0, logit]))
+
+
+def crowd(people, head_px):
+    maps = one_pass(8, (100, 100, head_px, 0.8))
+    density = np.full_like(maps.density, people / maps.density.size)
+    return maps._replace(density=density, nearby_density=density)
+
+
+@pytest.mark.parametrize(
+    ("people", "head_px", "rescorer", "passes"),
+    [
+        (900, 8, constant_rescorer(1), [0.25, 1, 1.35]),
+        (900, 16, constant_rescorer(1), [0.25, 1]),
+        (300, 8, constant_rescorer(1), [0.25, 1]),
+        (900, 8, None, [0.25, 1]),
+    ],
+)
+def test_only_a_distant_crowd_gets_a_second_fine_pass(people, head_px, rescorer, passes):
+    detector, scales = detector_that_sees(crowd(people, head_px), rescorer)
+    detector.passes(np.zeros((768, 1024, 3), np.uint8))
+    assert scales == pytest.approx(passes)
+
+
+@pytest.mark.parametrize(("logit", "believed"), [(1, True), (-1, False)])
+def test_density_counts_only_if_the_rescorer_accepts_one_head(logit, believed):
+    detector, _ = detector_that_sees(crowd(200, 20), constant_rescorer(logit))
+    seen = detector(np.zeros((SIDE_PX, SIDE_PX, 3), np.uint8))
+    assert (seen.people > 100, seen.too_faint > 100) == (believed, not believed)
+
+
+@pytest.mark.parametrize("name", ["judge/hidden", "judge/weights"])
+def test_a_model_with_a_cut_rescorer_is_called_damaged(name, tmp_path):
+    arrays = arrays_of(METHOD.default_model())
+    new_model("heads", arrays | {name: arrays[name][1:]}).save(tmp_path / "m")
+    with pytest.raises(HeadcountError, match="damaged"):
+        headcount.load_model(tmp_path / "m")
+
+
+def test_a_peak_is_taught_as_a_head_only_if_no_surer_one_has_that_head():
+    peaks = np.array([[100, 100, 20, 20], [106, 100, 20, 20], [300, 100, 20, 20]], float)
+    matched = _matched(peaks, np.array([0.4, 0.9, 0.9]), np.array([[101, 100, 20, 20.0]]), 1)
+    assert matched.tolist() == [False, True, False]
