@@ -1,4 +1,4 @@
-"""Other tools' face detectors, and a network of CSRNet's shape."""
+"""These are the peers: other tools' face detectors, and a network of CSRNet's shape."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,18 +9,29 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from headcount.camera.faces.scanning import SMALLEST_FACE_PX
+from headcount.camera.faces.detector import SMALLEST_FACE_PX
 from headcount.camera.frame import grey_of, scaled
 from headcount.core.arrays import Bytes, Floats
 
-Boxes = Callable[[Bytes], Floats]
+# YuNet's faces count from this score.
+YUNET_THRESHOLD = 0.6
+
+# The smallest face that dlib finds. Pictures are enlarged for it to find smaller ones.
 DLIB_SMALLEST_PX = 80
+
+# The widths of CSRNet's layers: its front end, and then its dilated back end.
 CSRNET = [64, 64, "pool", 128, 128, "pool", 256, 256, 256, "pool", 512, 512, 512]
 CSRNET_DILATED = [512, 512, 512, 256, 128, 64]
 
 
+Boxes = Callable[[Bytes], Floats]
+
+
 def yunet(sets: Path) -> Boxes:
-    detector = cv2.FaceDetectorYN.create(sets / "onnx/yunet_n_dynamic.onnx", "", (32, 32), 0.6)
+    """Returns a function that gives YuNet's boxes, as left, top, width and height in pixels."""
+    detector = cv2.FaceDetectorYN.create(
+        sets / "onnx/yunet_n_dynamic.onnx", "", (32, 32), YUNET_THRESHOLD
+    )
 
     def boxes(rgb: Bytes) -> Floats:
         detector.setInputSize(rgb.shape[1::-1])
@@ -31,6 +42,7 @@ def yunet(sets: Path) -> Boxes:
 
 
 def dlib_hog(smallest_px: float = SMALLEST_FACE_PX) -> Boxes:
+    """Returns a function that gives dlib's boxes, for faces of `smallest_px` or more."""
     detector, scale = dlib.get_frontal_face_detector(), DLIB_SMALLEST_PX / smallest_px
 
     def boxes(rgb: Bytes) -> Floats:
@@ -43,7 +55,7 @@ def dlib_hog(smallest_px: float = SMALLEST_FACE_PX) -> Boxes:
 
 
 def csrnet() -> Callable[[Bytes], object]:
-    """Its weights are random: only its speed is measured."""
+    """Returns a function that runs CSRNet's layers with random weights, to measure their speed."""
     nodes, weights, last, channels, rng = [], [], "rgb", 3, np.random.default_rng(0)
     layers = [(width, 1) for width in CSRNET] + [(width, 2) for width in CSRNET_DILATED]
     for index, (width, gap) in enumerate(layers):

@@ -1,4 +1,4 @@
-"""`heads` and `faces` on the full official test splits, beside YuNet and dlib."""
+"""This scores `heads` and `faces` on the full official test splits, beside YuNet and dlib."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,15 +20,17 @@ NAMES = {scene: source.name for scene, source in SOURCES.items()} | {"meeting": 
 
 
 def ours(method: DetectorMethod, photos: list[MarkedPhoto]) -> list[Outcome]:
+    """Returns the outcome of a method's shipped model on each photo."""
     # ShanghaiTech marks a few heads twice in one place, and its official counts include both.
     labels = [p.label() if p.scene == "meeting" else replace(p.label(), marks=()) for p in photos]
     return list(method.score(labels, method.default_model(), method.chosen_options()))
 
 
-def theirs(find: peers.Boxes, photos: list[MarkedPhoto]) -> list[Outcome]:
+def theirs(detect: peers.Boxes, photos: list[MarkedPhoto]) -> list[Outcome]:
+    """Returns the outcome of a peer's boxes on each photo, with no range."""
     outcomes = []
     for photo in photos:
-        boxes = find(read_rgb(photo.path))
+        boxes = detect(read_rgb(photo.path))
         numbers = {"count": len(boxes), "low": None, "high": None, "boxes": boxes.tolist()}
         outcomes.append(Outcome(photo.label(), Reading(source="", time_s=0, method="", **numbers)))
     return outcomes
@@ -39,6 +41,7 @@ def scores(outcomes: list[Outcome]) -> Evaluation:
 
 
 def head_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list[object]]:
+    """Yields the figures of `heads` on each scene, with YuNet's MAE."""
     for scene, photos in scenes.items():
         found, peer = scores(seen := ours(heads.METHOD, photos)), theirs(peers.yunet(sets), photos)
         errors = found.mae, fmean((o.reading.count or 0) - o.truth for o in seen)
@@ -54,6 +57,7 @@ def head_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list
 
 
 def face_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list[object]]:
+    """Yields each face detector's figures on meetings, and its mean count on empty scenes."""
     for name, run in {
         "`faces`": lambda photos: ours(faces.METHOD, photos),
         "dlib's HOG, from 40 pixels": lambda photos: theirs(peers.dlib_hog(40), photos),

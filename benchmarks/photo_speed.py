@@ -1,4 +1,4 @@
-"""Speed and memory on photos, as ratios within one run."""
+"""This measures speed and memory on photos, as ratios within one run."""
 
 import shutil
 from collections.abc import Iterator
@@ -25,6 +25,7 @@ session.run(None, {"rgb": numpy.zeros((1, 3, 768, 1024), "f4")})
 
 
 def speed_rows(folder: Path) -> Iterator[list[object]]:
+    """Yields the time in ms of each method, and of the whole command, beside a peer's."""
     rgb = read_rgb(PHOTOS[0])
     for method, name, peer in (
         ("heads", "a network of CSRNet's shape", peers.csrnet()),
@@ -41,6 +42,7 @@ def speed_rows(folder: Path) -> Iterator[list[object]]:
 
 
 def memory_rows(folder: Path) -> Iterator[list[object]]:
+    """Yields how each command's time and peak memory in MB grow with its input."""
     with Image.open(PHOTOS[0]) as photo:
         photo.resize((8000, 6000)).save(folder / "huge.png", compress_level=1)
     for photos in (5, 50):

@@ -5,17 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from headcount.camera.faces import METHOD, as_arrays
-from headcount.camera.faces.finder import FaceFinder
-from headcount.camera.faces.scanning import SMALLEST_FACE_PX
+from headcount.camera.faces.detector import SMALLEST_FACE_PX, FaceDetector
+from headcount.camera.faces.hog import SQUARE, face_heights
 from headcount.camera.faces.training import train_templates, train_verifier, with_best_threshold
-from headcount.camera.faces.window import SQUARE, face_heights
 from headcount.camera.marked import MarkedPhoto
 from recipes.common import SAMPLES, data_card, parser
 from recipes.photo_sets import load_splits, portraits
 
 
 def face_photos(sets: Path) -> tuple[list[MarkedPhoto], list[MarkedPhoto]]:
-    """For training and for validation. The other sets mark heads, not faces."""
+    """Returns photos for training and for validation. The other sets label heads, not faces."""
     splits = load_splits(sets, SAMPLES)
     training, validation = (
         [photo for photo in photos if photo.scene in ("groups", "empty", "scenes")]
@@ -25,6 +24,7 @@ def face_photos(sets: Path) -> tuple[list[MarkedPhoto], list[MarkedPhoto]]:
 
 
 def _is_in_reach(photo: MarkedPhoto) -> bool:
+    """Tells whether the photo is empty, or its typical face is large enough to be found."""
     return len(photo.marks) == 0 or np.median(face_heights(photo.marks)) >= SMALLEST_FACE_PX
 
 
@@ -36,8 +36,8 @@ if __name__ == "__main__":
     training, validation = face_photos(arguments.sets)
 
     templates = train_templates(training, SQUARE, checkpoint=arguments.checkpoint)
-    finder = FaceFinder(templates, train_verifier(training, templates))
-    arrays = as_arrays(with_best_threshold(finder, validation))
+    detector = FaceDetector(templates, train_verifier(training, templates))
+    arrays = as_arrays(with_best_threshold(detector, validation))
     model = METHOD.calibrated(arrays, validation, data=data_card(training))
     model.save(METHOD.shipped_path)
     print(model.card["held_out"])

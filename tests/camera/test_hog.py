@@ -1,12 +1,14 @@
+"""These test the descriptor, the scan and the suppression of `faces`."""
+
 import numpy as np
 import pytest
 
-from headcount.camera.faces.hog import FAINT, hog_blocks
-from headcount.camera.faces.scanning import Hits, Templates, score_map, suppress
-from headcount.camera.faces.window import PAPERS, SQUARE
+from headcount.camera.faces.detector import Candidates, Templates, score_map, suppress
+from headcount.camera.faces.hog import NORM_EPSILON, PAPERS, SQUARE, hog_blocks
 
 
 def plain_hog(grey):
+    """Returns the descriptor as a slow, plain version computes it."""
     padded = np.pad(grey.astype(float), 1, mode="edge")
     across, down = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
     cells = np.zeros((grey.shape[0] // 8, grey.shape[1] // 8, 9))
@@ -18,7 +20,7 @@ def plain_hog(grey):
     blocks = []
     for row, column in np.ndindex(len(cells) - 1, cells.shape[1] - 1):
         block = cells[row : row + 2, column : column + 2].ravel()
-        block = np.minimum(block / np.sqrt(block @ block + FAINT**2), 0.2)
+        block = np.minimum(block / np.sqrt(block @ block + NORM_EPSILON**2), 0.2)
         blocks.append(block / np.sqrt(block @ block + 0.2**2))
     return np.concatenate(blocks)
 
@@ -40,5 +42,10 @@ def test_correlation_scores_each_window_as_its_own_descriptor_would(portrait, wi
 
 
 def test_suppression_keeps_the_best_of_each_face():
-    marks = np.array([[50, 50, 40, 40], [54, 50, 40, 40], [45, 45, 10, 10], [95, 50, 40, 40.0]])
-    assert suppress(Hits(marks, np.array([1, 2, 0.5, 0.1]))).scores.tolist() == [2, 0.1]
+    centre_boxes = np.array(
+        [[50, 50, 40, 40], [54, 50, 40, 40], [45, 45, 10, 10], [95, 50, 40, 40.0]]
+    )
+    assert suppress(Candidates(centre_boxes, np.array([1, 2, 0.5, 0.1]))).scores.tolist() == [
+        2,
+        0.1,
+    ]
