@@ -1,4 +1,4 @@
-"""Both `crowd` pipelines on the sample test photos, on textures that fool them, and `search`."""
+"""This scores both `crowd` pipelines on test photos and on misleading textures, and `search`."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -13,21 +13,21 @@ from skimage import data
 import headcount
 from benchmarks.common import DATA, percent, print_table
 from headcount.camera.crowd import METHOD
-from headcount.camera.crowd.density import photo_class
-from headcount.camera.crowd.describer import study
-from headcount.camera.crowd.layout import full_mask
-from headcount.camera.crowd.scores import Guess, crowd_evaluation
+from headcount.camera.crowd.describer import analyse
+from headcount.camera.crowd.layout import full_mask, photo_class
+from headcount.camera.crowd.scores import Prediction, crowd_evaluation
 from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
 from headcount.core.arrays import Bytes
 from headcount.core.labels import read_labels
 from headcount.jobs.searching import search
 
+# A pixel farther than this from every head should be outside the mask.
 FAR_PX = 80
 
 
 def mask_figures(masks: Iterable[tuple[MarkedPhoto, Bytes]]) -> list[str]:
-    """Heads inside the mask, far pixels marked, and the share marked of empty scenes."""
+    """Returns the shares of heads, of far pixels and of empty scenes that the masks cover."""
     inside, far, empty = [], np.zeros(2), []
     for photo, mask in masks:
         if len(photo.marks) == 0:
@@ -43,18 +43,20 @@ def mask_figures(masks: Iterable[tuple[MarkedPhoto, Bytes]]) -> list[str]:
 
 
 def pipeline_rows(photos: list[MarkedPhoto]) -> Iterator[list[object]]:
+    """Yields each pipeline's figures for masks and for classes."""
     for name, texture in (("default", False), ("`--texture`", True)):
-        masks, guesses = [], []
+        masks, predictions = [], []
         for photo in photos:
             checked = checked_photo(frame := photo.read())
-            layout = study(METHOD.default_model(), checked, texture=texture).layout
+            layout = analyse(METHOD.default_model(), checked, texture=texture).layout
             masks.append((photo, full_mask(layout.regions > 0, frame.size)))
-            guesses.append(Guess(photo.label(), layout.density))
-        found = crowd_evaluation(guesses, method="", split=None)
+            predictions.append(Prediction(photo.label(), layout.density))
+        found = crowd_evaluation(predictions, method="", split=None)
         yield [name, *mask_figures(masks), found.precision, found.recall, found.f1]
 
 
 def fault_rows() -> Iterator[list[object]]:
+    """Yields the share of each picture with nobody in it that each pipeline takes for crowd."""
     y, x = np.indices((512, 512))
     road = 90 + np.random.default_rng(0).normal(0, 4, (512, 512))
     patches = cv2.GaussianBlur(np.random.default_rng(1).normal(0, 1, (512, 512)), (0, 0), 9) > 0
@@ -73,13 +75,14 @@ def fault_rows() -> Iterator[list[object]]:
 
 
 def share_of_hits_in_class(photos: list[MarkedPhoto], folder: Path) -> float:
+    """Returns the share of each photo's first five hits that are in its own class."""
     classes = {}
     for number, photo in enumerate(photos):
         classes[str(shutil.copy(photo.path, folder / str(number)))] = photo_class(len(photo.marks))
     return fmean(
         classes[hit.source] == kind
         for query, kind in classes.items()
-        for hit in search(folder, keyword=None, like=Path(query), model=None)[0][:5]
+        for hit in search(folder, like=query, top=5)
     )
 
 

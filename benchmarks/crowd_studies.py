@@ -1,4 +1,4 @@
-"""The crowd paper's own studies, on validation photos, and the speed of the Gabor bank."""
+"""This repeats the crowd paper's own studies on validation photos, and times the Gabor bank."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,9 @@ from skimage import data
 
 from benchmarks.common import best_seconds, percent, print_table, sets_folder
 from benchmarks.crowd_accuracy import mask_figures
-from headcount.camera.crowd import cells, features, svm, training
-from headcount.camera.crowd.density import photo_class
-from headcount.camera.crowd.layout import full_mask
-from headcount.camera.crowd.scores import Guess, crowd_evaluation
+from headcount.camera.crowd import annotation, segmentation, svm, training
+from headcount.camera.crowd.layout import full_mask, photo_class
+from headcount.camera.crowd.scores import Prediction, crowd_evaluation
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.photos import read_photo
 from headcount.core.arrays import Floats
@@ -21,7 +20,7 @@ from recipes.crowd import crowd_photos
 
 
 def plain_gabor_energies(grey: Floats, wavelengths: Floats) -> Floats:
-    """The same bank as whole kernels, at full size."""
+    """Returns the same bank's energies from whole kernels at full size, as a slow reference."""
 
     def filtered(picture: Floats, kernel: Floats) -> Floats:
         return cv2.filter2D(picture, -1, kernel.astype("f4"), borderType=cv2.BORDER_REFLECT)
@@ -43,6 +42,7 @@ def plain_gabor_energies(grey: Floats, wavelengths: Floats) -> Floats:
 
 
 def speed_row() -> list[object]:
+    """Returns the bank's time and the plain version's in ms, their ratio, and how they differ."""
     grey, wavelengths = data.camera()[100:388].astype(np.float32), wavelengths_px((288, 512))
     works = [lambda f=f: f(grey, wavelengths) for f in (gabor_energies, plain_gabor_energies)]
     (ours_s, peer_s), (ours, peer) = best_seconds(*works, rounds=3), (work() for work in works)
@@ -51,26 +51,28 @@ def speed_row() -> list[object]:
 
 
 def bank_rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterator[list[object]]:
+    """Yields the masks' figures for two settings of the bank."""
     labels = [photo.label() for photo in known[::3] if photo.scene != "groups"]
-    for bank in (cells.Bank(2, 1.6), cells.Bank(3, 3)):
-        arrays = cells.fit_cells(training.marked_frames(labels), bank)
+    for bank in (segmentation.GaborBank(2, 1.6), segmentation.GaborBank(3, 3)):
+        arrays = segmentation.fit_cells(training.frames_with_heads(labels), bank)
         masks = (
-            (photo, full_mask(cells.texture_layout(arrays, frame, 1, bank).regions > 0, frame.size))
+            (photo, full_mask(layout.regions > 0, frame.size))
             for photo in held_out
             if photo.scene in ("street", "dense", "empty")
             for frame in [read_photo(photo.path)]
+            for layout in [segmentation.texture_layout(arrays, frame, 1, bank)]
         )
         yield [*bank, *mask_figures(masks)]
 
 
 def edge_rows(photos: list[MarkedPhoto]) -> Iterator[list[object]]:
-    """As in the paper, each edge picture is compared with the grey one."""
-    greys = [features.small_grey(read_photo(photo.path).rgb) for photo in photos]
+    """Yields each edge operator's error against the grey picture, as the paper measures it."""
+    greys = [annotation.small_grey(read_photo(photo.path).rgb) for photo in photos]
 
     def strong(operator):
         return lambda g: 255.0 * (np.hypot(operator(g / 1.0, 0), operator(g / 1.0, 1)) > 150)
 
-    edges = {"Canny": features.canny, "Sobel": strong(ndimage.sobel)}
+    edges = {"Canny": annotation.canny, "Sobel": strong(ndimage.sobel)}
     for name, find in (edges | {"Prewitt": strong(ndimage.prewitt)}).items():
         errors = np.array([np.mean((find(grey) / 1.0 - grey) ** 2) for grey in greys])
         powers = np.array([np.mean((grey / 1.0) ** 2) for grey in greys])
@@ -79,16 +81,19 @@ def edge_rows(photos: list[MarkedPhoto]) -> Iterator[list[object]]:
 
 
 def class_rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterator[list[object]]:
+    """Yields precision, recall and F for each family of features, and for each kernel."""
     seen, unseen = (
-        np.array([features.photo_features(read_photo(photo.path).rgb) for photo in photos])
+        np.array([annotation.photo_features(read_photo(photo.path).rgb) for photo in photos])
         for photos in (known, held_out)
     )
     classes = np.array([photo_class(len(photo.marks)) for photo in known])
-    trials = [(name, part, training.KERNEL) for name, part in features.FAMILIES.items()]
+    trials = [(name, part, training.KERNEL) for name, part in annotation.FAMILIES.items()]
     for name, part, kernel in trials + [("fused", slice(None), k) for k in svm.KERNELS]:
         machine = svm.fit_svm(seen[:, part], classes, kernel=kernel, cost=training.COST)
         pairs = zip(held_out, svm.classify(machine, unseen[:, part]), strict=True)
-        found = crowd_evaluation([Guess(p.label(), c) for p, c in pairs], method="", split=None)
+        found = crowd_evaluation(
+            [Prediction(p.label(), c) for p, c in pairs], method="", split=None
+        )
         yield [name, kernel, found.precision, found.recall, found.f1]
 
 

@@ -1,3 +1,5 @@
+"""These test `describe`, `search` and the training of `crowd`."""
+
 import shutil
 
 import numpy as np
@@ -15,6 +17,7 @@ pipelines = pytest.mark.parametrize("texture", [False, True])
 
 @pytest.fixture
 def album(trio, tmp_path):
+    """Returns a folder with two photos of three people, and two of a wall."""
     (folder := tmp_path / "album").mkdir()
     for number in range(2):
         Image.fromarray(trio[20 * number :]).save(folder / f"people-{number}.jpg")

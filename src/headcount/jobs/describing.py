@@ -1,4 +1,4 @@
-"""`describe`: where a picture's crowd is, how dense it is, and words for it."""
+"""`describe` tells where a picture's crowd is and how dense it is, and gives words for it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -67,7 +67,7 @@ def crowd_model(model: Model | PathLike | None) -> Model:
 
 
 class Describing(Job[Description]):
-    """A call of `describe`."""
+    """Runs one call of `describe`, and writes its masks and drawings."""
 
     columns = COLUMNS
 

@@ -1,4 +1,4 @@
-"""What `search` remembers of a folder's photos: numbers and words, in the user's cache."""
+"""`search` keeps an index of a folder's photos in the user's cache: only numbers and words."""
 
 import hashlib
 import json
@@ -15,7 +15,9 @@ import platformdirs
 
 from headcount.core.progress import progress
 
+# Entries are saved in batches of this many, so an interrupted search loses little.
 COMMIT_EVERY = 20
+
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,10 @@ log = logging.getLogger(__name__)
 def indexed(
     folder: Path, files: Iterable[Path], version: str, entry_of: Callable[[Path], Any]
 ) -> dict[Path, Any]:
-    """Each file's entry, as JSON holds it. Only new and changed files are opened."""
+    """Returns each file's entry, calling `entry_of` only for new and changed files.
+
+    An entry must be something that JSON can hold. Each `version` has an index of its own.
+    """
     key = hashlib.sha256(os.fsencode(folder.resolve()) + version.encode()).hexdigest()[:32]
     path = platformdirs.user_cache_path("headcount") / f"search-{key}.db"
     known = _stored(path)
@@ -42,6 +47,7 @@ def indexed(
 
 
 def _stamp(folder: Path, file: Path) -> bytes:
+    """Returns a key that changes whenever the file's name, size or times do."""
     stat = file.stat()
     return os.fsencode(
         f"{file.relative_to(folder)} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
@@ -49,7 +55,10 @@ def _stamp(folder: Path, file: Path) -> bytes:
 
 
 def _stored(path: Path) -> dict[bytes, Any]:
-    """Compression adds a checksum, so that damage is seen. A damaged index is thrown away."""
+    """Returns the saved entries by stamp. A damaged index is thrown away.
+
+    Compression adds a checksum, so that damage is seen.
+    """
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as database:
             rows = database.execute("SELECT stamp, entry FROM entries")
@@ -61,6 +70,7 @@ def _stored(path: Path) -> dict[bytes, Any]:
 
 
 def _change(path: Path, statement: str, rows: list[Any]) -> None:
+    """Runs an SQL statement for each row, and only warns if the index cannot be written."""
     if not rows:
         return
     try:

@@ -1,4 +1,4 @@
-"""Finding photos by keyword or by example."""
+"""`search` finds photos by keyword or by example."""
 
 import hashlib
 import logging
@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from headcount.camera.crowd.density import CLASSES
-from headcount.camera.crowd.describer import study
+from headcount.camera.crowd.describer import analyse
+from headcount.camera.crowd.layout import CLASSES
 from headcount.camera.frame import ENOUGH_PIXELS
 from headcount.camera.health import checked_photo
 from headcount.camera.photos import read_photo
@@ -24,9 +24,17 @@ from headcount.jobs.describing import crowd_model
 from headcount.jobs.index import indexed
 from headcount.jobs.inputs import is_drawing, kind_of, walk
 
-Entry = dict[str, Any]
-
+# In the distance between two photos, texture weighs this much, and a class of density weighs 1.
 TEXTURE_WEIGHT = 0.5
+
+# A keyword's score is its vote times the first value, plus up to the second for a full photo. Half
+# of that is gained at this many people.
+VOTE_WEIGHT = 0.9
+FULLNESS_WEIGHT = 0.1
+HALF_FULL_PEOPLE = 400
+
+
+Entry = dict[str, Any]
 
 
 log = logging.getLogger(__name__)
@@ -34,7 +42,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """One photo that a search found. `rank` counts from 1, and `score` runs from 0 to 1."""
+    """Names one photo that a search found. `rank` counts from 1, and `score` runs from 0 to 1."""
 
     source: str
     rank: int
@@ -98,7 +106,7 @@ def hits_and_errors(
         same = [path for path in photos if path.name == like.name and path.samefile(like)]
         query = photos.pop(same[0]) if same else _described(chosen, like)
         spread = arrays_of(chosen)["words/spread"]
-        scores = {path: _likeness(entry, query, spread) for path, entry in photos.items()}
+        scores = {path: _similarity(entry, query, spread) for path, entry in photos.items()}
     best = sorted((path for path in scores if scores[path] > 0), key=lambda path: -scores[path])
     return [Hit(str(p), rank, round(scores[p], 4)) for rank, p in enumerate(best, 1)], errors
 
@@ -108,6 +116,7 @@ def _is_outside(like: Path, folder: Path) -> bool:
 
 
 def _version(model: Model) -> str:
+    """Returns a digest of the program's version and the model, under which an index is valid."""
     digest = hashlib.sha256(
         f"{version('headcount')} {model.card['keywords']} {model.card.get('learnt')}".encode()
     )
@@ -117,6 +126,7 @@ def _version(model: Model) -> str:
 
 
 def _entry(model: Model, path: Path) -> Entry:
+    """Returns what the index keeps of a file: a photo's description or error, or else {}."""
     try:
         return _described(model, path) if kind_of(path) == "photo" and not is_drawing(path) else {}
     except HeadcountError as error:
@@ -124,7 +134,8 @@ def _entry(model: Model, path: Path) -> Entry:
 
 
 def _described(model: Model, path: Path) -> Entry:
-    found = study(model, checked_photo(read_photo(path, enough_pixels=ENOUGH_PIXELS)))
+    """Returns a photo's count, class, features and votes for words, in types that JSON holds."""
+    found = analyse(model, checked_photo(read_photo(path, enough_pixels=ENOUGH_PIXELS)))
     return {
         "people": found.people,
         "density": found.layout.density,
@@ -134,12 +145,14 @@ def _described(model: Model, path: Path) -> Entry:
 
 
 def _keyword_score(entry: Entry, words: tuple[str, ...]) -> float:
-    """Of photos that are equally sure to have every word, the fullest comes first."""
-    sureness = min(entry["words"].get(word, 0) for word in words)
-    return sureness * (0.9 + 0.1 * entry["people"] / (entry["people"] + 400))
+    """Returns a score from 0 to 1 by the weakest word's vote. Of equals, the fullest wins."""
+    vote = min(entry["words"].get(word, 0) for word in words)
+    people = entry["people"]
+    return vote * (VOTE_WEIGHT + FULLNESS_WEIGHT * people / (people + HALF_FULL_PEOPLE))
 
 
-def _likeness(entry: Entry, query: Entry, spread: Any) -> float:
+def _similarity(entry: Entry, query: Entry, spread: Any) -> float:
+    """Returns 1 / (1 + distance) between two photos, by class, log count and scaled features."""
     texture = np.sqrt((((np.subtract(entry["features"], query["features"])) / spread) ** 2).mean())
     people = abs(math.log1p(entry["people"]) - math.log1p(query["people"]))
     return 1 / (1 + abs(entry["density"] - query["density"]) + people + TEXTURE_WEIGHT * texture)

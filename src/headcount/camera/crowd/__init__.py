@@ -1,4 +1,4 @@
-"""`crowd`: where the crowd is, how dense it is, and words for the photo."""
+"""`crowd` tells where a picture's crowd is and how dense it is, and gives words for the photo."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from headcount.camera.crowd import cells, features, keywords, svm
-from headcount.camera.crowd.density import CLASSES, photo_class
-from headcount.camera.crowd.describer import Describer, study
-from headcount.camera.crowd.scores import Guess, crowd_evaluation
+from headcount.camera.crowd import annotation, segmentation, svm
+from headcount.camera.crowd.describer import Describer, analyse
+from headcount.camera.crowd.layout import CLASSES, photo_class
+from headcount.camera.crowd.scores import Prediction, crowd_evaluation
 from headcount.camera.crowd.training import fit_model, frame_of, photo_labels
 from headcount.camera.health import checked_photo
 from headcount.camera.method import FrameMethod, FrameOptions
@@ -21,19 +21,30 @@ from headcount.core.progress import progress
 from headcount.core.scores import Evaluation, card_figures
 from headcount.core.splits import make_folds
 
+# The model that `describe` uses unless it is given one.
 SHIPPED_PATH = Path(__file__).with_name("crowd.model")
+
+# The figures on a trained model's card come from one fold in this many.
 HELD_OUT_EVERY = 4
-MACHINES = {"crowd/": cells.FEATURES, "packing/": cells.FEATURES, "photo/": features.FEATURES}
+
+# The prefix of each SVM's arrays in a model file, and the number of features that it takes.
+MACHINES = {
+    "crowd/": segmentation.FEATURES,
+    "packing/": segmentation.FEATURES,
+    "photo/": annotation.FEATURES,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class CrowdOptions(FrameOptions):
-    """`texture` uses the paper's Gabor filters and SVMs in place of the network."""
+    """With `texture`, the paper's Gabor filters and SVMs are used in place of the network."""
 
     texture: bool = False
 
 
 class Crowd(FrameMethod[CrowdOptions]):
+    """This method describes pictures, and learns from keywords, counts or head points."""
+
     name = "crowd"
     options = CrowdOptions
     gives = frozenset({Quantity.REGIONS})
@@ -54,10 +65,10 @@ class Crowd(FrameMethod[CrowdOptions]):
         )
         try:
             unseen = fit_model(training, self.default_model()) if training else None
-            guesses = list(self.score(test, unseen, CrowdOptions())) if unseen else []
+            predictions = list(self.score(test, unseen, CrowdOptions())) if unseen else []
         except HeadcountError:  # too little is left to learn from
-            guesses = []
-        held_out = card_figures(crowd_evaluation(guesses, method="", split="group"))
+            predictions = []
+        held_out = card_figures(crowd_evaluation(predictions, method="", split="group"))
         return new_model(arrays=arrays_of(model), **model.card, held_out=held_out)
 
     def check(self, model: Model) -> None:
@@ -68,21 +79,26 @@ class Crowd(FrameMethod[CrowdOptions]):
                 raise ValueError("it has unknown classes")
             svm.classify(machine, np.zeros((1, length)))
         check_shapes(
-            under("words/", arrays), keywords.SHAPES, features=features.FEATURES, words=len(words)
+            under("words/", arrays),
+            annotation.KEYWORD_SHAPES,
+            features=annotation.FEATURES,
+            words=len(words),
         )
-        keywords.votes(under("words/", arrays), np.zeros(features.FEATURES), photo_class(0))
+        annotation.keyword_votes(
+            under("words/", arrays), np.zeros(annotation.FEATURES), photo_class(0)
+        )
 
     def samples(self, labels: Sequence[Label]) -> list[Label]:
         return photo_labels(labels)
 
     def score(
         self, labels: Sequence[Label], model: Model, options: CrowdOptions
-    ) -> Iterator[Guess]:
+    ) -> Iterator[Prediction]:
         for photo in progress(photo_labels(labels), "Scoring"):
-            found = study(model, checked_photo(frame_of(photo)), texture=options.texture)
-            yield Guess(photo, found.layout.density, tuple(found.words))
+            found = analyse(model, checked_photo(frame_of(photo)), texture=options.texture)
+            yield Prediction(photo, found.layout.density, tuple(found.words))
 
-    def evaluation(self, scored: Sequence[Guess], /, *, split: str | None) -> Evaluation:
+    def evaluation(self, scored: Sequence[Prediction], /, *, split: str | None) -> Evaluation:
         return crowd_evaluation(scored, method=self.name, split=split)
 
 

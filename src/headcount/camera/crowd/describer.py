@@ -1,4 +1,4 @@
-"""From a frame to its crowd regions, density and keywords."""
+"""This is the path from a frame to its crowd regions, density and keywords."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from headcount.camera import heads
-from headcount.camera.crowd import keywords, svm
-from headcount.camera.crowd.cells import Bank, texture_layout
-from headcount.camera.crowd.density import CLASSES, photo_class
-from headcount.camera.crowd.features import photo_features
-from headcount.camera.crowd.layout import Layout, around_heads
+from headcount.camera.crowd import svm
+from headcount.camera.crowd.annotation import LEAST_VOTE, keyword_votes, photo_features
+from headcount.camera.crowd.layout import CLASSES, Layout, around_heads, photo_class
+from headcount.camera.crowd.segmentation import GaborBank, texture_layout
 from headcount.camera.detector import detect_in
 from headcount.camera.frame import Frame
 from headcount.camera.health import CheckedFrame
@@ -25,8 +24,11 @@ SMALLEST_SIDE_PX = 16
 MOST_ASPECT = 40
 
 
-class Study(NamedTuple):
-    """All that was found in a frame. `people` is 0 from the texture pipeline, which counts none."""
+class Analysis(NamedTuple):
+    """Holds all that was found in a frame. `words` gives each keyword's vote, the highest first.
+
+    `people` is 0 from the texture pipeline, which counts nobody.
+    """
 
     layout: Layout
     people: float
@@ -43,7 +45,7 @@ class Describer(FrameProcessor):
         self._model, self._texture = model, texture
 
     def measure(self, checked: CheckedFrame) -> Result[Frame]:
-        found = study(self._model, checked, texture=self._texture)
+        found = analyse(self._model, checked, texture=self._texture)
         density_map = found.layout.density_map
         return Result(
             checked.frame,
@@ -58,7 +60,7 @@ class Describer(FrameProcessor):
         )
 
 
-def study(model: Model, checked: CheckedFrame, *, texture: bool = False) -> Study:
+def analyse(model: Model, checked: CheckedFrame, *, texture: bool = False) -> Analysis:
     """Returns what a picture shows.
 
     The density and the regions each come from the model's SVMs if it learnt them from a user's
@@ -67,7 +69,7 @@ def study(model: Model, checked: CheckedFrame, *, texture: bool = False) -> Stud
     arrays, size, features = arrays_of(model), checked.frame.size, photo_features(checked.rgb)
     if checked.blank or min(size) < max(SMALLEST_SIDE_PX, max(size) / MOST_ASPECT):
         flags = flags_where({Flag.COVERED: checked.blank, Flag.POOR_VIEW: True})
-        return Study(Layout(np.zeros((1, 1), int), (), 0), 0, features, {}, flags)
+        return Analysis(Layout(np.zeros((1, 1), int), (), 0), 0, features, {}, flags)
     by_svm = {"density", "regions"} if texture else {*model.card.get("learnt", ())}
     found = NOBODY
     if not by_svm >= {"density", "regions"}:
@@ -76,19 +78,20 @@ def study(model: Model, checked: CheckedFrame, *, texture: bool = False) -> Stud
     if "density" in by_svm:
         density = int(svm.classify(under("photo/", arrays), features[None])[0])
     if "regions" in by_svm:
-        layout = texture_layout(arrays, Frame(checked.rgb, size), density, Bank())
+        layout = texture_layout(arrays, Frame(checked.rgb, size), density, GaborBank())
     else:
         layout = around_heads(found, size, density)
     if "density" in by_svm and not texture:  # What was learnt stands, even with no region found.
         layout = layout._replace(density=density)
-    votes = keywords.votes(under("words/", arrays), features, layout.density).tolist()
+    votes = keyword_votes(under("words/", arrays), features, layout.density).tolist()
     pairs = sorted(zip(model.card["keywords"], votes, strict=True), key=lambda p: -round(p[1], 6))
-    words = {word: vote for word, vote in pairs if vote >= keywords.LEAST_VOTE}
+    words = {word: vote for word, vote in pairs if vote >= LEAST_VOTE}
     flags = flags_where({Flag.POOR_VIEW: checked.exposure.dark or found.too_small})
-    return Study(layout, found.people or 0, features, words, flags)
+    return Analysis(layout, found.people or 0, features, words, flags)
 
 
 def _regions(layout: Layout, size: tuple[int, int]) -> tuple[Region, ...]:
+    """Returns a layout's regions, the largest first, with boxes in a picture of this size."""
     cells, classes, _ = layout
     shares = np.bincount(cells.ravel())[1:] / cells.size
     scale, regions = np.tile(np.divide(size, cells.shape[::-1]), 2), []

@@ -1,11 +1,16 @@
-"""Support vector machines, fitted by scikit-learn and kept as arrays."""
+"""These support vector machines are fitted by scikit-learn, and kept as plain arrays."""
 
 import numpy as np
 
 from headcount.core.arrays import Arrays, Floats, Integers
 
+# A model file stores its kernel as an index into this, so the order cannot change.
 KERNELS = ("linear", "polynomial", "gaussian")
+
+# The degree of the polynomial kernel.
 DEGREE = 3
+
+# The arrays of one SVM in a model file, each with the names of its axes.
 SHAPES = {
     "centre": "features",
     "spread": "features",
@@ -18,18 +23,21 @@ SHAPES = {
 
 
 def fit_svm(features: Floats, classes: Integers, *, kernel: str, cost: float) -> Arrays:
-    """One machine for each class against the rest. Every class weighs the same."""
+    """Returns the arrays of one machine for each class against the rest.
+
+    `features` is (samples, features), and `cost` is C. Every class weighs the same.
+    """
     from sklearn.svm import SVC
 
     centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
     points = ((features - centre) / spread).astype(np.float16)  # as it will be stored
     present, index, sizes = np.unique(classes, return_inverse=True, return_counts=True)
     wide = points.astype(np.float32)
-    likeness = _likeness(wide, wide, KERNELS.index(kernel))
+    gram = _kernel_matrix(wide, wide, KERNELS.index(kernel))
     weights, biases = np.zeros((len(points), len(present)), np.float32), np.zeros(len(present))
     for column, each in enumerate(present if len(present) > 1 else ()):
         machine = SVC(C=cost, kernel="precomputed")
-        machine.fit(likeness, classes == each, (sizes.mean() / sizes)[index])
+        machine.fit(gram, classes == each, (sizes.mean() / sizes)[index])
         weights[machine.support_, column] = machine.dual_coef_[0]
         biases[column] = machine.intercept_[0]
     used = weights.any(axis=1)
@@ -45,17 +53,19 @@ def fit_svm(features: Floats, classes: Integers, *, kernel: str, cost: float) ->
 
 
 def margins(svm: Arrays, features: Floats) -> Floats:
-    """(samples, machines)."""
+    """Returns (samples, machines): each machine's decision value for each row of features."""
     points = ((features - svm["centre"]) / svm["spread"]).astype(np.float32)
-    likeness = _likeness(points, svm["support"].astype(np.float32), int(svm["kernel"]))
-    return likeness @ svm["weights"] + svm["biases"]
+    gram = _kernel_matrix(points, svm["support"].astype(np.float32), int(svm["kernel"]))
+    return gram @ svm["weights"] + svm["biases"]
 
 
 def classify(svm: Arrays, features: Floats) -> Integers:
+    """Returns the class whose machine gives each row of features the largest margin."""
     return svm["classes"][margins(svm, features).argmax(axis=1)]
 
 
-def _likeness(points: Floats, support: Floats, kernel: int) -> Floats:
+def _kernel_matrix(points: Floats, support: Floats, kernel: int) -> Floats:
+    """Returns (points, support): the kernel of each pair, with gamma = 1 / features."""
     products = points @ (support.T / points.shape[1])
     if KERNELS[kernel] == "gaussian":
         products *= 2

@@ -1,4 +1,4 @@
-"""Each part of a `crowd` model, from whichever labels can teach it."""
+"""Each part of a `crowd` model is fitted from whichever labels can teach it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from headcount.camera.crowd import svm
-from headcount.camera.crowd.cells import Bank, fit_cells
-from headcount.camera.crowd.density import photo_class
-from headcount.camera.crowd.describer import study
-from headcount.camera.crowd.features import photo_features
-from headcount.camera.crowd.keywords import MOST_WORDS, fit_keywords
+from headcount.camera.crowd.annotation import MOST_WORDS, fit_keywords, photo_features
+from headcount.camera.crowd.describer import analyse
+from headcount.camera.crowd.layout import photo_class
+from headcount.camera.crowd.segmentation import GaborBank, fit_cells
 from headcount.camera.frame import ENOUGH_PIXELS, Frame
 from headcount.camera.health import checked_photo
 from headcount.camera.marked import marked_photo, one_per_picture
@@ -21,12 +20,19 @@ from headcount.core.labels import Label, by_file
 from headcount.core.model import Model, arrays_of, new_model
 from headcount.core.progress import progress
 
-KERNEL, COST = "gaussian", 3.0
+# The kernel of the SVM that gives a whole photo's class. It measures better on validation photos
+# than the paper's polynomial one.
+KERNEL = "gaussian"
+
+# That SVM's C.
+COST = 3.0
+
+# The kernel matrix grows with the square of the photos, so more than this are refused.
 MOST_PHOTOS = 10_000
 
 
 def photo_labels(labels: Sequence[Label]) -> list[Label]:
-    """One for each photo, with all its words. Its count is None if no row gives one."""
+    """Returns one label for each photo, with all its words. Its count is None if no row has one."""
     merged = []
     for _, rows in sorted(by_file(labels).items()):
         counted = one_per_picture([row for row in rows if row.marks or row.count is not None])
@@ -36,19 +42,21 @@ def photo_labels(labels: Sequence[Label]) -> list[Label]:
 
 
 def frame_of(photo: Label) -> Frame:
+    """Returns a label's photo, or raises an error that names its row."""
     try:
         return read_photo(photo.source, enough_pixels=ENOUGH_PIXELS)
     except HeadcountError as error:
         raise photo.error(str(error)) from error
 
 
-def marked_frames(photos: Sequence[Label]) -> Iterator[tuple[Frame, Floats]]:
+def frames_with_heads(photos: Sequence[Label]) -> Iterator[tuple[Frame, Floats]]:
+    """Yields each photo that has head points or is empty, with its points as (heads, 2)."""
     for photo in progress([p for p in photos if p.marks or p.count == 0], "Filtering photos"):
         yield frame_of(photo), marked_photo(photo).marks[:, :2]
 
 
 def fit_model(photos: Sequence[Label], fallback: Model | None) -> Model:
-    """Parts that the labels cannot teach are those of `fallback`."""
+    """Returns a model of what the labels can teach, with its other parts from `fallback`."""
     words = {word for photo in photos for word in photo.keywords}
     if len(photos) > MOST_PHOTOS or len(words) > MOST_WORDS:
         raise HeadcountError(
@@ -65,7 +73,9 @@ def fit_model(photos: Sequence[Label], fallback: Model | None) -> Model:
     if len(set(classes[counted])) > 1:
         arrays = svm.fit_svm(features[counted], classes[counted], kernel=KERNEL, cost=COST)
         learnt["density"] = {f"photo/{name}": array for name, array in arrays.items()}
-    if any(photo.marks for photo in photos) and (cells := fit_cells(marked_frames(photos), Bank())):
+    if any(photo.marks for photo in photos) and (
+        cells := fit_cells(frames_with_heads(photos), GaborBank())
+    ):
         learnt["regions"] = cells
     if not learnt:
         raise HeadcountError(
@@ -83,12 +93,13 @@ def fit_model(photos: Sequence[Label], fallback: Model | None) -> Model:
 def _features_and_classes(
     photos: Sequence[Label], fallback: Model | None
 ) -> tuple[Floats, Integers]:
+    """Returns each photo's features and class. `fallback` classes those that have no count."""
     features, classes = [], []
     for photo in progress(photos, "Describing photos"):
         frame = frame_of(photo)
         features.append(photo_features(frame.rgb))
         if photo.count is None and fallback:
-            classes.append(study(fallback, checked_photo(frame)).layout.density)
+            classes.append(analyse(fallback, checked_photo(frame)).layout.density)
         else:
             classes.append(photo_class(photo.true_count))
     return np.array(features), np.array(classes)

@@ -1,4 +1,4 @@
-"""The paper's regions: Gabor energies for each cell, and SVMs that sort the cells."""
+"""The paper finds crowd regions by each cell's Gabor energies, and SVMs that sort the cells."""
 
 import math
 from collections.abc import Iterable
@@ -9,37 +9,66 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from headcount.camera.crowd import svm
-from headcount.camera.crowd.density import LEAST_SHARE, region_class
-from headcount.camera.crowd.layout import Layout, grid_size, layout_of
+from headcount.camera.crowd.layout import LEAST_SHARE, Layout, grid_size, layout_of, region_class
 from headcount.camera.frame import Frame, grey_of, scaled
 from headcount.core.arrays import Arrays, Booleans, Bytes, Floats, Integers
 from headcount.core.model import under
 from headcount.texture.gabor import ORIENTATIONS, gabor_energies, wavelengths_px
 
+# Pictures are filtered at the area of this many rows and columns, to keep up with video.
 SHAPE = (288, 512)
 FEATURES = len(wavelengths_px(SHAPE)) * ORIENTATIONS
-NEAR_HEAD, FAR_FROM_HEADS = 0.012, 0.07
-"""As shares of the picture's size. Training leaves out the cells in between."""
 
-CELLS_PER_PHOTO, MOST_CELLS, MOST_CLASS_CELLS = 40, 9000, 2500
-LEAST_MARGIN, SMOOTHING_CELLS = -0.1, 1.0
+# These are added before a logarithm is taken, so that noise near 0 is not blown up.
+GREY_OFFSET = 20
+ENERGY_FLOOR = 1e-3
+
+# A cell is crowd within the first distance of a head, and background beyond the second, as shares
+# of the picture's size. Training leaves out the cells in between.
+NEAR_HEAD = 0.012
+FAR_FROM_HEADS = 0.07
+
+# Training samples up to this many cells of each photo, half of them crowd.
+CELLS_PER_PHOTO = 40
+
+# The most cells, and the C, of the SVM that tells crowd from background.
+MOST_CELLS = 9000
+CROWD_COST = 3
+
+# The most cells, and the C, of the SVM that gives a crowded cell's class.
+MOST_CLASS_CELLS = 2500
+CLASS_COST = 1
+
+# Margins are smoothed by a Gaussian of this standard deviation, and are crowd above this level.
+SMOOTHING_CELLS = 1.0
+LEAST_MARGIN = -0.1
 
 
-class Bank(NamedTuple):
+class GaborBank(NamedTuple):
+    """Sets the shortest wavelength and the smoothing ratio. The defaults are the paper's."""
+
     shortest_px: float = 2
     smoothing: float = 1.6
 
 
-def cell_features(rgb: Bytes, bank: Bank) -> Floats:
-    """(rows, columns, features). In logarithms, a shadow changes a texture's level and no more."""
+def cell_features(rgb: Bytes, bank: GaborBank) -> Floats:
+    """Returns the logarithms of a picture's Gabor energies, of shape (rows, columns, features).
+
+    The logarithm of the picture is filtered, so that a shadow changes only a texture's level.
+    """
     grey = scaled(grey_of(rgb), math.sqrt(math.prod(SHAPE) / (rgb.size / 3)))
     wavelengths = wavelengths_px(SHAPE, bank.shortest_px)
-    energies = gabor_energies(np.log(grey + np.float32(20)), wavelengths, smoothing=bank.smoothing)
-    return np.log(energies + 1e-3).reshape(*energies.shape[:2], -1)
+    energies = gabor_energies(
+        np.log(grey + np.float32(GREY_OFFSET)), wavelengths, smoothing=bank.smoothing
+    )
+    return np.log(energies + ENERGY_FLOOR).reshape(*energies.shape[:2], -1)
 
 
-def fit_cells(photos: Iterable[tuple[Frame, Floats]], bank: Bank) -> Arrays | None:
-    """From frames and their head points. None if they show no crowd, or nothing else."""
+def fit_cells(photos: Iterable[tuple[Frame, Floats]], bank: GaborBank) -> Arrays | None:
+    """Returns both SVMs' arrays, given frames and the (x, y) of their heads.
+
+    It returns None if the frames show no crowd, or nothing else.
+    """
     rng, rows, classes = np.random.default_rng(0), [], []
     for frame, heads in photos:
         features = cell_features(frame.rgb, bank)
@@ -54,13 +83,16 @@ def fit_cells(photos: Iterable[tuple[Frame, Floats]], bank: Bank) -> Arrays | No
         return None
     crowded = np.flatnonzero(truth)[:MOST_CLASS_CELLS]
     machines = {
-        "crowd": svm.fit_svm(features, np.sign(truth), kernel="gaussian", cost=3),
-        "packing": svm.fit_svm(features[crowded], truth[crowded], kernel="gaussian", cost=1),
+        "crowd": svm.fit_svm(features, np.sign(truth), kernel="gaussian", cost=CROWD_COST),
+        "packing": svm.fit_svm(
+            features[crowded], truth[crowded], kernel="gaussian", cost=CLASS_COST
+        ),
     }
     return {f"{name}/{k}": v for name, arrays in machines.items() for k, v in arrays.items()}
 
 
-def texture_layout(arrays: Arrays, frame: Frame, density: int, bank: Bank) -> Layout:
+def texture_layout(arrays: Arrays, frame: Frame, density: int, bank: GaborBank) -> Layout:
+    """Returns the regions that the SVMs find in a frame, whose own class is `density`."""
     features, grid = cell_features(frame.rgb, bank), grid_size(frame.size)
     rows = features.reshape(-1, features.shape[2])
     margin = svm.margins(under("crowd/", arrays), rows)[:, -1].reshape(features.shape[:2])
@@ -70,7 +102,7 @@ def texture_layout(arrays: Arrays, frame: Frame, density: int, bank: Bank) -> La
     crowd = smooth > LEAST_MARGIN
 
     def region_density(inside: Booleans) -> int:
-        """The photo's class is the surer, and bounds each region's."""
+        """Returns a region's class, bounded by the photo's, which is the more reliable."""
         least = density if inside.sum() > crowd.sum() / 2 else 1
         return min(max(round(packing[inside].mean()), least), density + 1)
 
@@ -78,7 +110,7 @@ def texture_layout(arrays: Arrays, frame: Frame, density: int, bank: Bank) -> La
 
 
 def _true_classes(cells: tuple[int, ...], size: tuple[int, int], heads: Floats) -> Integers:
-    """For each cell: 0 far from any head, the local class near one, and -1 in between."""
+    """Returns for each cell in turn 0 far from any head, the local class near one, or else −1."""
     if len(heads) == 0:
         return np.zeros(math.prod(cells), int)
     picture_px, tree = math.sqrt(size[0] * size[1]), KDTree(heads)
