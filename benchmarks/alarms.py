@@ -1,4 +1,4 @@
-"""`novelty` on Ped2 and UMN, and `behaviour` on fights."""
+"""This scores `novelty` on Ped2 and UMN, and `behaviour` on fights."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -31,17 +31,19 @@ FIGURES += ["normal flagged", "accuracy"]
 
 
 def summary(result: Evaluation) -> list[object]:
+    """Returns an evaluation's cells, in the order of `FIGURES`."""
     shares = result.precision, result.recall, result.false_alarms, result.accuracy
     first = result.samples, f"{result.auc:.3f}", percent(result.eer), result.decidability
     return [*first, *map(percent, shares)]
 
 
 def alarms(frames: Iterable[Frame], model: headcount.Model) -> Iterator[tuple]:
+    """Yields each stabilised frame with the alarm that a `novelty` model gives it."""
     return alarms_of(novelty.METHOD.scorer(model, WatchOptions()), stabilised(frames))
 
 
 def in_one_run(table: str, model: headcount.Model, only: str = "*") -> Iterator[Verdict]:
-    """Each clip watched without a break, so that an alarm can linger into the next span."""
+    """Yields each frame's result, with no break between spans, so that an alarm can linger."""
     for path, rows in by_file(read_labels(VIDEO / table)).items():
         frames = read_video(path, start_s=rows[0].start_s) if path.match(only) else []
         for steady, alarm in alarms(frames, model):
@@ -50,6 +52,8 @@ def in_one_run(table: str, model: headcount.Model, only: str = "*") -> Iterator[
 
 
 def novelty_rows() -> Iterator[list[object]]:
+    """Yields the figures on each set, with spans scored afresh and in one run."""
+
     def row(name: str, verdicts: Iterable[Verdict]) -> list[object]:
         return [name, *summary(alarm_evaluation(list(verdicts), method="", split=None))]
 
@@ -68,6 +72,7 @@ def novelty_rows() -> Iterator[list[object]]:
 
 
 def shaken(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Yields each frame shifted at random by up to 3 pixels each way."""
     rng = np.random.default_rng(0)
     for frame in frames:
         (x, y), (width, height) = rng.integers(0, 7, 2), frame.size
@@ -76,6 +81,7 @@ def shaken(frames: Iterable[Frame]) -> Iterator[Frame]:
 
 
 def shake_rows() -> Iterator[list[object]]:
+    """Yields the share of normal frames that are flagged once they are shaken."""
     for scene in ("lawn", "indoor"):
         model, flagged = headcount.train("novelty", VIDEO / f"umn/{scene}-train.csv"), []
         for first, *_ in by_file(read_labels(VIDEO / f"umn/{scene}-test.csv")).values():
@@ -85,11 +91,12 @@ def shake_rows() -> Iterator[list[object]]:
 
 
 def behaviour_rows() -> Iterator[list[object]]:
+    """Yields each classifier's accuracy and AUC in five folds, with no Grey Wolf search."""
     clips, features = behaviour.examples(checked_spans(read_labels(VIDEO / "fights/labels.csv")))
     abnormal = np.array([clip.abnormal for clip in clips])
 
     def trees(chosen):
-        return lambda a, b: Classifier(fit_trees(features[a], abnormal[a], chosen)).chances(
+        return lambda a, b: Classifier(fit_trees(features[a], abnormal[a], chosen)).probabilities(
             features[b]
         )
 
@@ -99,16 +106,20 @@ def behaviour_rows() -> Iterator[list[object]]:
         fitted = make_pipeline(even, small).fit(features[training], abnormal[training])
         return fitted.predict_proba(features[test])[:, 1]
 
-    for name, chances_of in {
+    for name, probabilities_of in {
         "XGBoost, all features": trees(np.ones_like(IS_WAVELET)),
         "XGBoost, wavelets only": trees(IS_WAVELET),
         "XGBoost, particles only": trees(~IS_WAVELET),
         "32 hidden units, all features": network,
     }.items():
-        chances = np.zeros(len(clips))
+        probabilities = np.zeros(len(clips))
         for training, test in make_folds(clips, "group", 5):
-            chances[test] = chances_of(training, test)
-        yield [name, percent(fmean((chances > 0.5) == abnormal)), roc_auc_score(abnormal, chances)]
+            probabilities[test] = probabilities_of(training, test)
+        yield [
+            name,
+            percent(fmean((probabilities > behaviour.ALARM_PROBABILITY) == abnormal)),
+            roc_auc_score(abnormal, probabilities),
+        ]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the report on alarms shows."""
+"""This fills the report on alarms."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from headcount.reports.figures import BLUE, INK, RED, encoded, name_files, new_f
 
 
 def alarm_page(result: Evaluation, verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    """Returns the template's values: two PNG figures in base64. With no AUC, `roc` is False."""
     return {
         "roc": result.auc is not None and b64encode(_roc(result, verdicts)).decode(),
         "timeline": b64encode(_timeline(verdicts)).decode(),
@@ -19,6 +20,7 @@ def alarm_page(result: Evaluation, verdicts: Sequence[Verdict]) -> dict[str, Any
 
 
 def _roc(result: Evaluation, verdicts: Sequence[Verdict]) -> bytes:
+    """Returns a PNG of the ROC curve, with a dot at the model's own threshold."""
     with new_figure(4.6, 4.2) as figure:
         panel = figure.subplots()
         panel.plot(*roc(*scores_and_truths(verdicts)), color=BLUE, label="every threshold")
@@ -32,6 +34,7 @@ def _roc(result: Evaluation, verdicts: Sequence[Verdict]) -> bytes:
 
 
 def _timeline(verdicts: Sequence[Verdict]) -> bytes:
+    """Returns a PNG of every sample's score in order of time, over the truly abnormal spans."""
     ordered = sorted(verdicts, key=lambda verdict: (verdict.label.path, verdict.time_s))
     scores, edges = np.array([v.score for v in ordered], float), np.arange(len(ordered) + 1)
     flagged, middles = np.array([v.abnormal for v in ordered]), edges[1:] - 0.5

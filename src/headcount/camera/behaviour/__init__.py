@@ -1,4 +1,4 @@
-"""`behaviour`: wavelets and particles, a Grey Wolf search, and XGBoost."""
+"""`behaviour` raises alarms by wavelet and particle features, a Grey Wolf search and XGBoost."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,11 +24,22 @@ from headcount.core.scores import card_figures
 from headcount.core.splits import make_folds
 from headcount.core.verdicts import Verdict, alarm_evaluation
 
-FOLDS, FEWEST_OF_EACH = 4, 2
+# The number of folds for choosing features, and for the held-out figures on a model's card.
+FOLDS = 4
+
+# Training needs this many normal clips, and as many abnormal ones.
+FEWEST_OF_EACH = 2
+
+# A clip shorter than this, such as a span's remainder, is dropped unless there is no other.
 SHORTEST_S = 1.6
+
+# Both kinds weigh the same in training, so a clip is abnormal above even odds.
+ALARM_PROBABILITY = 0.5
 
 
 class Behaviour(WatchMethod):
+    """This method learns from both normal and abnormal clips. It ships no model."""
+
     name = "behaviour"
 
     def default_model(self) -> Model:
@@ -57,7 +68,9 @@ class Behaviour(WatchMethod):
         ):
             if 0 < abnormal[training].sum() < len(training):
                 classifier = Classifier(fit([clips[i] for i in training], features[training]))
-                verdicts += _verdicts([clips[i] for i in test], classifier.chances(features[test]))
+                verdicts += _verdicts(
+                    [clips[i] for i in test], classifier.probabilities(features[test])
+                )
         held_out = {"split": "group", "samples": 0}
         if verdicts:
             held_out = card_figures(alarm_evaluation(verdicts, method="", split="group"))
@@ -73,11 +86,11 @@ class Behaviour(WatchMethod):
     ) -> Iterator[Verdict]:
         clips, features = examples(checked_spans(labels))
         if clips:
-            yield from _verdicts(clips, Classifier(arrays_of(model)).chances(features))
+            yield from _verdicts(clips, Classifier(arrays_of(model)).probabilities(features))
 
 
 def examples(spans: Sequence[Label]) -> tuple[list[Label], Floats]:
-    """Each 2 s of each span, with its features."""
+    """Returns a label for each 2 s of each span, and their features as (clips, FEATURES)."""
     clips, rows = [], []
     for span in progress(spans, "Measuring movement"):
         for end_s, features in _clips(Span.of(span)):
@@ -87,6 +100,7 @@ def examples(spans: Sequence[Label]) -> tuple[list[Label], Floats]:
 
 
 def fit(clips: Sequence[Label], features: Floats) -> Arrays:
+    """Returns a model's arrays: the features that the search chose, and trees fitted on them."""
     abnormal = np.array([clip.abnormal for clip in clips], bool)
     chosen = choose_features(features, abnormal, make_folds(clips, "group", FOLDS))
     return fit_trees(features, abnormal, chosen)
@@ -94,7 +108,7 @@ def fit(clips: Sequence[Label], features: Floats) -> Arrays:
 
 @lru_cache(maxsize=10_000)
 def _clips(span: Span) -> list[tuple[float, Floats]]:
-    """The last measurement in each 2 s. A short remainder counts only if it is all there is."""
+    """Returns the time in seconds and the features of the last measurement in each 2 s."""
     frames = span.steady_frames()
     meter = MovementMeter(first_frames := warm_up(frames, FIRST_BACKGROUND_S))
     lasts = {
@@ -107,13 +121,17 @@ def _clips(span: Span) -> list[tuple[float, Floats]]:
     return whole or list(lasts.values())[:1]
 
 
-def _verdicts(clips: Sequence[Label], chances: Floats) -> list[Verdict]:
-    pairs = zip(clips, chances.tolist(), strict=True)
-    return [Verdict(clip, clip.end_s or 0, chance, chance > 0.5) for clip, chance in pairs]
+def _verdicts(clips: Sequence[Label], probabilities: Floats) -> list[Verdict]:
+    """Returns each clip's result, given the probability that it is abnormal."""
+    pairs = zip(clips, probabilities.tolist(), strict=True)
+    return [
+        Verdict(clip, clip.end_s or 0, probability, probability > ALARM_PROBABILITY)
+        for clip, probability in pairs
+    ]
 
 
 class BehaviourScorer(AlarmScorer):
-    """Scores each 2 s of movement by the chance that the classifier gives it."""
+    """Scores each 2 s of movement by the classifier's probability that it is abnormal."""
 
     warm_up_s = FIRST_BACKGROUND_S
 
@@ -128,9 +146,11 @@ class BehaviourScorer(AlarmScorer):
         if movement := self._meter.movement(steady):
             features, where = movement
             # Trees know nothing of an empty scene unless they were shown one.
-            chance = float(self._classifier.chances(features[None])[0]) if features.any() else 0.0
+            probability = (
+                float(self._classifier.probabilities(features[None])[0]) if features.any() else 0.0
+            )
             box = None if where is None else steady.reported_box(where)
-            self._alarm = Alarm(chance, chance > 0.5, box)
+            self._alarm = Alarm(probability, probability > ALARM_PROBABILITY, box)
         return None if steady.covered else self._alarm
 
 

@@ -1,15 +1,18 @@
-"""XGBoost, on the features that a Grey Wolf search picks."""
+"""XGBoost classifies clips, on the features that a binary Grey Wolf Optimizer selects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import xgboost
+from scipy.special import expit
 
-from headcount.camera.behaviour.wolves import grey_wolf_search
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.core.splits import Fold
 
+# The number of boosting rounds.
 TREES = 200
+
+# The trees are shallow, slow to learn and subsampled, since there are only a few hundred clips.
 SETTINGS = {
     "objective": "binary:logistic",
     "base_score": 0.5,
@@ -21,22 +24,44 @@ SETTINGS = {
     "nthread": 1,
     "seed": 0,
 }
-RIDGE, FEATURE_COST, PACKS = 0.2, 0.01, 3
+
+# The penalty, per clip, of the ridge classifier that scores a choice of features.
+RIDGE = 0.2
+
+# A choice costs this much more with all the features than with none, so that fewer win a tie.
+FEATURE_COST = 0.01
+
+# The number of independent searches. It was chosen after seeing the folds of the fight clips.
+PACKS = 3
+
+# The size of one search's population, and how many times it moves.
+WOLVES = 12
+ITERATIONS = 30
+
+# The optimiser's alpha, beta and delta wolves.
+LEADERS = 3
+
+# The steepness of the sigmoid that turns a wolf's position into the probability of each bit.
+TRANSFER_SLOPE = 10
 
 
 def choose_features(features: Floats, abnormal: Booleans, folds: Sequence[Fold]) -> Booleans:
-    """Each wolf is judged by a ridge classifier across `folds`: trees would take minutes."""
+    """Returns a mask of the columns to keep, of `features` of shape (clips, features).
+
+    Each wolf is scored by a ridge classifier across `folds`, since trees would take minutes.
+    """
     ranks = np.argsort(np.argsort(features, axis=0, kind="stable"), axis=0)
-    even, signs = (ranks / len(ranks) - 0.5) * np.sqrt(12), np.where(abnormal, 1.0, -1.0)
+    uniform, signs = (ranks / len(ranks) - 0.5) * np.sqrt(12), np.where(abnormal, 1.0, -1.0)
     signs -= signs.mean()
-    ridge = RIDGE * len(even) * np.eye(even.shape[1])
-    sums = [(even[t].T @ even[t] + ridge, even[t].T @ signs[t], test) for t, test in folds]
+    ridge = RIDGE * len(uniform) * np.eye(uniform.shape[1])
+    sums = [(uniform[t].T @ uniform[t] + ridge, uniform[t].T @ signs[t], test) for t, test in folds]
 
     def cost(chosen: Booleans) -> float:
+        """Returns the mean squared error across the folds, plus the cost of the features."""
         error = 0.0
         for products, targets, test in sums:
             weights = np.linalg.solve(products[chosen][:, chosen], targets[chosen])
-            error += ((even[test][:, chosen] @ weights - signs[test]) ** 2).sum()
+            error += ((uniform[test][:, chosen] @ weights - signs[test]) ** 2).sum()
         return error / len(signs) + FEATURE_COST * chosen.mean()
 
     # One pack fits the noise of a few hundred clips, so whatever any of them keeps is kept.
@@ -45,7 +70,7 @@ def choose_features(features: Floats, abnormal: Booleans, folds: Sequence[Fold])
 
 
 def fit_trees(features: Floats, abnormal: Booleans, chosen: Booleans) -> Arrays:
-    """Both kinds weigh the same, however rare one is."""
+    """Returns a model's arrays, fitted on the `chosen` columns. Both kinds weigh the same."""
     weights = 0.5 / np.where(abnormal, abnormal.mean(), 1 - abnormal.mean())
     examples = xgboost.DMatrix(features[:, chosen], abnormal, weight=weights, nthread=1)
     trees = xgboost.train(SETTINGS, examples, TREES).save_raw("json")
@@ -53,6 +78,8 @@ def fit_trees(features: Floats, abnormal: Booleans, chosen: Booleans) -> Arrays:
 
 
 class Classifier:
+    """Runs a model's stored trees, and raises ValueError if they do not fit its features."""
+
     def __init__(self, arrays: Arrays) -> None:
         self._chosen, trees = arrays["chosen"].astype(bool), arrays["trees"].tobytes()
         if not trees.startswith(b'{"'):
@@ -61,5 +88,29 @@ class Classifier:
         if self._trees.num_features() != self._chosen.sum():
             raise ValueError("its trees do not fit its features")
 
-    def chances(self, features: Floats) -> Floats:
+    def probabilities(self, features: Floats) -> Floats:
+        """Returns the probability that each row, of all the features, is abnormal."""
         return self._trees.inplace_predict(features[:, self._chosen])
+
+
+def grey_wolf_search(cost: Callable[[Booleans], float], bits: int, *, seed: int) -> Booleans:
+    """Returns the mask of `bits` with the least cost that the pack finds.
+
+    In each iteration, every wolf closes in on the three best masks so far.
+    """
+    rng = np.random.default_rng(seed)
+    pack = rng.random((WOLVES, bits)) < 0.5
+    pack[0] = True
+    costs: dict[bytes, float] = {}
+    for iteration in range(ITERATIONS):
+        for wolf in pack:
+            if wolf.tobytes() not in costs:
+                costs[wolf.tobytes()] = cost(wolf) if wolf.any() else np.inf
+        best = sorted(costs, key=costs.__getitem__)[:LEADERS]
+        leaders = np.array([np.frombuffer(each, bool) for each in best], float)[:, None]
+        reach = 2 * (1 - iteration / ITERATIONS)
+        first, second = rng.random((2, len(leaders), WOLVES, bits))
+        distances = np.abs(2 * second * leaders - pack)
+        places = (leaders - reach * (2 * first - 1) * distances).mean(axis=0)
+        pack = rng.random(places.shape) < expit(TRANSFER_SLOPE * (places - 0.5))
+    return leaders[0, 0].astype(bool)

@@ -1,5 +1,7 @@
-"""Connected regions of the foreground."""
+"""Silhouettes are connected regions of the foreground. Fuzzy c-means tells which are human."""
 
+import math
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,14 +10,48 @@ import numpy as np
 
 from headcount.core.arrays import Bytes, Floats
 
-SMALLEST_AREA_PX, SMALLEST_HEIGHT_PX = 30, 8
+# A region with fewer pixels, or fewer rows, than these is noise.
+SMALLEST_AREA_PX = 30
+SMALLEST_HEIGHT_PX = 8
+
+# Only this many of the largest regions are taken, which bounds the time for a frame.
 MOST_SILHOUETTES = 100
+
+# Parts are joined by a closing that reaches a person's height over these, down and across.
+JOIN_DOWN_DIVISOR = 10
+JOIN_ACROSS_DIVISOR = 50
+
+# A silhouette is a ghost if its outline is this many times as sharp in the background.
 GHOST_EDGES = 1.5
+
+# The clusters' starting points; the paper names none. Each has its log aspect, its log height as a
+# share of a person's, and how filled its four bands are, top first. The first four are human.
+ARCHETYPES = {
+    "walker": (-0.95, 0.0, 0.45, 0.75, 0.6, 0.45),
+    "upright block": (-0.9, 0.0, 0.85, 0.95, 0.95, 0.9),
+    "pair": (-0.3, 0.1, 0.35, 0.65, 0.55, 0.35),
+    "group": (0.4, 0.25, 0.25, 0.55, 0.5, 0.25),
+    "vehicle": (0.6, 0.0, 0.6, 0.9, 0.95, 0.75),
+    "crate": (0.0, -0.2, 0.9, 0.97, 0.97, 0.9),
+    "low thing": (0.3, -1.1, 0.55, 0.75, 0.75, 0.55),
+    "scrap": (-0.7, -1.2, 0.6, 0.7, 0.7, 0.6),
+}
+HUMAN = np.arange(len(ARCHETYPES)) < 4
+
+# What each of those six values weighs in a distance.
+WEIGHTS = np.array([1.0, 1.3, 1.0, 1.0, 1.2, 1.2])
+
+# The clusters are fitted to this many of the latest silhouettes, each time this many are new.
+MOST_SAMPLES = 600
+REFIT_EVERY = 200
+
+# Each cluster is held to its archetype as if by this many silhouettes.
+ARCHETYPE_SAMPLES = 150
 
 
 @dataclass(frozen=True, eq=False)
 class Silhouette:
-    """`mask` is 1 inside it, over its bounding box. A `cut` one touches the picture's edge."""
+    """Holds one region. `mask` covers its box, and is 1 inside it. A `cut` one touches an edge."""
 
     left: int
     top: int
@@ -24,15 +60,21 @@ class Silhouette:
 
     @property
     def box(self) -> Floats:
+        """Returns its left, top, width and height in pixels."""
         return np.array([self.left, self.top, *self.mask.shape[::-1]], float)
 
     def part_of(self, picture: Bytes) -> Bytes:
+        """Returns the part of a picture that its box covers."""
         return picture[self.top :, self.left :][: self.mask.shape[0], : self.mask.shape[1]]
 
 
 def silhouettes(mask: Bytes, *, person_px: float) -> Iterator[Silhouette]:
-    """Parts above one another are joined: a belt or a rail can cut a body in two."""
-    kernel = np.ones((2 * round(person_px / 10) + 1, 2 * round(person_px / 50) + 1), np.uint8)
+    """Yields a mask's regions, the largest first, given a person's height in pixels.
+
+    Parts above one another are joined, since a belt or a rail can cut a body in two.
+    """
+    down, across = round(person_px / JOIN_DOWN_DIVISOR), round(person_px / JOIN_ACROSS_DIVISOR)
+    kernel = np.ones((2 * down + 1, 2 * across + 1), np.uint8)
     joined = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, kernel)
     outlines, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     for outline in sorted(outlines, key=cv2.contourArea, reverse=True)[:MOST_SILHOUETTES]:
@@ -47,7 +89,10 @@ def silhouettes(mask: Bytes, *, person_px: float) -> Iterator[Silhouette]:
 
 
 def is_ghost(silhouette: Silhouette, rgb: Bytes, background: Bytes) -> bool:
-    """Where something has left, the outline's edges are in the background and not in the frame."""
+    """Tells whether a silhouette is only the place that something has left.
+
+    Its outline's edges are then in the background, and not in the frame.
+    """
     square = np.ones((3, 3), np.uint8)
     outline = cv2.morphologyEx(silhouette.mask, cv2.MORPH_GRADIENT, square)
 
@@ -56,3 +101,44 @@ def is_ghost(silhouette: Silhouette, rgb: Bytes, background: Bytes) -> bool:
         return sum(cv2.mean(steps, outline))
 
     return edges(background) > GHOST_EDGES * edges(rgb)
+
+
+def memberships(points: Floats, centres: Floats) -> Floats:
+    """Returns (points, centres), with each row summing to 1, for the usual fuzziness of 2."""
+    nearness = 1 / (((points[:, None] - centres) ** 2).sum(axis=2) + 1e-9)
+    return nearness / nearness.sum(axis=1, keepdims=True)
+
+
+def fuzzy_c_means(points: Floats, first: Floats, *, anchor: float = 0, steps: int = 10) -> Floats:
+    """Returns the centres, starting from `first`. Each is held there as if by `anchor` points."""
+    centres = first
+    for _ in range(steps):
+        weights = memberships(points, centres) ** 2
+        centres = (weights.T @ points + anchor * first) / (weights.sum(axis=0)[:, None] + anchor)
+    return centres
+
+
+class HumanCheck:
+    """Clusters silhouettes, starting at archetypes and moving towards what this scene shows."""
+
+    def __init__(self) -> None:
+        self._archetypes = self._centres = np.array(list(ARCHETYPES.values())) * WEIGHTS
+        self._samples: deque[Floats] = deque(maxlen=MOST_SAMPLES)
+        self._seen = 0
+
+    def membership(self, silhouette: Silhouette, person_px: float | None) -> float:
+        """Returns how much a silhouette belongs to the human clusters, from 0 to 1.
+
+        `person_px` is a person's height at its place, if known. The silhouette is also learnt from.
+        """
+        height, width = silhouette.mask.shape
+        bands = cv2.resize(silhouette.mask.astype(np.float32), (1, 4), interpolation=cv2.INTER_AREA)
+        tallness = math.log(height / person_px) if person_px else 0
+        descriptor = np.array([math.log(width / height), tallness, *bands.ravel()]) * WEIGHTS
+        self._samples.append(descriptor)
+        self._seen += 1
+        if self._seen % REFIT_EVERY == 0:
+            points = np.array(self._samples)
+            self._centres = fuzzy_c_means(points, self._archetypes, anchor=ARCHETYPE_SAMPLES)
+        weights = memberships(descriptor[None], self._centres)[0] ** 2
+        return float(weights[HUMAN].sum() / weights.sum())

@@ -1,16 +1,18 @@
-"""`novelty`, the default for `watch`: movement faster than is usual at its place."""
+"""`novelty`, the default for `watch`, flags movement that is faster than is usual at its place."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from headcount.camera.alarms import AlarmScorer, Span, alarms_of, checked_spans
-from headcount.camera.novelty.speeds import COLUMNS, ROWS, SpeedMeter
-from headcount.camera.novelty.usual import (
+from headcount.camera.novelty.speeds import (
+    COLUMNS,
     FALSE_ALARM_SHARE,
     MOVING,
+    ROWS,
+    AnomalyScore,
     NormalFootage,
-    Strangeness,
+    SpeedMeter,
     learn,
 )
 from headcount.camera.stabiliser import SteadyFrame
@@ -23,16 +25,22 @@ from headcount.core.progress import progress
 from headcount.core.results import Alarm
 from headcount.core.verdicts import Verdict
 
+# With no model, what is usual is learnt from this much footage in which something moves.
 LEARN_S = 10.0
-FEWEST_MAPS, BUSY_CELLS = 10, 3
 
+# Something moves if this many cells are above this speed, in picture sizes a second.
+BUSY_CELLS = 3
+BUSY_SPEED = 2 * MOVING
+
+# Training is refused with fewer speed maps than this.
+FEWEST_MAPS = 10
 
 # A trained model's first score needs two frames and a little optical flow between them.
 FIRST_SCORE_S = 0.3
 
 
 class Novelty(WatchMethod):
-    """The method. Its default model is empty, and what is usual is then learnt on the way."""
+    """This method learns from normal footage. Its default model is empty, and learns on the way."""
 
     name = "novelty"
 
@@ -87,7 +95,7 @@ class SpeedScorer(AlarmScorer):
     warm_up_s = FIRST_SCORE_S
 
     def __init__(self, usual: Floats, threshold: float, meter: SpeedMeter | None = None) -> None:
-        self._strangeness, self._threshold = Strangeness(usual), threshold
+        self._anomaly, self._threshold = AnomalyScore(usual), threshold
         self._meter = meter or SpeedMeter()
         self._alarm: Alarm | None = None
 
@@ -97,8 +105,8 @@ class SpeedScorer(AlarmScorer):
     def score(self, steady: SteadyFrame, speeds: Floats | None) -> Alarm | None:
         """Returns the alarm of a frame's speeds, or the last one if it has no new speeds."""
         if speeds is not None:
-            score = self._strangeness.add(steady.time_s, speeds) / self._threshold
-            place = self._strangeness.place()
+            score = self._anomaly.add(steady.time_s, speeds) / self._threshold
+            place = self._anomaly.place()
             where = None if place is None else steady.reported_box(place * np.tile(steady.size, 2))
             self._alarm = Alarm(score, score > 1, where)
         return None if steady.covered else self._alarm
@@ -110,22 +118,22 @@ class SelfTaughtScorer(AlarmScorer):
     def __init__(self, learn_s: float | None) -> None:
         self._learn_s, self._meter, self._footage = learn_s, SpeedMeter(), NormalFootage()
         self._busy_s = self._measured_s = 0.0
-        self._taught: SpeedScorer | None = None
+        self._trained: SpeedScorer | None = None
 
     def update(self, steady: SteadyFrame) -> Alarm | None:
-        if self._taught:
-            return self._taught.update(steady)
+        if self._trained:
+            return self._trained.update(steady)
         if (speeds := self._meter.speeds(steady)) is not None:
             self._footage.add(steady.time_s, speeds)
-            if (speeds > 2 * MOVING).sum() >= BUSY_CELLS:
+            if (speeds > BUSY_SPEED).sum() >= BUSY_CELLS:
                 self._busy_s += min(steady.time_s - self._measured_s, 1)
             self._measured_s = steady.time_s
         enough = steady.time_s >= self._learn_s if self._learn_s else self._busy_s >= LEARN_S
         if not (enough and (maps := self._footage.maps)):
             return None
         usual, threshold, _ = learn(maps)
-        self._taught, self._footage = SpeedScorer(usual, threshold, self._meter), NormalFootage()
-        return self._taught.score(steady, maps[-1][1])
+        self._trained, self._footage = SpeedScorer(usual, threshold, self._meter), NormalFootage()
+        return self._trained.score(steady, maps[-1][1])
 
 
 METHOD = Novelty()
