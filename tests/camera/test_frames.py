@@ -1,3 +1,5 @@
+"""These test the reading of photos and videos, however they were stored."""
+
 import struct
 import sys
 import zlib

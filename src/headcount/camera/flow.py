@@ -1,4 +1,4 @@
-"""Optical flow about ten times a second, whatever the frame rate."""
+"""Dense optical flow is measured about ten times a second, whatever the frame rate."""
 
 import math
 from typing import NamedTuple
@@ -10,17 +10,37 @@ from headcount.camera.health import SMALLEST_SIDE_PX
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Bytes, Floats
 
-LEAST_STEP_S, REPEATED_STEP_S, MOST_STEP_S = 0.075, 0.5, 2.1
-SETTLE_S = 0.5
-"""After a change of light, the camera's exposure takes this long to follow."""
+# Flow is measured between frames at least this far apart.
+LEAST_STEP_S = 0.075
 
-BLOCK_PX, CHANGED_GREY, ROUGH_LEVEL = 4, 3, 3
+# A frame that repeats the last is measured only after this long, when its stillness is real.
+REPEATED_STEP_S = 0.5
+
+# Across a longer gap than this, flow is not trusted.
+MOST_STEP_S = 2.1
+
+# After a change of light, the camera's exposure takes this long to follow.
+SETTLE_S = 0.5
+
+# A block of this side has changed if its grey levels differ by more than this on average.
+BLOCK_PX = 4
+CHANGED_GREY = 3
+
+# Flow is searched for in a square of this many blocks around each one that changed.
+NEAR_BLOCKS = 5
+
+# The pyramid level at which the whole picture gives those searches their start.
+COARSE_LEVEL = 3
+
+# Past this share, one search of the whole picture is quicker than many of its parts.
 MOST_SEARCHED_SHARE = 0.7
-"""Past this, one search of the whole picture is quicker than many of its parts."""
 
 
 class Flow(NamedTuple):
-    """`velocity` is (rows, columns, 2), in pixels a second, of what is at each pixel now."""
+    """Holds the flow since the grey frame `before`, which came `step_s` earlier.
+
+    `velocity` is (rows, columns, 2), in pixels a second, of what is at each pixel now.
+    """
 
     velocity: Floats
     step_s: float
@@ -28,12 +48,14 @@ class Flow(NamedTuple):
 
 
 class FlowMeter:
+    """Measures the flow in one camera's frames, which it is given in order."""
+
     def __init__(self) -> None:
         self._before: SteadyFrame | None = None
         self._settled_s = 0.0
 
     def flow(self, steady: SteadyFrame) -> Flow | None:
-        """None if no measurement is due, or none can be trusted."""
+        """Returns the flow up to this frame, or None if none is due or can be trusted."""
         if steady.relit:
             self._settled_s = steady.time_s + SETTLE_S
         if steady.covered or steady.new_scene or steady.time_s < self._settled_s:
@@ -52,17 +74,19 @@ class FlowMeter:
 
 
 def _shifts_px(now: Bytes, before: Bytes) -> Floats:
+    """Returns (rows, columns, 2): the shift from each pixel to where it was before."""
     if (parts := _changed_parts(now, before)) is None:
         return _search(now, before, None, level=1)
     shifts = np.zeros((*now.shape, 2), np.float32)
     # A small part has too few pyramid levels for a runner, so the whole picture gives a start.
-    rough = _search(now, before, None, level=ROUGH_LEVEL) if parts else shifts
+    coarse = _search(now, before, None, level=COARSE_LEVEL) if parts else shifts
     for part in parts:
-        shifts[part] = _search(now[part], before[part], rough[part].copy(), level=1)
+        shifts[part] = _search(now[part], before[part], coarse[part].copy(), level=1)
     return shifts
 
 
 def _search(now: Bytes, before: Bytes, start: Floats | None, *, level: int) -> Floats:
+    """Returns the flow by Dense Inverse Search, from `start` and down to this pyramid level."""
     # Never reused: it would keep the last start, whatever its size, and crash.
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     # It also crashes at a level whose picture is smaller than a patch.
@@ -71,11 +95,12 @@ def _search(now: Bytes, before: Bytes, start: Floats | None, *, level: int) -> F
 
 
 def _changed_parts(now: Bytes, before: Bytes) -> list[tuple[slice, slice]] | None:
-    """Rows and columns around whatever moved, or None if that is most of the picture."""
+    """Returns slices around whatever moved, or None if that is most of the picture."""
     height, width = now.shape
     grid = width // BLOCK_PX, height // BLOCK_PX
     change = cv2.resize(cv2.absdiff(now, before), grid, interpolation=cv2.INTER_AREA)
-    near = cv2.dilate((change > CHANGED_GREY).view(np.uint8), np.ones((5, 5), np.uint8))
+    square = np.ones((NEAR_BLOCKS, NEAR_BLOCKS), np.uint8)
+    near = cv2.dilate((change > CHANGED_GREY).view(np.uint8), square)
     boxes = BLOCK_PX * cv2.connectedComponentsWithStats(near)[2][1:, :4]
     boxes[:, 2:] = np.maximum(boxes[:, 2:], SMALLEST_SIDE_PX)
     if boxes[:, 2:].prod(axis=1).sum() > MOST_SEARCHED_SHARE * now.size:

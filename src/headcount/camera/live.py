@@ -1,4 +1,4 @@
-"""A live camera, or a file played as one. It is decoded once, however many read it."""
+"""A live camera, or a file played as one, is decoded once however many read it."""
 
 import logging
 import sys
@@ -22,15 +22,35 @@ from headcount.core.errors import HeadcountError
 from headcount.core.files import head_of
 from headcount.core.sources import Address, Input, now_text
 
-TIMEOUT_S, SILENT_S = 8, 4.0
-FIRST_RETRY_S, LONGEST_RETRY_S = 0.5, 8.0
+# Opening or reading a stream fails after this long.
+TIMEOUT_S = 8
+
+# A camera whose newest frame is older than this is silent.
+SILENT_S = 4.0
+
+# The wait before reconnecting doubles from the first value with each failure, up to the second.
+FIRST_RETRY_S = 0.5
+LONGEST_RETRY_S = 8.0
+
+# A photo that is played as a camera is repeated this often.
+STILL_EVERY_S = 0.25
+
+# A video's first frame is due this long after its playing starts.
+PLAY_DELAY_S = 0.04
+
+# TCP loses no packets, which would damage frames. FFmpeg takes the timeout in microseconds.
 RTSP_OPTIONS = {"rtsp_transport": "tcp", "timeout": str(TIMEOUT_S * 10**6)}
+
 
 log = logging.getLogger(__name__)
 
 
 class Camera:
-    """Only the newest frame is kept, so a slow reader skips ahead. It reconnects by itself."""
+    """Decodes a source in its own thread, and reconnects by itself.
+
+    Only the newest frame is kept, so a slow reader skips ahead. Times are in seconds since it was
+    made. `fault` says why there is no picture, or is None.
+    """
 
     def __init__(self, source: Input, *, loop: bool = False) -> None:
         self._source, self._loop, self._start_s = source, loop, time.monotonic()
@@ -43,7 +63,10 @@ class Camera:
         self._thread.start()
 
     def newest(self, after_s: float = -1, wait_s: float = 0) -> Frame | None:
-        """A frame later than `after_s`, unless the camera is silent."""
+        """Returns the newest frame if it is later than `after_s`, waiting up to `wait_s`.
+
+        It returns None if there is no such frame, or the camera is silent or closed.
+        """
 
         def is_ready() -> bool:
             return self._newest_s() > max(after_s, self._now_s() - SILENT_S, -1)
@@ -57,7 +80,7 @@ class Camera:
             return None if self._closed.is_set() else self._newest
 
     def frames(self, every_s: float) -> Iterator[Frame]:
-        """Until it is closed. In a silence, they are `missing`."""
+        """Yields a frame about every `every_s` until closed. In a silence they are `missing`."""
         last_s, due_s = -1.0, 0.0
         while not self._closed.wait(due_s - self._now_s()):
             due_s = max(due_s, self._now_s() - every_s / 2) + every_s
@@ -69,6 +92,7 @@ class Camera:
                 yield Frame(blank, (1, 1), round(self._now_s(), 6), now_text(), missing=True)
 
     def close(self) -> None:
+        """Stops the decoding, and wakes whoever waits for a frame."""
         self._closed.set()
         with self._news:
             self._news.notify_all()
@@ -78,11 +102,13 @@ class Camera:
         return time.monotonic() - self._start_s
 
     def _newest_s(self) -> float:
+        """Returns the time of the newest frame, or −1 before the first."""
         if isinstance(self._newest, Frame):
             return self._newest.time_s
         return self._newest[1] if self._newest else -1
 
     def _run(self) -> None:
+        """Keeps the newest frame until closed. A stream that fails is retried, and a file not."""
         retry_s = FIRST_RETRY_S
         while not self._closed.is_set():
             try:
@@ -107,6 +133,7 @@ class Camera:
             self._closed.wait(None if isinstance(self._source, Path) else retry_s)
 
     def _decoded(self) -> Iterator[av.VideoFrame]:
+        """Yields the frames of one connection, or of one playing of a file."""
         if isinstance(self._source, Path):
             yield from self._played(self._source)
             return
@@ -116,24 +143,27 @@ class Camera:
             yield from (frame for frame in container.decode(video=0) if not frame.is_corrupt)
 
     def _played(self, path: Path) -> Iterator[av.VideoFrame]:
+        """Yields a video's frames at its own pace, or a photo again and again."""
         if is_photo(head_of(path)):
             self._origin = "photo"
             still = av.VideoFrame.from_ndarray(read_photo(path).rgb, format="rgb24")
-            while not self._closed.wait(0.25):
+            while not self._closed.wait(STILL_EVERY_S):
                 yield still
             return
-        begun_s = self._now_s() + 0.04
+        begun_s = self._now_s() + PLAY_DELAY_S
         for time_s, frame in decoded(path):
             self._closed.wait(begun_s + time_s - self._now_s())
             yield frame
 
 
 def live_frames(address: Address, every_s: float) -> Iterator[Frame]:
+    """Yields a camera's frames about every `every_s`, and closes it afterwards."""
     with closing(Camera(address)) as camera:
         yield from camera.frames(every_s)
 
 
 def _opening(address: Address) -> dict[str, Any]:
+    """Returns the arguments of `av.open` for a stream, or for this system's local camera."""
     name = address.url.partition("://")[2]
     if address.scheme != "camera":
         return {"file": f"{address.scheme}://{name}", "options": dict(RTSP_OPTIONS)}

@@ -1,4 +1,4 @@
-"""Photos, upright and in RGB, however they were stored."""
+"""Photos are read upright and in RGB, however they were stored."""
 
 import math
 import re
@@ -18,6 +18,7 @@ from headcount.core.errors import HeadcountError
 from headcount.core.files import open_input
 from headcount.core.sources import InMemory
 
+# What turns a photo upright, for each value of EXIF's orientation tag.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -27,6 +28,8 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+
+# Pillow and its plugins raise any of these for a damaged file.
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 
@@ -59,7 +62,7 @@ def frame_in_memory(picture: object) -> Frame:
 
 
 def decode_photo(file: BinaryIO, path: object, enough_pixels: float) -> Frame:
-    """`path` names it in errors."""
+    """Returns the photo in an open file, as `read_photo` does. `path` names it in errors."""
     with warnings.catch_warnings():
         # Pillow warns of odd metadata, which is harmless, and of size, which is checked here.
         warnings.simplefilter("ignore")
@@ -79,10 +82,12 @@ def decode_photo(file: BinaryIO, path: object, enough_pixels: float) -> Frame:
 
 
 def read_rgb(source: Path | InMemory) -> Bytes:
+    """Returns a photo at full size, as an array of shape (height, width, 3)."""
     return read_photo(source).rgb
 
 
 def _allow_heic(path: object) -> None:
+    """Lets Pillow open HEIC, or raises an error that names the extra to install."""
     try:
         import pillow_heif
     except ImportError as error:
@@ -93,6 +98,8 @@ def _allow_heic(path: object) -> None:
 
 
 def _decode(stored: Image.Image, enough_pixels: float) -> Frame:
+    """Returns an image upright and in RGB, reduced by a whole factor if it has pixels to spare."""
+
     def spare(image: Image.Image) -> int:
         return max(int(math.sqrt(image.width * image.height / enough_pixels)), 1)
 
@@ -112,6 +119,7 @@ def _decode(stored: Image.Image, enough_pixels: float) -> Frame:
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
+    """Returns an image as 8-bit RGB, with deep grey scaled to fit and transparency on white."""
     if image.mode.startswith(("I", "F")):
         # Sensors fill 10, 12, 14 or 16 of the bits, and floats run to 1.
         values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
@@ -125,6 +133,7 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 
 def _metadata(image: Image.Image) -> tuple[Image.Transpose | None, str | None]:
+    """Returns the turn that makes an image upright, and its ISO time, or None for either."""
     turn = taken_at = None
     with suppress(*_DECODING_ERRORS, TypeError):
         exif = image.getexif()
