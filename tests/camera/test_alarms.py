@@ -7,8 +7,8 @@ import pywt
 import headcount
 from benchmarks.alarms import shaken
 from headcount import HeadcountError
+from headcount.camera.behaviour.classifier import grey_wolf_search
 from headcount.camera.behaviour.features import haar_bands
-from headcount.camera.behaviour.wolves import grey_wolf_search
 from headcount.camera.flow import FlowMeter
 from headcount.camera.motion import MotionDetector
 from headcount.camera.novelty import SelfTaughtScorer

@@ -6,10 +6,8 @@ import headcount
 from benchmarks import tracking
 from headcount import HeadcountError
 from headcount.camera.motion.foreground import shadows
-from headcount.camera.motion.heights import Heights
-from headcount.camera.motion.humans import fuzzy_c_means
-from headcount.camera.motion.silhouettes import Silhouette
-from headcount.camera.motion.splitting import split
+from headcount.camera.motion.silhouettes import Silhouette, fuzzy_c_means
+from headcount.camera.motion.splitting import Heights, split
 from headcount.camera.tracking.mot import read_detections
 from tests.camera.scenes import BLUE, RATE_HZ, RED, figure, pictures
 

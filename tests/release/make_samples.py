@@ -19,11 +19,10 @@ import headcount
 from headcount.camera import faces, heads
 from headcount.camera.crowd.training import fit_model
 from headcount.camera.faces import training, verifier
-from headcount.camera.faces.finder import FaceFinder
-from headcount.camera.faces.window import SQUARE
-from headcount.camera.heads.cells import Blend
-from headcount.camera.heads.clues import CLUES
-from headcount.camera.heads.judge import Judge
+from headcount.camera.faces.detector import FaceDetector
+from headcount.camera.faces.hog import SQUARE
+from headcount.camera.heads.maps import Blend
+from headcount.camera.heads.rescoring import PEAK_FEATURES, Rescorer
 from headcount.camera.marked import MarkedPhoto
 from headcount.combine import lessons
 from headcount.core.labels import Label
@@ -161,8 +160,9 @@ def red_finder():
 def store_judged_heads(photos, out):
     """Its weights are random, so that every clue counts. Its bias keeps the chances mid-way."""
     rng = np.random.default_rng(0)
-    judge = Judge(rng.normal(0, 0.2, (CLUES + 1, 8)), np.append(rng.normal(0, 0.5, 8), 7.5))
-    arrays = heads.as_arrays(red_finder(), Blend(), judge)
+    hidden = rng.normal(0, 0.2, (PEAK_FEATURES + 1, 8))
+    rescorer = Rescorer(hidden, np.append(rng.normal(0, 0.5, 8), 7.5))
+    arrays = heads.as_arrays(red_finder(), Blend(), rescorer)
     heads.METHOD.calibrated(arrays, photos).save(out / "heads-judged.model")
 
 
@@ -175,8 +175,8 @@ def store_photo(work, out):
 
     verifier.DIRECTIONS, verifier.BASIS_SIZE, training.RANDOM_NEGATIVES = 6, 60, 400
     templates = training.train_templates(photos, SQUARE)
-    finder = FaceFinder(templates, training.train_verifier(photos, templates))
-    arrays = faces.as_arrays(training.with_best_threshold(finder, photos))
+    detector = FaceDetector(templates, training.train_verifier(photos, templates))
+    arrays = faces.as_arrays(training.with_best_threshold(detector, photos))
     faces.METHOD.calibrated(arrays, photos).save(out / "faces.model")
 
     labels = [

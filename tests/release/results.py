@@ -40,9 +40,9 @@ def results(folder):
     found = {name: [*map(_portable, records)] for name, records in found.items()}
     for name in ("recording.txt.gz", "recording.pcap"):
         found[name] = {k: v for k, v in inspect(folder / name).items() if k != "advice"}
-    finder = heads.METHOD.detect_function(headcount.load_model(folder / "heads-judged.model"))
-    cells = finder.verdict(*finder.looks(read_rgb(folder / "picture.png")))
-    found["judged chances"] = cells.chance[cells.peaks].tolist()
+    detector = heads.METHOD.detect_function(headcount.load_model(folder / "heads-judged.model"))
+    maps = detector.rescored(*detector.passes(read_rgb(folder / "picture.png")))
+    found["judged chances"] = maps.probability[maps.peaks].tolist()
     stored = lessons.from_bytes((folder / "lessons.npz").read_bytes())
     found["lessons"] = [(each.time_s, each.seen, each.clues.features[0]) for each in stored]
     return json.loads(json.dumps(found | _site(folder / "site.toml")))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headcount.camera.occupancy import LOOK_EVERY_S, Occupancy
+from headcount.camera.occupancy import COUNT_EVERY_S, Occupancy
 from headcount.combine.alignment import STEP_S, Alignment
 from headcount.core.arrays import Floats
 from headcount.wifi.windowing import WINDOW_S
@@ -64,6 +64,6 @@ def _without_blips(counts: Floats) -> Floats:
     for (before, *_), (count, first, end), (after, *_) in zip(
         runs, runs[1:], runs[2:], strict=False
     ):
-        if before == after == count + 1 > 0 and (end - first) * STEP_S <= 1.5 * LOOK_EVERY_S:
+        if before == after == count + 1 > 0 and (end - first) * STEP_S <= 1.5 * COUNT_EVERY_S:
             mended[first:end] = before
     return mended
