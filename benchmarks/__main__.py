@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.common import sets_folder
 
-HELPERS = {"__main__", "common", "days", "peers", "radios"}
+HELPERS = {"__main__", "common", "days", "peers", "radios", "stock_tracker"}
 
 sets, failed = sets_folder(__doc__), []
 for module in pkgutil.iter_modules([str(Path(__file__).parent)]):

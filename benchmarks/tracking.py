@@ -1,16 +1,19 @@
 """Tracks and lines on PETS09 and TUD, and the cost of `watch`."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice, product
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import av
 import motmetrics
 import numpy as np
 
 import headcount
-from benchmarks.common import DATA, command_cost, print_table, python_cost
-from headcount import Moment
+from benchmarks.common import DATA, command_cost, percent, print_table, python_cost
+from headcount import Moment, Track
 from headcount.camera.lines import CLEAR_HEIGHTS, Line
 from headcount.camera.motion import MotionDetector, Steps
 from headcount.camera.tracking.mot import ORIGIN
@@ -21,7 +24,9 @@ from headcount.core.boxes import overlaps
 
 PETS = DATA / "video/pets09"
 VIDEO = PETS / "PETS09-S2L1.mp4"
+SEQUENCES = (PETS, DATA / "video/tud/TUD-Campus", DATA / "video/tud/TUD-Stadtmitte")
 LINES = [(250.0, 0.0, 250.0, 576.0), (384.0, 0.0, 384.0, 576.0), (600.0, 0.0, 600.0, 576.0)]
+MOTION = "--detector", "motion", "--json"
 PEER = """
 import av, cv2, sys
 mixture = cv2.createBackgroundSubtractorMOG2()
@@ -75,18 +80,62 @@ def step_rows(whole: list[Moment]) -> Iterator[list[object]]:
         yield [name, *mota_and_idf1(seen, truth_in(PETS))]
 
 
+def video_in(folder: Path) -> Path:
+    return VIDEO if folder == PETS else folder / "video.mp4"
+
+
+def pixel_rows() -> Iterator[list[object]]:
+    for folder in SEQUENCES:
+        row = [folder.name]
+        for detector in ("people", "motion"):
+            seen = list(headcount.watch(video_in(folder), detector=detector, alarms=False))
+            row += [*mota_and_idf1(seen, truth_in(folder)), percent(coverage(seen, folder))]
+        yield row
+
+
+def coverage(seen: list[Moment], folder: Path) -> float:
+    truths = np.bincount(truth_in(folder)[:, 0].astype(int), minlength=len(seen) + 1)[1:]
+    return fmean(m.low <= truth <= m.high for m, truth in zip(seen, truths, strict=False))
+
+
 def detection_rows() -> Iterator[list[object]]:
-    for folder in (PETS, *sorted((DATA / "video/tud").iterdir())):
-        grey = [np.full((480, 640, 3), 99, "u1")] * int(truth_in(folder)[:, 0].max())
-        video, rate_hz = (VIDEO, None) if folder == PETS else (grey, 25)
-        given = folder / "det_frcnn.txt"
-        seen = headcount.watch(video, rate_hz=rate_hz, detections=given, alarms=False)
-        yield [folder.name, *mota_and_idf1(seen, truth_in(folder))]
+    """Both trackers on the same boxes, at the video's own rate and at about 3 frames a second."""
+    for folder, slow in product(SEQUENCES, (False, True)):
+        rate_hz = 7 if folder == PETS else 25
+        every = round(rate_hz / 3) if slow else 1
+        truth, listed = (
+            thinned(rows, every)
+            for rows in (truth_in(folder), np.loadtxt(folder / "det_frcnn.txt", delimiter=","))
+        )
+        frames = [frame.rgb for frame in islice(read_video(video_in(folder)), 0, None, every)]
+        with TemporaryDirectory() as temporary:
+            np.savetxt(given := Path(temporary, "a.txt"), listed, "%g", ",")
+            ours = headcount.watch(frames, rate_hz=rate_hz / every, detections=given, alarms=False)
+            figures = mota_and_idf1(ours, truth)
+        theirs = byte_tracks(listed, len(frames), rate_hz / every)
+        yield [folder.name, f"{rate_hz / every:.1f}", *figures, *mota_and_idf1(theirs, truth)]
+
+
+def thinned(rows: Floats, every: int) -> Floats:
+    kept = rows[(rows[:, 0] - 1) % every == 0]
+    return np.column_stack([(kept[:, 0] - 1) // every + 1, kept[:, 1:]])
+
+
+def byte_tracks(listed: Floats, frames: int, rate_hz: float) -> Iterator[SimpleNamespace]:
+    # The tests import this module, and do without supervision.
+    from benchmarks.stock_tracker import as_supervision, supervision
+
+    tracker = supervision.ByteTrack(frame_rate=round(rate_hz))
+    for number in range(1, frames + 1):
+        rows = listed[listed[:, 0] == number]
+        found = tracker.update_with_detections(as_supervision(rows[:, 2:6] - ORIGIN, rows[:, 6]))
+        boxes = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])
+        yield SimpleNamespace(tracks=[*map(Track, found.tracker_id, boxes, found.confidence)])
 
 
 def cost_rows(folder: Path) -> Iterator[list[object]]:
     runs = [
-        (command_cost("watch", VIDEO, "--json"), python_cost("-c", PEER, VIDEO)) for _ in range(3)
+        (command_cost("watch", VIDEO, *MOTION), python_cost("-c", PEER, VIDEO)) for _ in range(3)
     ]
     ours, peer = map(min, zip(*runs, strict=True))
     yield ["`watch --json`", *ours]
@@ -99,19 +148,22 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
             short.mux(packet)
     yield [
         "`watch --json` on a tenth of it",
-        *command_cost("watch", folder / "short.mkv", "--json"),
+        *command_cost("watch", folder / "short.mkv", *MOTION),
     ]
 
 
 if __name__ == "__main__":
     whole = list(headcount.watch(VIDEO, detector="motion", lines=LINES, alarms=False))
-    print_table("PETS09, from the pixels", ["steps", "MOTA", "IDF1"], step_rows(whole))
-    truths = np.bincount(truth_in(PETS)[:, 0].astype(int))[1:]
-    low, high = np.array([(moment.low, moment.high) for moment in whole]).T
-    held = np.mean((low <= truths) & (truths <= high))
-    print_table("The range of the count", ["coverage", "width"], [[held, np.mean(high - low)]])
+    print_table("`motion` on PETS09", ["steps", "MOTA", "IDF1"], step_rows(whole))
+    figures = ["MOTA", "IDF1", "coverage"]
+    header = [f"{name} {figure}" for name in ("people", "motion") for figure in figures]
+    print_table("From the pixels", ["sequence", *header], pixel_rows())
     header = ["x", "entered, exited", "true, hovering once", "true, every change of side"]
     print_table("Lines", header, line_rows(whole[-1]))
-    print_table("On given detections", ["sequence", "MOTA", "IDF1"], detection_rows())
+    print_table(
+        "On given detections",
+        ["sequence", "frames/s", "MOTA", "IDF1", "ByteTrack MOTA", "IDF1"],
+        detection_rows(),
+    )
     with TemporaryDirectory() as temporary:
         print_table("Cost", ["work", "CPU seconds", "peak MB"], cost_rows(Path(temporary)))

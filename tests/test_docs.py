@@ -55,6 +55,21 @@ def test_the_photo_guide_runs(follow, portrait):
     assert "ABNORMAL" in follow("docs/photos.md", "words.csv", "clips.csv", "truth.csv")
 
 
+def test_the_door_guide_runs(follow, capsys):
+    write_video("door.mp4", pictures(3, (pacing(35), 200, RED)))
+    assert re.search(
+        r"line 1: \d entered.*crossings +2", follow("docs/doors.md", "doors.csv"), re.DOTALL
+    )
+    exec(blocks("docs/doors.md", "python")[0], {})
+    assert capsys.readouterr().out == "1 (0,) (0,)\n"
+
+
+def test_the_contributors_example_is_the_package_that_is_tested():
+    package = (ROOT / "tests/outside_package/headcount_lamps.py").read_text()
+    parts = blocks("CONTRIBUTING.md", "python")[0].split("\n\n\n")
+    assert [part for part in parts if part.strip() not in package] == []
+
+
 def test_the_teaching_guide_runs(follow, day, run):
     for name in ("day.dat", "day.mp4"):
         shutil.copy(day / name, name)

@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
-from headcount.camera.doors import DoorOutcome
 from headcount.camera.crowd.scores import Prediction
+from headcount.camera.doors import DoorOutcome
 from headcount.core.files import replacing
 from headcount.core.scores import Evaluation, Outcome, figures
 from headcount.core.verdicts import Verdict
@@ -20,7 +20,6 @@ from headcount.wifi.seated.scores import Fit
 PAGES: dict[type, tuple[str, Callable[[Evaluation, Sequence[Any]], dict[str, Any]]]] = {
     Outcome: ("counts.html", count_page),
     Fit: ("counts.html", seated_page),
-    Guess: ("classes.html", class_page),
     DoorOutcome: ("doors.html", lambda _, doors: {"doors": doors}),
     Prediction: ("classes.html", class_page),
     Verdict: ("alarms.html", alarm_page),

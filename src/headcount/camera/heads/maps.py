@@ -1,7 +1,6 @@
 """The network turns a picture into maps, whose peaks and density give a count."""
 
 import math
-import os
 from enum import IntEnum
 from itertools import product
 from statistics import median
@@ -10,20 +9,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from headcount.camera.networks import open_session, padded_batch
 from headcount.core.arrays import Booleans, Bytes, Floats
-
-# Nothing leaves the machine. The runtime reads this as it loads.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime
 
 # The network's output stride: each cell of its maps covers a square of this side.
 CELL_PX = 8
 
 # The stride of its deepest stage, of which an input's sides must be multiples.
 STRIDE_PX = 16
-
-# The grey level that fills whatever lies outside the picture, in training and in counting.
-PADDING_GREY = 114
 
 # A larger picture is run in tiles of this side, which bounds the memory.
 TILE_PX = 1280
@@ -101,16 +94,8 @@ class NetworkRunner:
     """Runs an ONNX graph on the CPU, and raises ValueError if it does not give the five maps."""
 
     def __init__(self, network: bytes) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        threads = os.environ.get("OMP_NUM_THREADS", "")
-        options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
-        # It would keep a plan and a buffer for every shape of picture that it has seen.
-        options.enable_mem_pattern = False
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = open_session(network)
         try:
-            self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
             shape = self._tile(np.zeros((STRIDE_PX, STRIDE_PX, 3), np.uint8)).shape
         except Exception as error:  # the runtime's errors share no narrower class
             raise ValueError("its network does not run") from error
@@ -142,10 +127,7 @@ class NetworkRunner:
 def network_input(rgb: Bytes) -> Floats:
     """Returns a picture as (1, 3, height, width), padded below and right to `STRIDE_PX`."""
     height, width, _ = rgb.shape
-    shape = 1, 3, height + -height % STRIDE_PX, width + -width % STRIDE_PX
-    padded = np.full(shape, PADDING_GREY, np.float32)
-    padded[0, :, :height, :width] = rgb.transpose(2, 0, 1)
-    return padded
+    return padded_batch(rgb, width + -width % STRIDE_PX, height + -height % STRIDE_PX)
 
 
 class Blend(NamedTuple):

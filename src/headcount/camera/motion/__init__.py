@@ -62,6 +62,10 @@ class MotionDetector(Detector):
 
     warm_up_s = FIRST_BACKGROUND_S
     needs_full_frames = False
+    # A silhouette that is less surely a person than this only carries a track on.
+    new_track_score = 0.6
+    # What keeps to one spot for longer may be a suitcase, and is let fade into the background.
+    longest_rest_s = 600.0
 
     def __init__(self, steps: Steps | None = None) -> None:
         self._steps = steps or Steps()

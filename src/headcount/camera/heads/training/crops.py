@@ -10,12 +10,12 @@ from scipy.spatial import KDTree
 from headcount.camera.heads.maps import (
     CELL_PX,
     MOST_ENLARGEMENT,
-    PADDING_GREY,
     coarse_scale,
     fine_scale,
 )
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
+from headcount.camera.networks import PADDING_GREY
 from headcount.core.arrays import Bytes, Floats
 
 # The side of a crop, in pixels of the network's input and in cells of its maps.

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from headcount.camera.networks import PADDING_GREY
 from headcount.core.arrays import Booleans, Bytes, Floats
-
-PADDING_GREY = 114
 
 # A photo is scaled to between these multiples of the crop's size.
 ZOOM_RANGE = (0.85, 1.7)
