@@ -1,1 +1,1 @@
-"""What every method shares: readings, labels, models, splits and scores."""
+"""This package has what every method shares: results, labels, models, splits and scores."""

@@ -1,4 +1,4 @@
-"""Names for array types."""
+"""These aliases name NumPy's array types by what they hold."""
 
 from typing import Any, TypeAlias
 

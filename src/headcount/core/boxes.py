@@ -1,4 +1,4 @@
-"""Boxes as rows of left, top, width and height."""
+"""This module compares boxes, which are rows of left, top, width and height, in pixels."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,29 +7,35 @@ from headcount.core.arrays import Floats, Integers
 
 
 def from_centres(marks: ArrayLike) -> Floats:
+    """Returns the boxes of rows that hold a centre's x and y, a width and a height."""
     rows = np.asarray(marks, float).reshape(-1, 4)
     return np.hstack([rows[:, :2] - rows[:, 2:] / 2, rows[:, 2:]])
 
 
 def intersections(first: Floats, second: Floats) -> Floats:
-    """(first, second): the area that each pair shares."""
+    """Returns the area that each pair of boxes shares, with the shape (first, second)."""
     starts = np.maximum(first[:, None, :2], second[:, :2])
     ends = np.minimum((first[:, :2] + first[:, 2:])[:, None], second[:, :2] + second[:, 2:])
     return np.maximum(ends - starts, 0).prod(axis=2)
 
 
 def areas(boxes: Floats) -> Floats:
+    """Returns the area of each box, in square pixels."""
     return boxes[:, 2] * boxes[:, 3]
 
 
 def overlaps(first: Floats, second: Floats) -> Floats:
-    """(first, second): intersection over union."""
+    """Returns the intersection over union (IoU) of each pair, with the shape (first, second)."""
     shared = intersections(first, second)
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)
 
 
 def matches(first: Floats, second: Floats, *, least_overlap: float) -> tuple[Integers, Integers]:
-    """Indices of the most pairs that overlap enough, with each box in one pair at most."""
+    """Returns the indices into `first` and `second` of the largest one-to-one matching.
+
+    A pair needs an IoU of at least `least_overlap`. Of equally large matchings, the one with the
+    most overlap is taken.
+    """
     from scipy.optimize import linear_sum_assignment  # slow to import, and only for scores
 
     overlap = overlaps(first, second)

@@ -1,4 +1,4 @@
-"""Inner loops as machine code."""
+"""This module compiles inner loops to machine code with Numba."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -9,7 +9,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Compiles on first call. Indices are not checked, so the function must check its own."""
+    """Returns the function, to be compiled at its first call and cached on disk.
+
+    Indices are not checked, so the function must check its own.
+    """
     # Sums may be reordered into vector instructions; NaN and infinity keep their meaning.
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
     try:

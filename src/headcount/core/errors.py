@@ -1,4 +1,4 @@
-"""Errors that a user can act on. Each names the file, the cause and what to do."""
+"""These are the errors that a user can act on. Each names the file, the cause and what to do."""
 
 
 class HeadcountError(Exception):

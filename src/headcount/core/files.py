@@ -1,4 +1,4 @@
-"""Opening and replacing files, with failures that a user can read."""
+"""This module opens and replaces files, with failures that a user can read."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,7 @@ from headcount.core.errors import HeadcountError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+# A file's kind and format are told from this much of its start, and never from its name.
 HEAD_BYTES = 2**17
 
 
@@ -36,7 +37,7 @@ def open_input(path: Path, *, limit_mb: int | None = None) -> Iterator[BinaryIO]
 
 
 def head_of(path: Path) -> bytes:
-    """Enough of a file's start to tell what it is."""
+    """Returns enough of a file's start to tell what it is."""
     with open_input(path) as file:
         return file.read(HEAD_BYTES)
 
@@ -53,7 +54,7 @@ def check_writable(path: Path, *, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Writes beside `path` and swaps at the end, so that a failure leaves the old file whole."""
+    """Yields a temporary file that replaces `path` at the end, so a failure leaves the old one."""
     check_writable(path)
     if path.exists() and not path.is_file():
         raise HeadcountError(f"{path} is a pipe or a device. Give the name of a file to write.")

@@ -1,4 +1,4 @@
-"""Public names that load on first use, so that importing the package costs nothing."""
+"""This module loads public names on first use, so that importing a package costs nothing."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -7,7 +7,7 @@ from importlib import import_module
 def lazy_names(
     package: str, **homes: str
 ) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`, given the submodule that holds each name."""
+    """Returns a package's `__getattr__` and `__dir__`, given the submodule that holds each name."""
 
     def load(name: str) -> object:
         if name not in homes:

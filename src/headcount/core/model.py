@@ -1,4 +1,4 @@
-"""The model file: one zip archive of JSON and plain arrays. It holds no code."""
+"""A model file is one zip archive of JSON and plain arrays. It holds no code."""
 
 import json
 import zipfile
@@ -16,20 +16,23 @@ from headcount.core.arrays import Arrays
 from headcount.core.errors import HeadcountError
 from headcount.core.files import PathLike, open_input, replacing
 
+# Raise this when older releases could no longer read a new file. They then ask for an upgrade.
 FORMAT_VERSION = 1
+# The limit on a model, both packed and unpacked, so that a small archive cannot fill the memory.
 LIMIT_MB = 256
 CARD = "card.json"
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """What a method learnt. `card` says from which data, and how well it did on held-out data."""
+    """Holds what a method learnt. `card` says from which data, and how it did on held-out data."""
 
     card: Mapping[str, Any]
     _arrays: Arrays = field(repr=False)
 
     @property
     def method(self) -> str:
+        """The name of the method that made the model, and that runs it."""
         return str(self.card["method"])
 
     def save(self, path: PathLike) -> None:
@@ -76,6 +79,7 @@ def arrays_of(model: Model) -> Arrays:
 
 
 def under(prefix: str, arrays: Arrays) -> Arrays:
+    """Returns the arrays whose names start with `prefix`, with it taken off."""
     return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
 
@@ -91,10 +95,12 @@ def check_shapes(arrays: Arrays, shapes: Mapping[str, str], **lengths: int) -> N
 
 
 def looks_like_model(head: bytes) -> bool:
+    """Tells whether a file's first bytes are those of a zip archive, as a model's are."""
     return head.startswith(b"PK\x03\x04")
 
 
 def read_model(path: Path) -> Model:
+    """Reads a model file, without checking that its arrays suit its method."""
     foreign = f"{path} is not a Headcount model. Make one with: headcount train"
     with open_input(path, limit_mb=LIMIT_MB) as file:
         if not looks_like_model(file.read(4)):
@@ -117,17 +123,19 @@ def read_model(path: Path) -> Model:
 
 @cache
 def shipped_model(path: Path) -> Model:
-    """One of the package's own, which cannot change while it runs."""
+    """Reads one of the package's own models, once, since it cannot change during a run."""
     return read_model(path)
 
 
 def damaged(path: Path, cause: Exception) -> HeadcountError:
+    """Returns the error for a model that cannot be read whole."""
     return HeadcountError(
         f"{path} is a model that is cut short or damaged ({cause}). Copy or train it again."
     )
 
 
 def _check_version(path: Path, card: Mapping[str, Any]) -> None:
+    """Refuses a card that is of a newer format, or that names no method."""
     if card["format_version"] > FORMAT_VERSION:
         raise HeadcountError(
             f"{path} has model format version {card['format_version']}, which is newer than "
@@ -138,6 +146,7 @@ def _check_version(path: Path, card: Mapping[str, Any]) -> None:
 
 
 def _read_arrays(archive: zipfile.ZipFile) -> Arrays:
+    """Returns an archive's arrays by name, and refuses any that needs pickle."""
     arrays = {}
     for name in archive.namelist():
         if name.endswith(".npy"):

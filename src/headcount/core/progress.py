@@ -1,4 +1,4 @@
-"""Long loops report here. Nothing is shown unless the command line installs a display."""
+"""Long loops report their progress here. It is shown only if the command line sets a display."""
 
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextvars import ContextVar
@@ -11,6 +11,7 @@ display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 def progress(items: Iterable[Item], doing: str, *, total: float | None = None) -> Iterator[Item]:
+    """Returns an iterator over `items` that advances a progress bar, with `doing` as its title."""
     show = display.get()
     if total is None and isinstance(items, Sized):
         total = len(items)

@@ -1,4 +1,4 @@
-"""Where samples come from: a file, a live address, or something held in memory."""
+"""Samples come from a source: a file, a live address, or something held in memory."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from typing import TypeAlias
 from headcount.core.errors import UsageError
 from headcount.core.files import PathLike
 
+# The kind of source that each scheme of a live address gives.
 KINDS = {
     "serial": "capture",
     "udp": "capture",
@@ -20,7 +21,7 @@ KINDS = {
 
 @dataclass(frozen=True, repr=False)
 class Address:
-    """The address of a live camera or radio. As text it shows no password."""
+    """Holds the address of a live camera or radio. As text it shows no password."""
 
     url: str
 
@@ -45,7 +46,7 @@ class Address:
 
 @dataclass(frozen=True, eq=False)
 class InMemory:
-    """A photo, a video's frames or a capture, given from Python. Results call it `name`."""
+    """Holds a photo, a video's frames or a capture, given from Python. Results call it `name`."""
 
     name: str
     kind: str

@@ -1,4 +1,4 @@
-"""Every CSV that users write, read as they really save it."""
+"""This module reads and extends users' CSV files, in any separator, encoding and decimal mark."""
 
 import csv
 import io
@@ -16,35 +16,43 @@ from headcount.core.files import open_input
 if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
 
+# A table is decoded whole, in memory, so its size has a limit.
 LIMIT_MB = 64
+# Titles and notes may stand above the header, for up to this many lines.
 HEADER_WITHIN_LINES = 50
+# These are tried in this order, until one gives a header.
 SEPARATORS = ",;\t|"
+# The guess is held to what spreadsheets and editors save, since a short file fits many others.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+# The patterns are compiled at first use, since every command imports this and few read a table.
+_NUMBER = r"(?ai)[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
+# A number that may have a thousands mark. The groups are the mark, more thousands, and decimals.
+_GROUPED = r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?"
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`place` names the file and the row as a spreadsheet numbers it."""
+    """Holds one row's cells by column. `place` names the file, and the row's number in it."""
 
     place: str
     cells: Mapping[str, str]
     separator: str
 
     def error(self, cause: str) -> HeadcountError:
+        """Returns an error that names this row."""
         return HeadcountError(f"{self.place}: {cause}")
 
     def text(self, column: str) -> str:
+        """Returns a cell's text, which is empty if there is no such column."""
         return self.cells.get(column, "")
 
     def number(self, column: str, *, whole: bool = False) -> float | None:
-        """The cell's value with either decimal mark, or None if it is empty."""
+        """Returns a cell's value with either decimal mark, or None if it is empty."""
         if not (typed := self.text(column)):
             return None
         plain = " ".join(typed.split()).replace("−", "-")
-        if grouped := _GROUPED.fullmatch(plain):
+        if grouped := re.fullmatch(_GROUPED, plain):
             mark = grouped[1]
             if mark in "' " or grouped[2] or grouped[3]:
                 plain = plain.replace(mark, "")
@@ -55,13 +63,14 @@ class Row:
                     "and with fewer or more than three decimals."
                 )
         plain = plain.replace(",", ".")
-        if not _NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain)):
+        if not re.fullmatch(_NUMBER, plain) or not math.isfinite(value := float(plain)):
             raise self.error(f"{column} is {typed!r}. Write a plain number.")
         if whole and not value.is_integer():
             raise self.error(f"{column} is {typed!r}. Write a whole number.")
         return value
 
     def _could_group_thousands(self, mark: str, *, whole: bool) -> bool:
+        """Tells whether a lone mark before three digits is ambiguous in this table."""
         # Semicolons go with decimal commas, and commas with decimal points.
         if mark == ",":
             return self.separator != ";"
@@ -69,6 +78,7 @@ class Row:
 
 
 def _decoded(path: Path) -> "CharsetMatch":
+    """Returns a file's text with its likeliest encoding."""
     from charset_normalizer import from_bytes  # slow to load, and counting reads no table
 
     with open_input(path, limit_mb=LIMIT_MB) as file:
@@ -80,11 +90,15 @@ def _decoded(path: Path) -> "CharsetMatch":
 
 
 def read_lines(path: Path) -> Iterator[str]:
+    """Returns the lines of a text file, whatever its encoding and line ends."""
     return io.StringIO(str(_decoded(path)), newline=None)
 
 
 def as_text(value: object) -> str:
-    """Text that a spreadsheet would run gets a leading quote, as does any that starts with one."""
+    """Returns a value as a cell of CSV that is safe to open in a spreadsheet.
+
+    Text that would run as a formula gets a leading quote, as does any that starts with one.
+    """
     if isinstance(value, tuple | list):
         value = " ".join("unknown" if part is None else str(part) for part in value)
     if not isinstance(value, str):
@@ -95,7 +109,11 @@ def as_text(value: object) -> str:
 
 
 def with_row(path: Path, cells: Mapping[str, object], *, aliases: Mapping[str, str]) -> bytes:
-    """A table with one more row, in its own separator and encoding. Its first cell is the key."""
+    """Returns a table's bytes with one more row, in its own separator and encoding.
+
+    The first of `cells` names the column by which the header is found. Missing columns are added,
+    and a missing file gives a new table.
+    """
     lines, encoding = [",".join(cells) + "\n"], "utf_8"
     if path.exists() and path.stat().st_size:
         decoded = _decoded(path)
@@ -119,7 +137,7 @@ def with_row(path: Path, cells: Mapping[str, object], *, aliases: Mapping[str, s
 def read_table(
     path: Path, *, key: str, aliases: Mapping[str, str], allow_repeats: bool = False
 ) -> Iterator[Row]:
-    """The rows below the first line that has a column called `key`.
+    """Yields the rows below the first line that has a column called `key`.
 
     Column names are lowered and joined by underscores, so "Start (s)" is `start_s`.
     """
@@ -142,6 +160,7 @@ def read_table(
 
 
 def _find_header(path: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:
+    """Returns the header's line number from 1, its separator and its column names."""
     for number, line in enumerate(islice(lines, HEADER_WITHIN_LINES), 1):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -157,22 +176,27 @@ def _find_header(path: Path, lines: Iterator[str], key: str) -> tuple[int, str, 
 
 
 def column_name(cell: str) -> str:
+    """Returns a header's cell in lower case, with its words joined by underscores."""
     return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
 
 
 def _is_title(names: list[str], key: str) -> bool:
+    """Tells whether a line holds nothing but the key, as a title above the header may."""
     return not any(name and name != key for name in names)
 
 
 def _is_remark(cells: list[str]) -> bool:
+    """Tells whether a row is a comment, and not a value that starts with #."""
     return cells[0].startswith("# ") or (cells[0].startswith("#") and not any(cells[1:]))
 
 
 def _is_header(row: Row, cells: list[str], key: str, header: list[str]) -> bool:
+    """Tells whether a row repeats the header, as in tables that were joined."""
     return row.text(key).lower() == key and [column_name(cell) for cell in cells] == header
 
 
 def _check_cells(row: Row, cells: list[str], columns: list[str]) -> None:
+    """Refuses a row that has too many cells, or a quote that was never closed."""
     if any(cells[len(columns) :]):
         raise row.error(
             f"it has {len(cells)} cells under {len(columns)} columns. "
@@ -183,6 +207,7 @@ def _check_cells(row: Row, cells: list[str], columns: list[str]) -> None:
 
 
 def _check_repeats(row: Row, cells: list[str], columns: list[str]) -> None:
+    """Refuses a row in which two columns of one name differ."""
     for column, cell in zip(columns, cells, strict=False):
         if column and cell != row.cells[column]:
             raise row.error(f"two columns are called {column!r}, and they differ. Rename one.")

@@ -1,4 +1,4 @@
-"""Holding the numerical libraries to one thread, where the work is already spread over cores."""
+"""This module holds numerical libraries to one thread, where work is already spread over cores."""
 
 import os
 from collections.abc import Iterator

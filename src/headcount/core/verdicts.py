@@ -1,4 +1,4 @@
-"""How alarms compare with the truth."""
+"""This module compares alarms with the truth."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from headcount.core.scores import Evaluation
 
 
 class Verdict(NamedTuple):
-    """`score` is None where the camera showed nothing to judge."""
+    """Holds a method's decision on one labelled sample. `score` is None if nothing was seen."""
 
     label: Label
     time_s: float
@@ -21,25 +21,32 @@ class Verdict(NamedTuple):
 
 
 def scores_and_truths(verdicts: Sequence[Verdict]) -> tuple[Floats, Booleans]:
+    """Returns the scores that are known, and whether each one's sample is truly abnormal."""
     known = [verdict for verdict in verdicts if verdict.score is not None]
     return np.array([v.score for v in known]), np.array([v.label.abnormal for v in known], bool)
 
 
 def roc(scores: Floats, truths: Booleans) -> tuple[Floats, Floats]:
-    """The shares of normal and of abnormal samples that are flagged, as the threshold falls."""
+    """Returns the false and true positive rates of the ROC curve, as the threshold falls."""
     from sklearn.metrics import roc_curve
 
     return roc_curve(truths, scores)[:2]
 
 
 def alarm_evaluation(verdicts: Sequence[Verdict], *, method: str, split: str | None) -> Evaluation:
+    """Returns the figures of a method's alarms.
+
+    The area under the ROC curve, the equal error rate and the decidability (d') need both normal
+    and abnormal samples with a score, and are otherwise None.
+    """
     flagged = np.array([verdict.abnormal for verdict in verdicts])
     abnormal = np.array([verdict.label.abnormal for verdict in verdicts], bool)
     hits, (scores, truths) = (flagged & abnormal).sum(), scores_and_truths(verdicts)
     auc = eer = decidability = None
     if truths.any() and not truths.all():
-        false, true = roc(scores, truths)
-        auc, eer = float(np.trapezoid(true, false)), float(np.interp(1, false + true, false))
+        false_rate, true_rate = roc(scores, truths)
+        auc = float(np.trapezoid(true_rate, false_rate))
+        eer = float(np.interp(1, false_rate + true_rate, false_rate))
         apart = abs(scores[truths].mean() - scores[~truths].mean())
         decidability = _share(apart, math.sqrt((scores[truths].var() + scores[~truths].var()) / 2))
     return Evaluation(
@@ -59,4 +66,5 @@ def alarm_evaluation(verdicts: Sequence[Verdict], *, method: str, split: str | N
 
 
 def _share(part: float, whole: float) -> float | None:
+    """Returns a ratio, or None if `whole` is 0."""
     return float(part / whole) if whole else None
