@@ -1,4 +1,4 @@
-"""A picture with what was found in it."""
+"""This module draws what was found in a picture onto it."""
 
 import math
 from collections.abc import Sequence
@@ -13,14 +13,19 @@ from headcount.camera.kinds import DRAWING_MARK
 from headcount.core.arrays import Floats
 from headcount.core.records import Reading, range_text
 
-GREEN, BLACK, WHITE = (60, 255, 110), (0, 0, 0), (255, 255, 255)
+GREEN = (60, 255, 110)
+BLACK = (0, 0, 0)
+WHITE = (255, 255, 255)
 YELLOW = (255, 220, 0)
+
+# From this many people, full-sized dots would hide the picture, so a heat map is drawn.
 HEAT_FROM_PEOPLE = 200
+# The heat map has this many cells along the picture's longer side, whatever its size in pixels.
 HEAT_CELLS = 256
 
 
 def drawn(frame: Frame, reading: Reading, *, outlines: Sequence[Floats] = ()) -> Image.Image:
-    """Points or boxes, or a heat map for a dense crowd, with the count and its range."""
+    """Returns a frame with its points, boxes or heat map, and a caption of the count and range."""
     image = Image.fromarray(frame.rgb)
     scale, line = image.width / frame.size[0], line_px(image)
     points = np.reshape(reading.points or (), (-1, 2)) * scale
@@ -50,10 +55,12 @@ def draw_outlines(image: Image.Image, outlines: Sequence[Floats], scale: float) 
 
 
 def line_px(image: Image.Image) -> int:
+    """Returns the width of a line, in pixels, that suits a picture of this size."""
     return max(round(math.sqrt(image.width * image.height) / 450), 1)
 
 
 def write_caption(image: Image.Image, words: str) -> None:
+    """Writes one line in the top left corner, in a size that suits the picture."""
     size_px = max(
         min(math.sqrt(image.width * image.height) / 30, 1.7 * image.width / len(words)), 10
     )
@@ -64,11 +71,13 @@ def write_caption(image: Image.Image, words: str) -> None:
 
 
 def as_jpeg(image: Image.Image) -> bytes:
+    """Returns a picture as a JPEG, with a mark so that it is not later taken for an input."""
     image.save(buffer := BytesIO(), "JPEG", quality=88, comment=DRAWING_MARK)
     return buffer.getvalue()
 
 
 def _paint_heat(image: Image.Image, points: Floats) -> None:
+    """Paints the blurred density of (x, y) points over a picture, relative to its own peak."""
     cells = [max(round(HEAT_CELLS * side / max(image.size)), 1) for side in image.size]
     heads = np.histogramdd(points, cells, [(0, side) for side in image.size])[0].T
     heat = np.asarray(cv2.GaussianBlur(heads, (0, 0), HEAT_CELLS / 64), float)

@@ -1,4 +1,4 @@
-"""One look for every plot. No figure touches pyplot, so none needs a display."""
+"""This module gives every plot one style. No figure touches pyplot, so none needs a display."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,8 +11,12 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+# The names of more files than this would overlap on an axis, so none is then shown.
 MOST_NAMED_FILES = 24
-INK, BLUE, RED = "#1f2933", "#2166ac", "#c8442c"
+
+INK = "#1f2933"
+BLUE = "#2166ac"
+RED = "#c8442c"
 STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -26,12 +30,14 @@ STYLE: dict[Any, Any] = {
 
 @contextmanager
 def new_figure(width_in: float, height_in: float) -> Iterator[Figure]:
+    """Yields a figure of this size in inches. Draw and encode it inside, where the style holds."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield Figure(figsize=(width_in, height_in), dpi=130, layout="constrained")
 
 
 def encoded(figure: Figure, file_format: str = "png") -> bytes:
+    """Returns a figure as the bytes of a picture file."""
     figure.savefig(buffer := BytesIO(), format=file_format)
     return buffer.getvalue()
 
@@ -47,5 +53,6 @@ def name_files(panel: Axes, paths: Sequence[Path]) -> None:
 
 
 def shortened(text: str, most: int = 40) -> str:
+    """Returns text that can be drawn, cut to its last `most` characters with an ellipsis."""
     text = text.encode(errors="replace").decode()
     return text if len(text) <= most else "…" + text[1 - most :]
