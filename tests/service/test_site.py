@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from headcount import HeadcountError, Zone
-from headcount.service.grades import grade
 from headcount.service.site import read_site
+from headcount.service.zones import grade
 
 START = '[zones.hall]\n[sensors.a]\nzone = "hall"\n'
 CAMERA = f'{START}source = "rtsp://me:hunter2@127.0.0.1:9/a"\n'

@@ -1,3 +1,5 @@
+"""`headcount serve` runs a site, with its dashboard and API."""
+
 import os
 import sys
 from pathlib import Path
@@ -25,8 +27,11 @@ def serve(
     from headcount.service.demo import demo_site
 
     token = os.environ.get("HEADCOUNT_TOKEN", "").strip() or None
-    with serving.listening(host, port, token) as door, TemporaryDirectory() as folder:
-        address = f"http://{f'[{host}]' if ':' in host else host}:{door.getsockname()[1]}"
+    with (
+        serving.listening_socket(host, port, token) as server_socket,
+        TemporaryDirectory() as folder,
+    ):
+        address = f"http://{f'[{host}]' if ':' in host else host}:{server_socket.getsockname()[1]}"
         path = site or demo_site(Path(folder))
         progress.display.set(None)
-        serving.serve(path, door, token, lambda: print(f"Open {address}", file=sys.stderr))
+        serving.serve(path, server_socket, token, lambda: print(f"Open {address}", file=sys.stderr))

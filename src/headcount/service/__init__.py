@@ -1,1 +1,1 @@
-"""`headcount serve`: a site's sensors, zones, alerts and history, live."""
+"""This package is `headcount serve`, which runs a site's sensors, zones, alerts and history."""

@@ -1,4 +1,4 @@
-"""Who may ask what. Every request passes here, so no route can forget to check."""
+"""This module decides who may ask what. Every request passes here, so no route can forget to."""
 
 import hmac
 import ipaddress
@@ -15,9 +15,20 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from headcount.service.pages import WEB
 
+# These need no token: the health check, and what the login page itself uses.
 OPEN_PATHS = {"/healthz", "/login", "/static/style.css"}
-COOKIE, SESSION_S = "headcount", 30 * 86_400
-MOST_GUESSES, GUESS_MEMORY_S, MOST_CLIENTS, LONGEST_QUERY = 10, 60, 10_000, 2048
+COOKIE = "headcount"
+# A login lasts 30 days. A restart also ends it, since the key that signs it is made anew.
+SESSION_S = 30 * 86_400
+# A client with this many different wrong tokens is refused, so that guessing is slow.
+MOST_GUESSES = 10
+# A wrong token counts against its client for this long, which the refusal calls a minute.
+GUESS_MEMORY_S = 60
+# Wrong tokens are remembered for this many clients, so that the memory they take is bounded.
+MOST_CLIENTS = 10_000
+# No route needs a longer query, so one is refused before it is parsed.
+LONGEST_QUERY_BYTES = 2048
+# Every response has these, so that a browser runs only our scripts, and shares or caches nothing.
 HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; "
     "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
@@ -29,18 +40,22 @@ HEADERS = {
 
 
 def is_loopback(host: str) -> bool:
+    """Tells whether a host's name or address can be reached only from this machine."""
     with suppress(ValueError):
         return ipaddress.ip_address(host).is_loopback
     return host.lower() == "localhost"
 
 
 def refusal(status: int, cause: str, **headers: str) -> Response:
+    """Returns an error as JSON. An underscore in a header's name becomes a hyphen."""
     return JSONResponse(
         {"detail": cause}, status, {k.replace("_", "-"): v for k, v in headers.items()}
     )
 
 
 class Access:
+    """Checks each request's host name, its origin, and its token or session cookie."""
+
     def __init__(self, token: str | None, hosts: Sequence[str]) -> None:
         self.token, self._key = token, secrets.token_bytes(32)
         own = socket.gethostname()
@@ -48,16 +63,17 @@ class Access:
         self._guesses: dict[str, dict[str, float]] = {}
 
     def refusal(self, request: HTTPConnection) -> Response | None:
+        """Returns the response that refuses a request, or None if it may pass."""
         headers, path = request.headers, request.scope["path"]
-        if len(request.scope["query_string"]) > LONGEST_QUERY:
-            return refusal(414, f"The query is past the limit of {LONGEST_QUERY} bytes.")
+        if len(request.scope["query_string"]) > LONGEST_QUERY_BYTES:
+            return refusal(414, f"The query is past the limit of {LONGEST_QUERY_BYTES} bytes.")
         if path == "/healthz":
             return None
         if not self._is_own_host(headers.get("host", "")):
             return refusal(400, "This host name is not known. Add it to `hosts` in the site file.")
         foreign = headers.get("origin", "").partition("://")[2] != headers.get("host")
-        from_afar = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        if ("origin" in headers and foreign) or (from_afar and path != "/"):
+        cross_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if ("origin" in headers and foreign) or (cross_site and path != "/"):
             return refusal(403, "Requests from other sites are refused.")
         if not self.token or path in OPEN_PATHS or self._is_signed_in(request):
             return None
@@ -71,7 +87,10 @@ class Access:
         )
 
     def check_token(self, request: HTTPConnection, given: bytes) -> Response | None:
-        """One stale token, sent again and again, counts as one guess."""
+        """Returns the refusal of a wrong token or of too many, or None if the token is right.
+
+        One stale token, sent again and again, counts as one guess.
+        """
         client, now_s = request.client.host if request.client else "", time.monotonic()
         guesses = {
             g: s for g, s in self._guesses.pop(client, {}).items() if now_s - s < GUESS_MEMORY_S
@@ -91,6 +110,7 @@ class Access:
         return refusal(401, "The token is wrong.", www_authenticate="Bearer")
 
     def sign_in(self, response: Response, *, secure: bool) -> None:
+        """Sets a signed session cookie on a response. With `secure`, it travels only by HTTPS."""
         ends = str(int(time.time()) + SESSION_S)
         session = f"{ends}.{self._signature(f'session {ends}'.encode())}"
         response.set_cookie(
@@ -98,6 +118,7 @@ class Access:
         )
 
     def _is_signed_in(self, request: HTTPConnection) -> bool:
+        """Tells whether a request has a session cookie that is ours and has not expired."""
         ends, _, signature = request.cookies.get(COOKIE, "").partition(".")
         expected = self._signature(f"session {ends}".encode())
         return (
@@ -108,7 +129,10 @@ class Access:
         return hmac.new(self._key, message, "sha256").hexdigest()
 
     def _is_own_host(self, header: str) -> bool:
-        """A name that someone else controls could be pointed here. A bare address cannot."""
+        """Tells whether a Host header names this server, which guards against DNS rebinding.
+
+        A name that someone else controls could be pointed here. A bare address cannot.
+        """
         with suppress(ValueError):
             name = urlsplit(f"//{header}").hostname or ""
             return (
@@ -119,7 +143,9 @@ class Access:
         return False
 
 
-class Guard:
+class AccessMiddleware:
+    """Puts every request through `Access`, and adds the security headers to every response."""
+
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
 

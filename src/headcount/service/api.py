@@ -1,4 +1,4 @@
-"""The HTTP routes."""
+"""This module has the HTTP routes. Their docstrings are shown to users, at /docs."""
 
 import asyncio
 import csv
@@ -25,7 +25,7 @@ from headcount.core.tables import as_text
 from headcount.methods import command_for, default_method, find_method
 from headcount.reports.drawing import as_jpeg
 from headcount.service import pages
-from headcount.service.access import Access, Guard
+from headcount.service.access import Access, AccessMiddleware
 from headcount.service.cameras import CameraSensor, sketch
 from headcount.service.clock import unix_s_of
 from headcount.service.metrics import metrics_text
@@ -33,8 +33,16 @@ from headcount.service.running import RunningSite
 from headcount.service.setup import Setup
 from headcount.service.store import STEPS_S
 
-MOST_ROWS, UPLOAD_LIMIT_MB, MOST_UPLOADS = 10_000, 25, 4
-LONG_POLL_S, STALLED_S = 2.0, 30.0
+# A page of history is built in memory, so its rows are limited.
+MOST_ROWS = 10_000
+# An upload is held in memory and never on disk, so its size is limited.
+UPLOAD_LIMIT_MB = 25
+# Photos are counted one at a time. With this many in hand, a further one is turned away.
+MOST_UPLOADS = 4
+# The status waits this long for news, which is well within the dashboard's timeout of 6 s.
+LONG_POLL_S = 2.0
+# The hub ticks several times a second, so after this long without one it is stuck, and not busy.
+STALLED_S = 30.0
 READING_COLUMNS = ["time_s", "taken_at", "count", "low", "high", "flags", "people_per_m2", "grade"]
 
 router = APIRouter()
@@ -44,34 +52,35 @@ async def _site(request: Request) -> RunningSite:
     return request.app.state.site
 
 
-Running: TypeAlias = Annotated[RunningSite, Depends(_site)]
-Moment: TypeAlias = Annotated[str, Query(description="Unix seconds or ISO 8601; inclusive")]
+SiteDependency: TypeAlias = Annotated[RunningSite, Depends(_site)]
+TimeQuery: TypeAlias = Annotated[str, Query(description="Unix seconds or ISO 8601; inclusive")]
 
 
 def make_app(site: RunningSite, token: str | None) -> FastAPI:
+    """Returns the API and the dashboard of a running site, behind `token` if there is one."""
     app = FastAPI(title="Headcount", version=version("headcount"), docs_url=None, redoc_url=None)
     app.state.site, app.state.access = site, Access(token, site.site.hosts)
     app.state.uploads, app.state.counting = asyncio.Semaphore(MOST_UPLOADS), asyncio.Lock()
     app.include_router(router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=pages.WEB))
-    app.add_middleware(Guard, access=app.state.access)
+    app.add_middleware(AccessMiddleware, access=app.state.access)
     return app
 
 
 @router.get("/api/v1/zones")
-async def zones(site: Running) -> Response:
+async def zones(site: SiteDependency) -> Response:
     """Each zone's count, 90% range, flags, density and Fruin grade. What is unknown is null."""
     return JSONResponse(list(site.hub.status.zones.values()))
 
 
 @router.get("/api/v1/zones/{name:path}/history")
 def history(
-    site: Running,
+    site: SiteDependency,
     request: Request,
     name: str,
-    since: Moment = "0",
-    until: Moment = "99999999999",
+    since: TimeQuery = "0",
+    until: TimeQuery = "99999999999",
     step_s: Annotated[int, Query(description="60, 300, 3600 or 86400 for summaries")] = 0,
     limit: Annotated[int, Query(ge=1, le=MOST_ROWS, description="Rows a page")] = MOST_ROWS,
     form: Annotated[
@@ -99,7 +108,7 @@ def history(
 
 @router.get("/api/v1/alerts")
 def alerts(
-    site: Running,
+    site: SiteDependency,
     request: Request,
     before: Annotated[int, Query(ge=0, le=sys.maxsize, description="Only lower ids")] = sys.maxsize,
     limit: Annotated[int, Query(ge=1, le=1000, description="Rows a page")] = 100,
@@ -113,7 +122,8 @@ def alerts(
 
 @router.get("/api/v1/status")
 async def status(
-    site: Running, after: Annotated[int, Query(description="Waits 2 s for another version")] = -1
+    site: SiteDependency,
+    after: Annotated[int, Query(description="Waits 2 s for another version")] = -1,
 ) -> Response:
     """Zones, sensors, recent alerts and faults: all that the dashboard shows."""
     end_s = time.monotonic() + LONG_POLL_S
@@ -128,22 +138,22 @@ async def status(
 
 
 @router.get("/api/v1/sensors/{name:path}/view")
-def view(site: Running, name: str) -> Response:
+def view(site: SiteDependency, name: str) -> Response:
     """A camera's newest frame with its detections, as a JPEG, if the site file turns views on."""
-    if (found := _viewable(site, name).view()) is None:
+    if (found := _camera_with_view(site, name).view()) is None:
         raise HTTPException(503, "The camera is silent.")
     return Response(found[0], headers={"Frame-Width": str(found[1][0])}, media_type="image/jpeg")
 
 
 @router.post("/api/v1/sensors/{name:path}/count")
-async def count_now(site: Running, request: Request, name: str) -> Response:
+async def count_now(site: SiteDependency, request: Request, name: str) -> Response:
     """Counts a camera's newest frame now, if the site file turns views on."""
-    sensor = _viewable(site, name)
+    sensor = _camera_with_view(site, name)
     if (frame := await run_in_threadpool(sensor.camera.newest)) is None:
         raise HTTPException(503, "The camera is silent.")
     setup = sensor.setup if command_for(sensor.setup.method) == "count" else None
     async with request.app.state.counting:
-        return await run_in_threadpool(_counted, lambda: frame, setup)
+        return await run_in_threadpool(_count_frame, lambda: frame, setup)
 
 
 @router.post("/api/v1/count")
@@ -157,18 +167,18 @@ async def count_photo(request: Request) -> Response:
         photo = io.BytesIO(await _body(request, UPLOAD_LIMIT_MB * 2**20))
         async with request.app.state.counting:
             return await run_in_threadpool(
-                _counted, lambda: decode_photo(photo, "The upload", ENOUGH_PIXELS), None
+                _count_frame, lambda: decode_photo(photo, "The upload", ENOUGH_PIXELS), None
             )
 
 
 @router.get("/metrics")
-def metrics(site: Running) -> Response:
+def metrics(site: SiteDependency) -> Response:
     """Prometheus text."""
     return Response(metrics_text(site.hub.status), media_type="text/plain; version=0.0.4")
 
 
 @router.get("/healthz")
-async def health(site: Running) -> Response:
+async def health(site: SiteDependency) -> Response:
     """200 while the site runs. It needs no token."""
     is_well = time.monotonic() - site.hub.ticked_s < STALLED_S
     return JSONResponse({"status": "ok" if is_well else "stalled"}, 200 if is_well else 503)
@@ -176,6 +186,7 @@ async def health(site: Running) -> Response:
 
 @router.post("/login", include_in_schema=False)
 async def login(request: Request) -> Response:
+    """Takes the login form's token, and sets a session cookie or shows the form again."""
     access: Access = request.app.state.access
     [token, *_] = parse_qs((await _body(request, 4096)).decode(errors="replace")).get("token", [""])
     if access.token and (refused := access.check_token(request, token.encode())):
@@ -191,6 +202,7 @@ async def login(request: Request) -> Response:
 
 
 def _page(request: Request, rows: list[dict[str, Any]], following: dict[str, Any]) -> Response:
+    """Returns a page of rows, with a link to the next if `following` has its query's changes."""
     link = {"Link": f'<?{request.url.include_query_params(**following).query}>; rel="next"'}
     return JSONResponse(rows, headers=link if following else {})
 
@@ -198,6 +210,7 @@ def _page(request: Request, rows: list[dict[str, Any]], following: dict[str, Any
 def _csv(
     rows_from: Callable[[float], list[dict[str, Any]]], since_s: float, columns: list[str]
 ) -> Iterator[str]:
+    """Yields the header and then every page of rows from the Unix time `since_s` on, as CSV."""
     yield ",".join(columns) + "\r\n"
     while rows := rows_from(since_s):
         csv.writer(text := io.StringIO()).writerows(
@@ -207,13 +220,15 @@ def _csv(
         since_s = rows[-1]["time_s"] + 0.001
 
 
-def _viewable(site: RunningSite, name: str) -> CameraSensor:
+def _camera_with_view(site: RunningSite, name: str) -> CameraSensor:
+    """Returns a camera's sensor, or answers 404 unless the site file turns its view on."""
     if name not in site.cameras or not site.cameras[name].setup.settings.view:
         raise HTTPException(404, "There is no such view. Turn it on with: view = true")
     return site.cameras[name]
 
 
 async def _body(request: Request, limit_bytes: int) -> bytes:
+    """Returns a request's body, or answers 413 as soon as it is known to be past the limit."""
     body, stated = bytearray(), request.headers.get("content-length", "0")
     too_large = HTTPException(413, f"It is past the limit of {limit_bytes:,} bytes.")
     if int(stated) > limit_bytes:
@@ -225,7 +240,7 @@ async def _body(request: Request, limit_bytes: int) -> bytes:
     return bytes(body)
 
 
-def _counted(frame_of: Callable[[], Frame], setup: Setup | None) -> Response:
+def _count_frame(frame_of: Callable[[], Frame], setup: Setup | None) -> Response:
     """Counts one picture as a sensor would, or by default as `headcount count` does."""
     method = setup.method if setup else find_method(default_method("photo"))
     model = (setup and setup.model) or method.default_model()

@@ -1,4 +1,4 @@
-"""The site's state as Prometheus metrics. What is unknown is left out, and never 0."""
+"""This module gives a site's status as Prometheus metrics. What is unknown is left out, never 0."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from headcount.service.hub import Status
 
+# The name and the help text of the metric for each of a zone's fields.
 ZONE_GAUGES = {
     "count": ("people", "People in the zone"),
     "low": ("low_people", "The low end of the 90% range"),
@@ -18,10 +19,13 @@ ZONE_GAUGES = {
 
 
 class _Collector:
+    """Gives prometheus_client the metrics of one status."""
+
     def __init__(self, status: Status) -> None:
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
+        """Yields the metrics of the zones, the sensors, the alerts and the storage."""
         _, zones, sensors, alerts, storage_fault = self._status
         for key, (name, meaning) in ZONE_GAUGES.items():
             gauge = GaugeMetricFamily(f"headcount_{name}", meaning, labels=["zone"])
@@ -36,14 +40,15 @@ class _Collector:
             up.add_metric([name], sensor["up"])
             for direction in sensor.keys() & {"entered", "exited"}:
                 crossings.add_metric([name, direction], sensor[direction])
-        troubles = GaugeMetricFamily(
+        open_alerts = GaugeMetricFamily(
             "headcount_open_alerts", "Open alerts", labels=["zone", "kind"]
         )
         for labels, times in Counter((a.zone, a.kind) for a in alerts if not a.closed_s).items():
-            troubles.add_metric(labels, times)
-        yield from (up, crossings, troubles)
+            open_alerts.add_metric(labels, times)
+        yield from (up, crossings, open_alerts)
         yield GaugeMetricFamily("headcount_storage_up", "1 if history is stored", not storage_fault)
 
 
 def metrics_text(status: Status) -> bytes:
+    """Returns a status in Prometheus's text format."""
     return generate_latest(_Collector(status))

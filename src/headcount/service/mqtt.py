@@ -1,4 +1,4 @@
-"""Zones and alerts over MQTT, with Home Assistant's discovery."""
+"""This module publishes zones and alerts over MQTT, with Home Assistant's discovery."""
 
 import hashlib
 import json
@@ -18,14 +18,26 @@ from headcount.service.alerts import Alert
 from headcount.service.hub import Hub, Status
 from headcount.service.site import Mqtt
 
-KEEPALIVE_S, LONGEST_RETRY_S, EXPIRE_S, MOST_QUEUED = 15, 10, 90, 10_000
-MEASURED, TOTAL = {"state_class": "measurement"}, {"state_class": "total_increasing"}
+# A broker sends the last will after one and a half times this much silence, as MQTT lays down.
+KEEPALIVE_S = 15
+# The wait between tries to connect doubles up to this, so a broker that is back is soon found.
+LONGEST_RETRY_S = 10
+# Home Assistant drops a value of this age. It is longer than the longest `every_s`, of 60 s.
+EXPIRE_S = 90
+# While the broker is away, this many alerts wait in memory.
+MOST_QUEUED = 10_000
+
+MEASURED = {"state_class": "measurement"}
+TOTAL = {"state_class": "total_increasing"}
+# Home Assistant reads this payload as an unknown state.
 UNKNOWN = "None"
 
 log = logging.getLogger(__name__)
 
 
 class Entity(NamedTuple):
+    """Holds one of a zone's values, with what Home Assistant needs to show it."""
+
     key: str
     name: str
     value: object
@@ -34,19 +46,23 @@ class Entity(NamedTuple):
 
 
 def slug(name: str) -> str:
-    """Fit for a topic and an id. Names that differ never share one."""
+    """Returns a name that is fit for a topic and an id. Names that differ never share one."""
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
     return plain if plain == name else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 def entities(status: Status, name: str) -> Iterator[Entity]:
+    """Yields the Home Assistant entities of the zone of this name, with their values now."""
+
     def binary(key: str, title: str, holds: bool | None, kind: str) -> Entity:
         value = None if holds is None else "ON" if holds else "OFF"
         return Entity(key, title, value, {"device_class": kind}, "binary_sensor")
 
     zone, count = status.zones[name], status.zones[name]["count"]
-    troubles = {alert.kind for alert in status.alerts if alert.zone == name and not alert.closed_s}
-    crowded = bool(troubles & {"over_capacity", "too_dense"})
+    open_kinds = {
+        alert.kind for alert in status.alerts if alert.zone == name and not alert.closed_s
+    }
+    crowded = bool(open_kinds & {"over_capacity", "too_dense"})
     yield Entity("people", "People", count, MEASURED | {"unit_of_measurement": "people"})
     yield Entity(
         "density", "Density", zone["people_per_m2"], MEASURED | {"unit_of_measurement": "people/m²"}
@@ -59,15 +75,15 @@ def entities(status: Status, name: str) -> Iterator[Entity]:
         "overcrowded", "Overcrowded", crowded or (None if count is None else False), "safety"
     )
     yield binary(
-        "fault", "Sensor fault", bool(troubles & {"sensor_silent", "sensor_covered"}), "problem"
+        "fault", "Sensor fault", bool(open_kinds & {"sensor_silent", "sensor_covered"}), "problem"
     )
-    if doors := [s for s in status.sensors.values() if s["zone"] == name and "entered" in s]:
-        yield Entity("entries", "Entries", sum(door["entered"] for door in doors), TOTAL)
-        yield Entity("exits", "Exits", sum(door["exited"] for door in doors), TOTAL)
+    if line_sensors := [s for s in status.sensors.values() if s["zone"] == name and "entered" in s]:
+        yield Entity("entries", "Entries", sum(sensor["entered"] for sensor in line_sensors), TOTAL)
+        yield Entity("exits", "Exits", sum(sensor["exited"] for sensor in line_sensors), TOTAL)
 
 
 class Publisher:
-    """paho's thread connects, and connects again, so the hub never waits for the broker."""
+    """Publishes to a broker. paho's thread keeps the connection, so the hub never waits."""
 
     def __init__(self, settings: Mqtt, hub: Hub) -> None:
         self._settings, self._hub = settings, hub
@@ -88,14 +104,15 @@ class Publisher:
         client.will_set(self._availability, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, LONGEST_RETRY_S)
         client.max_queued_messages_set(MOST_QUEUED)
-        client.on_connect, client.on_message = self._connected, self._heard
-        client.on_disconnect = client.on_connect_fail = self._lost
+        client.on_connect, client.on_message = self._on_connect, self._on_message
+        client.on_disconnect = client.on_connect_fail = self._on_disconnect
         client.connect_async(
             settings.host, settings.port or (8883 if secure else 1883), KEEPALIVE_S
         )
         client.loop_start()
 
     def publish(self, status: Status, zones: set[str], alerts: list[Alert]) -> None:
+        """Sends the state of the zones that changed, and the alerts that opened or closed."""
         # Counts are neither queued nor retained, since an old one would pass for new.
         for name in zones | {alert.zone for alert in alerts} & status.zones.keys():
             topic = f"{self._settings.topic}/zones/{slug(name)}"
@@ -108,6 +125,7 @@ class Publisher:
             )
 
     def close(self) -> None:
+        """Says that the site is offline, and disconnects."""
         if self._resend:
             self._resend.cancel()
         with suppress(RuntimeError, ValueError):  # a clean goodbye discards the will
@@ -116,28 +134,32 @@ class Publisher:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def _lost(self, *_: object) -> None:
-        self._failed("cannot be reached")
+    def _on_disconnect(self, *_: object) -> None:
+        self._set_fault("cannot be reached")
 
-    def _failed(self, cause: str) -> None:
+    def _set_fault(self, cause: str) -> None:
+        """Records and logs the first cause of an outage, and passes over later ones."""
         if self.fault is None or "yet" in self.fault:
             self.fault = f"The MQTT broker {cause}."
             log.warning("%s It will be tried again.", self.fault)
 
-    def _connected(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
+    def _on_connect(self, client: Client, _: Any, __: Any, reason: Any, ___: Any) -> None:
+        """Announces the site and listens for Home Assistant, if the broker let us in."""
         if reason.is_failure:
-            self._failed(f"refused the connection: {reason}")
+            self._set_fault(f"refused the connection: {reason}")
             return
         self.fault = None
         client.subscribe(f"{self._settings.discovery_prefix}/status")
         self._announce()
 
-    def _heard(self, _: Client, __: Any, message: MQTTMessage) -> None:
+    def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
+        """Announces the site again, after a random wait, when Home Assistant has restarted."""
         if message.payload == b"online" and not (self._resend and self._resend.is_alive()):
             self._resend = threading.Timer(random.uniform(0.2, 2), self._announce)
             self._resend.start()
 
     def _announce(self) -> None:
+        """Sends the discovery message of every entity, and then every zone's state."""
         status, topic = self._hub.status, self._settings.topic
         for name in status.zones:
             device, state = f"{slug(topic)}_{slug(name)}", f"{topic}/zones/{slug(name)}"

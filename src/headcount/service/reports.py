@@ -1,4 +1,4 @@
-"""What a sensor tells the site."""
+"""A report is what a sensor sends to the hub, whatever its method."""
 
 import time
 from collections.abc import Mapping
@@ -10,12 +10,17 @@ from headcount.core.records import Count, Flag
 from headcount.core.results import Result
 from headcount.service.setup import Setup
 
+# The count of a sensor that is not heard is unknown, and never 0.
 SILENCE = Count(flags=(Flag.NO_SIGNAL.value,))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """`crossed` is the entries and exits since the last report. `details` are shown as they are."""
+    """Holds a sensor's latest result. With only its name, it says that the sensor is silent.
+
+    `crossed` is the entries and exits since the last report. `details` are shown as they are.
+    `made_s` is on the monotonic clock.
+    """
 
     sensor: str
     people: Count = SILENCE
@@ -26,10 +31,10 @@ class Report:
     details: Mapping[str, Any] = field(default_factory=dict)
     made_s: float = field(default_factory=time.monotonic)
 
-    def after(self, untold: "Report") -> "Report":
+    def after(self, earlier: "Report") -> "Report":
         """Returns this report with the crossings and any alarm of an earlier one."""
-        crossed = self.crossed[0] + untold.crossed[0], self.crossed[1] + untold.crossed[1]
-        return replace(self, crossed=crossed, abnormal=untold.abnormal or self.abnormal)
+        crossed = self.crossed[0] + earlier.crossed[0], self.crossed[1] + earlier.crossed[1]
+        return replace(self, crossed=crossed, abnormal=earlier.abnormal or self.abnormal)
 
 
 def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:

@@ -1,4 +1,4 @@
-"""Starting and stopping all of a site's parts."""
+"""This module starts and stops all of a site's parts."""
 
 import logging
 import threading
@@ -24,17 +24,20 @@ from headcount.service.teacher import Teacher
 from headcount.service.webhook import Webhook
 from headcount.service.workers import keep_running
 
+# All threads together get this long to end, so that one that is stuck cannot hold up the exit.
 STOP_WITHIN_S = 5
 
 log = logging.getLogger(__name__)
 
 
 class RunningSite:
+    """Checks a site file, and as a context manager runs its sensors, hub, store and publishers."""
+
     def __init__(self, path: Path) -> None:
         self.site = read_site(path)
         self._setups = setups_of(self.site, path)
         self._stop, self._threads = threading.Event(), list[threading.Thread]()
-        self._outlets: list[Publisher | Webhook] = []
+        self._publishers: list[Publisher | Webhook] = []
         self.cameras: dict[str, CameraSensor] = {}
 
     def __enter__(self) -> Self:
@@ -47,15 +50,15 @@ class RunningSite:
                 if setup.method.learns_from_cameras and self.site.zones[setup.settings.zone].teach
             }
             if self.site.mqtt:
-                self._outlets.append(
+                self._publishers.append(
                     parts.enter_context(closing(Publisher(self.site.mqtt, self.hub)))
                 )
-            parts.callback(self._join)
+            parts.callback(self._stop_threads)
             if webhook := self.site.alerts.webhook:
-                self._outlets.append(Webhook(webhook.get_secret_value(), self._stop))
-            self.hub.listeners += [outlet.publish for outlet in self._outlets]
+                self._publishers.append(Webhook(webhook.get_secret_value(), self._stop))
+            self.hub.listeners += [publisher.publish for publisher in self._publishers]
             self._start_sensors(parts)
-            self._start(self._tick, [])
+            self._start_thread(self._run_hub, [])
             self._parts = parts.pop_all()
         return self
 
@@ -64,10 +67,12 @@ class RunningSite:
         self._parts.close()
 
     def faults(self) -> list[str]:
-        faults = self.hub.status.storage_fault, *(outlet.fault for outlet in self._outlets)
+        """Returns what is now wrong with the storage, MQTT or the webhook, in words."""
+        faults = self.hub.status.storage_fault, *(publisher.fault for publisher in self._publishers)
         return [fault for fault in faults if fault]
 
     def _start_sensors(self, parts: ExitStack) -> None:
+        """Starts every sensor and teacher. Sensors that name one source share it."""
         # A file that loops for one sensor and ends for another is played twice.
         by_source: dict[tuple[Input, bool], list[Setup]] = defaultdict(list)
         for setup in self._setups:
@@ -80,33 +85,42 @@ class RunningSite:
                 continue
             camera = parts.enter_context(closing(Camera(source, loop=loops)))
             for setup in setups:
-                self.cameras[setup.name] = CameraSensor(setup, camera, self._tell)
-                self._start(self.cameras[setup.name].run, [setup.name])
+                self.cameras[setup.name] = CameraSensor(setup, camera, self._deliver)
+                self._start_thread(self.cameras[setup.name].run, [setup.name])
         for teacher in self._teachers.values():
-            self._start(partial(teacher.run, self._stop), [])
+            self._start_thread(partial(teacher.run, self._stop), [])
 
     def _start_radio(self, source: Input, setups: list[Setup], nap: float) -> None:
-        sensors = [RadioSensor(each, self._teachers.get(each.name), self._tell) for each in setups]
+        """Starts one thread for all sensors of a live radio, or one for each sensor of a file.
+
+        A live radio rests for `nap` seconds between fetches.
+        """
+        sensors = [
+            RadioSensor(each, self._teachers.get(each.name), self._deliver) for each in setups
+        ]
         if isinstance(source, Address):
             names = [setup.name for setup in setups]
-            self._start(partial(listen, source, sensors, self._stop, nap), names)
+            self._start_thread(partial(listen, source, sensors, self._stop, nap), names)
             return
         for sensor in sensors:
-            self._start(partial(sensor.play, self._stop), [sensor.setup.name])
+            self._start_thread(partial(sensor.play, self._stop), [sensor.setup.name])
 
-    def _start(self, work: Callable[[], None], sensors: list[str]) -> None:
-        self._threads.append(keep_running(work, sensors, self._tell, self._stop))
+    def _start_thread(self, work: Callable[[], None], sensors: list[str]) -> None:
+        """Runs `work` in a thread, whose failures are reported as those of `sensors`."""
+        self._threads.append(keep_running(work, sensors, self._deliver, self._stop))
 
-    def _tell(self, report: Report) -> None:
+    def _deliver(self, report: Report) -> None:
+        """Gives a sensor's report to the hub, and to each teacher."""
         self.hub.tell(report)
         for teacher in self._teachers.values():
             teacher.see(report)
 
-    def _tick(self) -> None:
+    def _run_hub(self) -> None:
         while not self._stop.wait(TICK_S):
             self.hub.tick(time.monotonic(), time.time())
 
-    def _join(self) -> None:
+    def _stop_threads(self) -> None:
+        """Asks every thread to stop, and waits for them for at most `STOP_WITHIN_S`."""
         self._stop.set()
         end_s = time.monotonic() + STOP_WITHIN_S
         for thread in self._threads:

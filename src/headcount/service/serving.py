@@ -1,4 +1,4 @@
-"""Listening on an address."""
+"""This module opens the server's socket, and serves a site on it."""
 
 import ctypes
 import logging
@@ -16,13 +16,18 @@ from headcount.service.access import is_loopback
 from headcount.service.api import make_app
 from headcount.service.running import RunningSite
 
+# A token of fewer characters still works, but gets a warning that it is easy to guess.
 SHORTEST_TOKEN = 16
-M_MMAP_THRESHOLD, LARGE_BYTES = -3, 2**20
+# The number of this parameter of mallopt, from glibc's malloc.h.
+M_MMAP_THRESHOLD = -3
+# A block this large, such as a picture, gets a mapping of its own, which is returned when freed.
+LARGE_BYTES = 2**20
 
 log = logging.getLogger(__name__)
 
 
-def listening(host: str, port: int, token: str | None) -> socket.socket:
+def listening_socket(host: str, port: int, token: str | None) -> socket.socket:
+    """Returns a listening TCP socket. Any host but loopback is refused without a token."""
     if not token and not is_loopback(host):
         raise UsageError(
             f"{host} can be reached from other machines, so it needs a token. "
@@ -31,18 +36,20 @@ def listening(host: str, port: int, token: str | None) -> socket.socket:
     if token and len(token) < SHORTEST_TOKEN:
         log.warning("HEADCOUNT_TOKEN is easy to guess. Use %d characters or more.", SHORTEST_TOKEN)
     try:
-        door = socket.create_server(
+        server_socket = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
         raise HeadcountError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
     # Connections inherit it. Without it, each reply waits 40 ms for an acknowledgement.
-    door.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return door
+    server_socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return server_socket
 
 
-def serve(path: Path, door: socket.socket, token: str | None, ready: Callable[[], None]) -> None:
-    """Until Ctrl-C or SIGTERM."""
+def serve(
+    path: Path, server_socket: socket.socket, token: str | None, ready: Callable[[], None]
+) -> None:
+    """Runs the site file at `path` until Ctrl-C or SIGTERM. Calls `ready` once it has started."""
     if platform.libc_ver()[0] == "glibc":
         # Left to itself, it keeps freed pictures in each thread's heap, which then creeps up.
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
@@ -51,4 +58,4 @@ def serve(path: Path, door: socket.socket, token: str | None, ready: Callable[[]
         options = {"log_level": "warning", "access_log": False, "server_header": False}
         config = uvicorn.Config(make_app(site, token), timeout_graceful_shutdown=3, **options)  # type: ignore[arg-type]
         ready()
-        uvicorn.Server(config).run([door])
+        uvicorn.Server(config).run([server_socket])

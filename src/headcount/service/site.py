@@ -1,4 +1,4 @@
-"""The site file."""
+"""This module reads and checks the site file. docs/site.md says what each key means."""
 
 import os
 import re
@@ -23,13 +23,19 @@ _FolderPath: TypeAlias = Annotated[
     Path, AfterValidator(lambda path, info: (info.context or Path()) / path.expanduser())
 ]
 
+# A choice is suggested from this similarity, of 0 to 1. difflib's own default is a stricter 0.6.
+LEAST_SIMILARITY = 0.4
+
 
 def hint(name: str, choices: Any) -> str:
-    [*nearest] = get_close_matches(name.lower(), choices, n=1, cutoff=0.4)
+    """Returns a sentence that suggests the nearest of the choices, or lists them all."""
+    [*nearest] = get_close_matches(name.lower(), choices, n=1, cutoff=LEAST_SIMILARITY)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
 
 
 class Section(pydantic.BaseModel):
+    """Holds one table of the site file, and refuses any key that it does not know."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -42,6 +48,8 @@ class Section(pydantic.BaseModel):
 
 
 class Mqtt(Section):
+    """Holds `[mqtt]`: the broker, and the topics to use on it."""
+
     host: Annotated[str, Field(pattern=r"^[\w.:-]+$")]
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     username: str | None = None
@@ -53,6 +61,8 @@ class Mqtt(Section):
 
 
 class Alerts(Section):
+    """Holds `[alerts]`: how long a condition must last or be gone, and where alerts are posted."""
+
     open_after_s: Annotated[float, Field(ge=0)] = 3
     close_after_s: Annotated[float, Field(ge=0)] = 20
     webhook: SecretStr | None = None
@@ -67,6 +77,8 @@ class Alerts(Section):
 
 
 class Zone(Section):
+    """Holds `[zones.NAME]`: a place whose people are counted, and its limits."""
+
     capacity: Annotated[int, Field(ge=0)] | None = None
     area_m2: Positive | None = None
     kind: Literal["queue", "walkway", "stairs"] = "queue"
@@ -76,11 +88,15 @@ class Zone(Section):
 
 
 class Ground(Section):
+    """Holds four points on the floor, both in the picture and on a plan."""
+
     pixels: Corners
     metres: Corners
 
 
 class Sensor(Section):
+    """Holds `[sensors.NAME]`: one method on one source, which counts for one zone."""
+
     zone: str
     source: SecretStr
     model: _FolderPath | None = None
@@ -110,6 +126,8 @@ class Sensor(Section):
 
 
 class Site(Section):
+    """Holds the whole site file."""
+
     database: _FolderPath = Field(Path("site.db"), validate_default=True)
     keep_readings_days: Positive | None = None
     hosts: list[str] = []
@@ -128,6 +146,7 @@ class Site(Section):
 
 
 def read_site(path: Path) -> Site:
+    """Reads a site file, whose paths start from its own folder. An error names the wrong key."""
     try:
         typed = tomllib.loads("".join(read_lines(path)))
         return Site.model_validate(_expanded(typed, ""), context=path.absolute().parent)
@@ -145,7 +164,7 @@ def read_site(path: Path) -> Site:
 
 
 def _expanded(value: Any, key: str) -> Any:
-    """With each ${NAME} taken from the environment."""
+    """Returns the value of `key` with each ${NAME} in it taken from the environment."""
 
     def variable(found: re.Match[str]) -> str:
         if found[1] not in os.environ:

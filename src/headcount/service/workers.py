@@ -1,4 +1,4 @@
-"""Threads that outlive their own faults."""
+"""This module runs threads that start their work again after a fault."""
 
 import logging
 import threading
@@ -9,18 +9,26 @@ from headcount.core.errors import HeadcountError
 from headcount.service.reports import Report
 
 Tell: TypeAlias = Callable[[Report], None]
-FIRST_RETRY_S, LONGEST_RETRY_S = 1.0, 15.0
+"""A sensor sends each of its reports to the site by calling this."""
+
+# The wait starts from this and doubles before each new try, so a broken sensor costs little.
+FIRST_RETRY_S = 1.0
+# The wait grows no further, so a sensor that is mended is soon back.
+LONGEST_RETRY_S = 15.0
 
 log = logging.getLogger(__name__)
 
 
 def keep_running(
-    work: Callable[[], None], sensors: Sequence[str], tell: Tell, stop: threading.Event
+    work: Callable[[], None], sensors: Sequence[str], send_report: Tell, stop: threading.Event
 ) -> threading.Thread:
-    """Until `work` returns. Each failure is told as the sensors' fault, and tried again."""
+    """Returns a started thread that runs `work` until it returns, or `stop` is set.
+
+    Each failure is reported as the fault of `sensors`, and the work is tried again.
+    """
 
     def run() -> None:
-        retry_s, said = FIRST_RETRY_S, None
+        retry_s, logged = FIRST_RETRY_S, None
         while not stop.is_set():
             try:
                 work()
@@ -28,10 +36,10 @@ def keep_running(
             except Exception as error:  # one sensor must never take the site down
                 known = isinstance(error, HeadcountError)
                 fault = str(error) if known else f"an internal fault ({type(error).__name__})"
-                if fault != said:
-                    log.error("%s: %s", ", ".join(sensors), said := fault, exc_info=not known)
+                if fault != logged:
+                    log.error("%s: %s", ", ".join(sensors), logged := fault, exc_info=not known)
                 for name in sensors:
-                    tell(Report(sensor=name, fault=fault))
+                    send_report(Report(sensor=name, fault=fault))
             stop.wait(retry_s := min(2 * retry_s, LONGEST_RETRY_S))
 
     (thread := threading.Thread(target=run, daemon=True)).start()

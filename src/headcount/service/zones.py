@@ -1,5 +1,6 @@
-"""From the sensors' latest reports to each zone's state."""
+"""This module turns the sensors' latest reports into each zone's count, density and conditions."""
 
+from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,18 +10,51 @@ from headcount.combine import fusion
 from headcount.combine.fusion import Fusion
 from headcount.core.method import Quantity
 from headcount.core.records import Count, Flag
-from headcount.service.grades import grade, grade_limits
+from headcount.service.alerts import Condition
 from headcount.service.reports import SILENCE, Report
 from headcount.service.setup import Setup
 from headcount.service.site import Zone
 
-LATE_S, SURGE_S, SURELY_EMPTY_S = 4.0, 60.0, 60.0
+# A report may be this much later than it is due, as on a busy machine, before its sensor is silent.
+LATE_S = 4.0
+# A sensor's first report may be later still, since models take a while to load.
+FIRST_LATE_S = 5 * LATE_S
+# A surge is a rise within this time, which its alert calls a minute.
+SURGE_S = 60.0
+# Unless the site file says otherwise, a surge is a rise by this share of the capacity.
+SURGE_SHARE = 0.25
+# It is also a rise by at least this many people, so that one group in a small room is none.
 LEAST_SURGE = 10
+# Errors at a line add up, so its count is reset once other sensors have seen nobody for this long.
+SURELY_EMPTY_S = 60.0
+
+# Fruin's levels of service, from *Pedestrian Planning and Design*. Each kind of place has the least
+# area for a person, in square feet, of grades A to E.
+FT2_PER_PERSON = {
+    "walkway": (35, 25, 15, 10, 5),
+    "stairs": (20, 15, 10, 7, 4),
+    "queue": (13, 10, 7, 3, 2),
+}
+GRADES = "ABCDEF"
+# A square metre has this many square feet.
+FT2_PER_M2 = 10.7639
+# Unless the site file says otherwise, a zone is too dense once it is past this grade.
+DENSEST_GRADE = "D"
+
+
+def grade_limits(kind: str) -> list[float]:
+    """Returns the most people per square metre of grades A to E, for a kind of place."""
+    return [FT2_PER_M2 / area for area in FT2_PER_PERSON[kind]]
+
+
+def grade(people_per_m2: float, kind: str) -> str:
+    """Returns Fruin's grade of a density, from A for the most room to F for the least."""
+    return GRADES[bisect_left(grade_limits(kind), people_per_m2)]
 
 
 @dataclass
-class Totals:
-    """Of a sensor's lines. `inside` and `crossings` run from when the zone was last empty."""
+class LineTotals:
+    """Counts a sensor's crossings. `inside` and `crossings` start when the zone was last empty."""
 
     entered: int = 0
     exited: int = 0
@@ -29,12 +63,15 @@ class Totals:
 
 
 class SensorState:
+    """Keeps a sensor's latest report, and the totals of its lines if it has any."""
+
     def __init__(self, setup: Setup, totals: Mapping[str, int] | None) -> None:
         self.setup, self.report = setup, Report(sensor=setup.name)
-        self.totals = Totals(**totals or {}) if setup.settings.lines else None
+        self.totals = LineTotals(**totals or {}) if setup.settings.lines else None
         self.heard = self.saw_it_empty = False
 
     def take(self, report: Report) -> None:
+        """Makes a report the latest one, and adds its crossings to the totals."""
         self.report, self.heard = report, True
         self.saw_it_empty &= report.people.count is not None  # it misses crossings while away
         if totals := self.totals:
@@ -44,8 +81,8 @@ class SensorState:
             totals.crossings += entered + exited
 
     def expire(self, now_s: float) -> bool:
-        """A report that was not followed in time says nothing any more."""
-        late_s = LATE_S if self.heard else 5 * LATE_S  # models take a while to load
+        """Makes the sensor silent if its next report is overdue, and tells whether it was."""
+        late_s = LATE_S if self.heard else FIRST_LATE_S
         if now_s < self.report.made_s + self.setup.every_s + late_s:
             return False
         self.take(Report(sensor=self.setup.name, fault=self.report.fault))
@@ -57,6 +94,7 @@ class SensorState:
 
     @property
     def people(self) -> Count:
+        """The sensor's count. With lines, it is entries less exits."""
         people = self.report.people
         if self.totals and people.count is not None:
             # Until then, nobody knows how many were inside before it began.
@@ -66,6 +104,7 @@ class SensorState:
         return people
 
     def fields(self) -> dict[str, Any]:
+        """Returns the sensor as the API gives it."""
         setup, totals = self.setup, self.totals
         # A method's own measurements come first, so that none can replace a field of ours.
         return {
@@ -82,6 +121,8 @@ class SensorState:
 
 
 class ZoneState:
+    """Keeps a zone's count and density. Sensors of one part are fused, and the parts add up."""
+
     def __init__(self, name: str, settings: Zone, sensors: Sequence[SensorState]) -> None:
         self.name, self.settings, self.sensors = name, settings, sensors
         self._parts: dict[str, list[SensorState]] = defaultdict(list)
@@ -101,6 +142,7 @@ class ZoneState:
         self.peak_per_m2: float | None = None
 
     def update(self, now_s: float) -> None:
+        """Works out the count and density from the latest reports, at a monotonic time."""
         self._reset_lines(now_s)
         self.people = fusion.added(
             [
@@ -117,6 +159,7 @@ class ZoneState:
             self._recent.popleft()
 
     def fields(self) -> dict[str, Any]:
+        """Returns the zone as the API gives it, but for the time of the reading."""
         density = self.people_per_m2
         return {
             "name": self.name,
@@ -127,11 +170,13 @@ class ZoneState:
             "capacity": self.settings.capacity,
         }
 
-    def troubles(self) -> dict[tuple[str, str], str | bool | None]:
-        """By kind and sensor: a message if it holds, False if not, and None if nobody can tell."""
-        found: dict[tuple[str, str], str | bool | None] = {}
+    def alert_conditions(self) -> dict[tuple[str, str], Condition]:
+        """Returns the condition of each alert that the zone can have, by kind and sensor."""
+        found: dict[tuple[str, str], Condition] = {}
         count, zone = self.people.count, self.settings
-        most_per_m2 = zone.most_people_per_m2 or grade_limits(zone.kind)[3]
+        most_per_m2 = (
+            zone.most_people_per_m2 or grade_limits(zone.kind)[GRADES.index(DENSEST_GRADE)]
+        )
         density = max(self.people_per_m2 or 0, self.peak_per_m2 or 0)
         rise = (self.people.low or 0) - min((high for _, high in self._recent), default=0)
         for kind, holds, message in (
@@ -143,7 +188,7 @@ class ZoneState:
             ("too_dense", density > most_per_m2, f"{density:.2f} people per m²"),
             (
                 "surge",
-                rise >= (zone.surge_people or max(LEAST_SURGE, (zone.capacity or 0) / 4)),
+                rise >= (zone.surge_people or max(LEAST_SURGE, (zone.capacity or 0) * SURGE_SHARE)),
                 f"At least {rise} more people within a minute",
             ),
             (
@@ -163,6 +208,7 @@ class ZoneState:
         return found
 
     def _reset_lines(self, now_s: float) -> None:
+        """Sets the lines' counts to 0 if the other sensors have long seen the zone empty."""
         others = [[s.people for s in part if not s.totals] for part in self._parts.values()]
         seen = fusion.added([Fusion().count(part, now_s) for part in others])
         crossing = any(any(sensor.report.crossed) for sensor in self.sensors)
