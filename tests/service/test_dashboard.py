@@ -46,3 +46,22 @@ def test_the_dashboard_on_a_phone_by_keyboard(page, serve, site_file, tmp_path):
     expect(page.locator(".zone .count")).to_have_text("unknown")
     assert not errors
     assert all(re.match(f"data:|(blob:)?{site.base_url}", url) for url in asked)
+
+
+def test_a_methods_own_measurements_are_shown_as_text(page, serve, site_file):
+    measured = {"lit_share": 0.0751234, "lamps": 0, "hum": None, "<i>signs": ["<b>exit</b>", "up"]}
+
+    def add_measurements(route):
+        status = route.fetch().json()
+        route.fulfill(json=status | {"sensors": [each | measured for each in status["sensors"]]})
+
+    site = serve(site_file(PHOTO_SITE))
+    page.route(re.compile("/api/v1/status"), add_measurements)
+    page.goto(str(site.base_url))
+    page.get_by_label("Token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    expect(page.locator("#sensors .note").first).to_have_text(
+        f"{NAME} · faces · lit share: 0.07512 · lamps: 0 · hum: unknown · <i>signs: <b>exit</b>, up"
+    )
+    expect(page.locator("#sensors b, #sensors i")).to_have_count(0)
+    page.unroute_all(behavior="ignoreErrors")

@@ -3,6 +3,11 @@ import { ask, byId, element, fromTemplate, pause, people, route, showCount } fro
 import { cameraView } from "./view.js";
 
 const STEPS_S = [60, 300, 3600, 86400], MOST_POINTS = 750, READING_GAP_S = 70;
+// Any other field of a sensor is one of its method's own measurements.
+const SENSOR_FIELDS = new Set([
+  "name", "zone", "method", "up", "fault", "view", "count", "low", "high", "flags",
+  "entered", "exited", "activity", "packets_per_s", "teaching",
+]);
 const cards = new Map(), views = new Map();
 let status = null, chosen = null, chartedMs = 0;
 
@@ -46,12 +51,19 @@ function showZones(zones) {
   }
 }
 
+function measurement([name, value]) {
+  const isFraction = typeof value === "number" && !Number.isInteger(value);
+  const shown = isFraction ? Number(value.toPrecision(4)) : [value ?? "unknown"].flat().join(", ");
+  return `${spaced(name)}: ${shown === "" ? "none" : shown}`;
+}
+
 function sensorItem(sensor) {
-  const says = sensor.density ? `${sensor.density} density` : people(sensor);
+  const says = sensor.count === null && sensor.density ? `${sensor.density} density` : people(sensor);
   const details = joined(
     sensor.zone, sensor.method, sensor.activity, sensor.fault, ...sensor.flags.map(spaced),
     sensor.packets_per_s && `${sensor.packets_per_s} packets/s`,
     "entered" in sensor && `${sensor.entered} in, ${sensor.exited} out`,
+    ...Object.entries(sensor).filter(([name]) => !SENSOR_FIELDS.has(name)).map(measurement),
   );
   return item(`${sensor.name}: ${sensor.up ? says : "silent"}`, !sensor.up, details, sensor.teaching?.advice ?? "");
 }
