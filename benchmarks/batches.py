@@ -1,4 +1,4 @@
-"""Many photos: two jobs beside one, and a repeated search. It needs two idle cores, and Linux."""
+"""This times two jobs beside one, and a repeated search. It needs two idle cores, and Linux."""
 
 import os
 import shutil
@@ -19,6 +19,10 @@ PHOTOS = sorted((DATA / "photos/street/test").iterdir())
 
 
 def jobs_row(folder: Path) -> list[object]:
+    """Returns the seconds that one job and two take on 400 photos, and how they compare.
+
+    Two separate commands, with half of the photos each, show what the two cores can give at best.
+    """
     folder.mkdir()
     for number, photo in enumerate(islice(cycle(PHOTOS), 400)):
         shutil.copy(photo, folder / f"{number}.jpg")
@@ -44,6 +48,7 @@ def jobs_row(folder: Path) -> list[object]:
 
 
 def search_rows(folder: Path) -> list[list[object]]:
+    """Returns the seconds and the photos opened for a first and a repeated search of 10,000."""
     folder.mkdir()
     with Image.open(PHOTOS[0]) as photo:
         for number in range(10_000):

@@ -1,4 +1,4 @@
-"""What `count`, `describe` and `watch` share: many inputs, of which some may fail."""
+"""This module runs the many inputs of `count`, `describe` and `watch`, of which some may fail."""
 
 from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
@@ -28,6 +28,8 @@ SchedulerOption = Annotated[
 
 
 class Batch(NamedTuple):
+    """Holds the options that say where a command's files are run, and where its CSV goes."""
+
     out: Path | None
     resume: bool
     jobs: int
@@ -41,35 +43,40 @@ class Batch(NamedTuple):
         also_read: Sequence[Path | None],
         show: Callable[[Any], None],
     ) -> None:
-        from headcount.jobs.sheet import Sheet
+        """Runs a job on every input, and gives each record to `show` and to the CSV.
 
+        An input that fails is reported, the others go on, and the exit status is then 1.
+        `also_read` lists further files, such as the model, that the CSV must not overwrite.
+        """
         self._check(inputs)
         failed: list[Source] = []
         sources = [s for i in inputs for s in despite_failure(i, _sources(job, i), failed)]
-        sheet = None
+        output = None
         if self.out:
+            from headcount.jobs.csv_output import CsvOutput
+
             check_writable(
                 self.out, inputs=[p for p in (*sources, *also_read) if isinstance(p, Path)]
             )
-            sheet = Sheet(self.out, job.columns, resume=self.resume, method=job.model.method)
-            sources = list(sheet.left_to_do(sources))
+            output = CsvOutput(self.out, job.columns, resume=self.resume, method=job.model.method)
+            sources = list(output.unfinished(sources))
         finished = False
         try:
             jobs, scheduler = (self.jobs, self.scheduler) if sources else (1, None)
             results = job.by_source(sources, jobs=jobs, scheduler=scheduler)
             for source, records in progress(results, "Working", total=len(sources)):
                 for record in despite_failure(source, records, failed):
-                    if sheet:
-                        sheet.add(record)
+                    if output:
+                        output.add(record)
                     show(record)
             finished = not failed
         except KeyboardInterrupt:
             finished = any(isinstance(source, Address) for source in sources)  # its usual end
             raise
         finally:
-            if sheet:
-                sheet.finish(keep_older=not finished)
-        if failed and sheet and sheet.replaces_a_file:
+            if output:
+                output.finish(keep_older=not finished)
+        if failed and output and output.replaces_a_file:
             raise HeadcountError(
                 f"{self.out} was left as it was, because an input failed. "
                 f"The other inputs' rows are in {self.out}.partial."
@@ -78,6 +85,7 @@ class Batch(NamedTuple):
             raise typer.Exit(1)
 
     def _check(self, inputs: Sequence[Source]) -> None:
+        """Refuses options that do not go together, or do not suit these inputs."""
         from headcount.jobs.running import check_batch
 
         if self.resume and not self.out:
@@ -93,5 +101,5 @@ class Batch(NamedTuple):
 
 
 def _sources(job: "Job[Any]", given: Source) -> Iterator[Source]:
-    """As a generator, so that an error comes while it is being read."""
+    """Yields an input's sources lazily, so that any error comes inside `despite_failure`."""
     yield from job.sources_in(given)

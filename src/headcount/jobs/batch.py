@@ -1,47 +1,131 @@
-"""A job's files on several cores or machines, with results in the order of the inputs."""
+"""A batch runs a job's files in worker processes, and gives the records in the inputs' order.
+
+The first half of this module runs in a worker, here or on another machine, and the second half in
+the process that started the batch. `cluster` has the workers of a Dask cluster.
+"""
 
 import logging
+import os
 import pickle
+import signal
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
-from multiprocessing import get_context
-from typing import Any, Generic, Protocol
+from multiprocessing import get_context, parent_process
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.sources import Source
 from headcount.core.threads import children_use_one_thread
-from headcount.jobs.running import Job, Record
-from headcount.jobs.worker import Done, die_with_parent, install, work
+from headcount.jobs.running import Job
 
+# One worker's death fails every task in flight, so a file gets this many tries before it is
+# suspected, and run alone.
 TRIES = 3
+# Files are submitted this far ahead, so that one slow file does not idle the other cores, and the
+# results that wait for it stay few.
 IN_FLIGHT_PER_CORE = 4
+
+# A worker's jobs by name. A cluster's worker may serve several batches, and a local one serves one.
+_installed_jobs: dict[str, Job[Any]] = {}
+_LOCAL_JOB = "local"
+
+
+class TaskResult(NamedTuple):
+    """Holds what a worker made of one source: its records, its warnings, and any error."""
+
+    records: list[Any]
+    warnings: list[str]
+    error: HeadcountError | None
+
+    def replay(self) -> Iterator[Any]:
+        """Yields the records, logs the warnings and raises the error, as a serial run would."""
+        yield from self.records
+        for warning in self.warnings:
+            logging.getLogger(__name__).warning("%s", warning)
+        if self.error:
+            raise self.error
+
+
+class _WarningCollector(logging.Handler):
+    """Keeps the warnings of the thread that made it, since a worker may run several tasks."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.warnings: list[str] = []
+        self._thread = threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.warnings.append(record.getMessage())
+
+
+def install_job(name: str, job: Job[Any]) -> None:
+    """Keeps a job in this worker, so that its model travels once and not with every file."""
+    _installed_jobs[name] = job
+
+
+def uninstall_job(name: str) -> None:
+    """Frees a job in this worker, if it has it."""
+    _installed_jobs.pop(name, None)
+
+
+def run_task(name: str, source: Source, folder: Path = Path()) -> TaskResult:
+    """Runs an installed job on one source.
+
+    `folder` is the caller's working directory. Records name the file as the caller did.
+    """
+    log, collector, records = logging.getLogger("headcount"), _WarningCollector(), []
+    located = folder / source if isinstance(source, Path) else source
+    log.addHandler(collector)
+    try:
+        for record in _installed_jobs[name].records(located):
+            records.append(replace(record, source=str(source)))
+    except HeadcountError as error:
+        return TaskResult(records, collector.warnings, error)
+    finally:
+        log.removeHandler(collector)
+    return TaskResult(records, collector.warnings, None)
+
+
+def _prepare_local_worker(job: Job[Any]) -> None:
+    """Installs the job, leaves Ctrl-C to the parent, and exits if the parent is killed."""
+
+    def exit_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    install_job(_LOCAL_JOB, job)
 
 
 class Workers(Protocol):
+    """Runs one job's tasks elsewhere: in local processes, or on a cluster."""
+
     @property
-    def cores(self) -> int: ...
+    def cores(self) -> int:
+        """The number of tasks that can run at once."""
 
-    def submit(self, source: Source) -> Any: ...
+    def submit(self, source: Source) -> Any:
+        """Starts the task of one source, and returns its future."""
 
-    def result(self, source: Source, task: Any) -> Done: ...
+    def result(self, source: Source, task: Any) -> TaskResult:
+        """Waits for a task, and returns its result even if a worker died on the way."""
 
-    def close(self) -> None: ...
-
-
-def replayed(done: Done) -> Iterator[Any]:
-    """What the file would have given here: its records, its warnings, and then its error."""
-    yield from done.records
-    for warning in done.warnings:
-        logging.getLogger(__name__).warning("%s", warning)
-    if done.error:
-        raise done.error
+    def close(self) -> None:
+        """Drops the tasks that have not started, and lets the workers go."""
 
 
 def in_order(workers: Workers, sources: Iterable[Source]) -> Iterator[tuple[Source, Iterator[Any]]]:
+    """Yields each source with its records, in the order given, and then closes the workers."""
     waiting, rest = deque[tuple[Source, Any]](), iter(sources)
     with closing(workers):
         while True:
@@ -50,17 +134,20 @@ def in_order(workers: Workers, sources: Iterable[Source]) -> Iterator[tuple[Sour
             if not waiting:
                 return
             source, task = waiting.popleft()
-            yield source, replayed(workers.result(source, task))
+            yield source, workers.result(source, task).replay()
 
 
-def killed_its_workers(source: Source) -> Done:
-    return Done(
+def killed_its_workers(source: Source) -> TaskResult:
+    """Returns the result of a source on which every worker died."""
+    return TaskResult(
         [], [], HeadcountError(f"{source} stopped every worker that took it. Try it alone.")
     )
 
 
-class LocalWorkers(Generic[Record]):
-    def __init__(self, job: Job[Record], cores: int) -> None:
+class LocalWorkers:
+    """Runs a job in a pool of processes on this machine, and starts a new pool if one dies."""
+
+    def __init__(self, job: Job[Any], cores: int) -> None:
         try:
             pickle.dumps(job)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
@@ -68,30 +155,30 @@ class LocalWorkers(Generic[Record]):
                 f"With jobs, a function must be defined at the top level of a module: {error}"
             ) from error
         self._job, self.cores = job, cores
-        self._pool = self._started(cores)
+        self._pool = self._new_pool(cores)
 
     def submit(self, source: Source) -> Any:
         try:
             with children_use_one_thread():  # A pool starts its processes as tasks come.
-                return self._pool.submit(work, "", source)
+                return self._pool.submit(run_task, _LOCAL_JOB, source)
         except BrokenProcessPool:
-            self._pool = self._started(self.cores)
+            self._pool = self._new_pool(self.cores)
             return self.submit(source)
 
-    def result(self, source: Source, task: Any) -> Done:
+    def result(self, source: Source, task: Any) -> TaskResult:
         for _ in range(TRIES):
             try:
                 return task.result()
-            except BrokenProcessPool:  # one death fails every task in flight
+            except BrokenProcessPool:
                 task = self.submit(source)
-        return self._alone(source)
+        return self._run_alone(source)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def _alone(self, source: Source) -> Done:
-        """So that a file is not blamed for what its neighbour did."""
-        with self._started(1) as pool:
+    def _run_alone(self, source: Source) -> TaskResult:
+        """Runs a source in a process of its own, so that it is not blamed for a neighbour."""
+        with self._new_pool(1) as pool:
             try:
                 pool.submit(int).result()
             except BrokenProcessPool:
@@ -100,14 +187,9 @@ class LocalWorkers(Generic[Record]):
                     'if __name__ == "__main__":'
                 ) from None
             try:
-                return pool.submit(work, "", source).result()
+                return pool.submit(run_task, _LOCAL_JOB, source).result()
             except BrokenProcessPool:
                 return killed_its_workers(source)
 
-    def _started(self, cores: int) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(cores, get_context("spawn"), _begin, (self._job,))
-
-
-def _begin(job: Job[Any]) -> None:
-    die_with_parent()
-    install("", job)
+    def _new_pool(self, cores: int) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(cores, get_context("spawn"), _prepare_local_worker, (self._job,))

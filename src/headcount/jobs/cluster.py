@@ -1,4 +1,4 @@
-"""Workers of a Dask cluster. They must see the files at the same paths."""
+"""This module runs a batch on a Dask cluster, whose workers must see the same file paths."""
 
 import logging
 import uuid
@@ -11,29 +11,37 @@ from distributed import Client, KilledWorker, WorkerPlugin
 
 from headcount.core.errors import HeadcountError
 from headcount.core.sources import Source
-from headcount.jobs import worker
-from headcount.jobs.batch import killed_its_workers
+from headcount.jobs.batch import (
+    TaskResult,
+    install_job,
+    killed_its_workers,
+    run_task,
+    uninstall_job,
+)
 from headcount.jobs.running import Job
 
+# A scheduler that has not answered in this time is taken not to be there.
 CONNECT_S = 10
 
 log = logging.getLogger(__name__)
 
 
-class _Installer(WorkerPlugin):
-    """The scheduler hands it to each worker once, and to any that joins later."""
+class _JobPlugin(WorkerPlugin):
+    """Installs a job on each of the cluster's workers once, and on any that joins later."""
 
     def __init__(self, name: str, job: Job[Any]) -> None:
         self.name, self._job = name, job
 
     def setup(self, worker_: Any = None, **_: Any) -> None:  # type: ignore[override]
-        worker.install(self.name, self._job)
+        install_job(self.name, self._job)
 
     def teardown(self, worker_: Any = None, **_: Any) -> None:  # type: ignore[override]
-        worker.jobs.pop(self.name, None)
+        uninstall_job(self.name)
 
 
 class ClusterWorkers:
+    """Runs a job's tasks through the scheduler at `address`, once it has a worker."""
+
     def __init__(self, job: Job[Any], address: str) -> None:
         self._address, self._name = address, f"headcount-{uuid.uuid4().hex}"
         try:
@@ -42,7 +50,7 @@ class ClusterWorkers:
             raise HeadcountError(
                 f"No Dask scheduler answers at {address}. Start one with: dask scheduler"
             ) from error
-        client.register_plugin(_Installer(self._name, job))
+        client.register_plugin(_JobPlugin(self._name, job))
         if not client.nthreads():
             log.warning("%s has no workers yet. Start one with: dask worker %s", address, address)
             client.wait_for_workers(1)
@@ -50,17 +58,17 @@ class ClusterWorkers:
 
     def submit(self, source: Source) -> Any:
         try:
-            return self._client.submit(worker.work, self._name, source, Path.cwd(), pure=False)
+            return self._client.submit(run_task, self._name, source, Path.cwd(), pure=False)
         except (OSError, RuntimeError) as error:
-            raise self._lost() from error
+            raise self._scheduler_gone() from error
 
-    def result(self, source: Source, task: Any) -> worker.Done:
+    def result(self, source: Source, task: Any) -> TaskResult:
         try:
             return task.result()
         except KilledWorker:
             return killed_its_workers(source)
         except (CancelledError, OSError) as error:
-            raise self._lost() from error
+            raise self._scheduler_gone() from error
 
     def close(self) -> None:
         with suppress(OSError, RuntimeError):
@@ -68,5 +76,5 @@ class ClusterWorkers:
                 self._client.unregister_worker_plugin(self._name)
             self._client.close()
 
-    def _lost(self) -> HeadcountError:
+    def _scheduler_gone(self) -> HeadcountError:
         return HeadcountError(f"The scheduler at {self._address} has gone. Carry on with --resume.")

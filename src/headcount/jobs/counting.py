@@ -1,4 +1,4 @@
-"""`count`: how many people a photo, a video or a capture shows."""
+"""`count` tells how many people a photo, a video or a capture shows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -17,6 +17,7 @@ from headcount.jobs.pictures_out import at_full_size, picture_folder
 from headcount.jobs.running import Job
 from headcount.methods import check_command, default_method, find_method
 
+# The columns of `--out`, in their released order. A method's measurements follow them.
 COLUMNS = ("source", "time_s", "taken_at", "method", "count", "low", "high", "flags", "activity")
 
 
@@ -86,7 +87,7 @@ def counting_model(
 
 
 class Counting(Job[Reading]):
-    """A call of `count`. `typed` and `given` are the method's options."""
+    """Runs a call of `count`. The method's options are `typed`, as a user's text, and `given`."""
 
     def __init__(
         self,
@@ -122,6 +123,7 @@ class Counting(Job[Reading]):
 
 
 def _is_capture(source: Source) -> bool:
+    """Tells whether a source is known to be a WiFi capture."""
     try:
         return kind_of(source) == "capture"
     except HeadcountError:  # It is a folder, or a file whose fault is reported in its turn.

@@ -1,4 +1,4 @@
-"""Results as a pandas table."""
+"""This module turns results into a pandas table."""
 
 from collections.abc import Iterable
 from dataclasses import is_dataclass

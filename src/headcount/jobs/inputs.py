@@ -1,8 +1,7 @@
-"""From what the user gave to the sources and labels that a method reads."""
+"""This module turns what a user gave into the sources that a method reads."""
 
 import logging
 import math
-import mimetypes
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,10 +23,14 @@ if TYPE_CHECKING:
 OneSource: TypeAlias = "PathLike | np.ndarray[Any, Any] | Image.Image | Capture"
 Sources: TypeAlias = "OneSource | Iterable[OneSource]"
 
+# Our drawings carry their mark in a JPEG comment, which comes just after the file's first header.
+DRAWING_MARK_WITHIN_BYTES = 100
+
 log = logging.getLogger(__name__)
 
 
 def check_every_s(every_s: float) -> None:
+    """Refuses a time between frames, in seconds, that is negative or not finite."""
     if not 0 <= every_s < math.inf:
         raise UsageError(f"The time between frames must be 0 s or more, not {every_s}.")
 
@@ -59,6 +62,7 @@ def as_source(given: object, named: Counter[str]) -> Source:
 
 
 def _is_a_list(given: object) -> bool:
+    """Tells whether something holds several sources. Text and arrays are single ones."""
     return isinstance(given, Iterable) and not isinstance(given, str | bytes | np.ndarray)
 
 
@@ -77,16 +81,18 @@ def kind_of(path: Source) -> str | None:
 
 
 def files_in(source: Path, kinds: Sequence[str]) -> list[Path]:
-    """A file itself, or each file of those kinds in and below a folder, in order of name."""
+    """Returns a file itself, or the files of those kinds in and below a folder, sorted by name."""
     if not os.path.isdir(source):  # noqa: PTH112  (unlike Path's, it takes any text)
         return [source]
-    files = [path for path in walk(source) if _may_be(path, kinds)]
+    files = [path for path in walk(source) if _may_be_of_kind(path, kinds)]
     if not files:
         raise HeadcountError(f"{source} is a folder with no {' or '.join(kinds)} in it.")
     return files
 
 
 def walk(folder: Path) -> Iterator[Path]:
+    """Yields the files in and below a folder, in order of name, and passes over hidden ones."""
+
     def fail(error: OSError) -> None:
         raise HeadcountError(f"{error.filename} cannot be read: {error.strerror}.") from error
 
@@ -96,13 +102,17 @@ def walk(folder: Path) -> Iterator[Path]:
 
 
 def is_drawing(path: Path) -> bool:
-    return DRAWING_MARK in head_of(path)[:100]
+    """Tells whether a file is a picture that Headcount drew, and so is not an input."""
+    return DRAWING_MARK in head_of(path)[:DRAWING_MARK_WITHIN_BYTES]
 
 
-def _may_be(path: Path, kinds: Sequence[str]) -> bool:
+def _may_be_of_kind(path: Path, kinds: Sequence[str]) -> bool:
+    """Tells whether a file that was found in a folder should be read as one of `kinds`."""
     if not path.is_file():
         return False
     if path.stat().st_size == 0:
+        import mimetypes  # Only an empty file needs it, so no other run pays for it.
+
         if (mimetypes.guess_type(path.name)[0] or "").startswith(("image/", "video/")):
             log.warning("%s is empty (0 bytes), so it is passed over.", path)
         return False

@@ -1,4 +1,4 @@
-"""Finding the model that a call asks for."""
+"""This module finds and checks the model that a call asks for."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A folder that receives one file for each picture."""
+"""This module writes the pictures of `--draw` and `--masks` into a folder."""
 
 import os
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from headcount.core.sources import Address, Source
 
 
 def picture_folder(folder: PathLike | None, inputs: Sequence[Source]) -> "PictureFolder | None":
+    """Returns the folder for pictures, if one was named. A live source is refused."""
     if folder is not None and any(isinstance(each, Address) for each in inputs):
         raise UsageError(
             "No picture of a live source is written to disk. To see it, use: headcount serve"
@@ -22,6 +23,8 @@ def picture_folder(folder: PathLike | None, inputs: Sequence[Source]) -> "Pictur
 
 
 class PictureFolder:
+    """Receives one file for each picture. It may not be a folder that holds the inputs."""
+
     def __init__(self, folder: Path, sources: Sequence[Path]) -> None:
         self._folder, self._real = folder.absolute(), Path(os.path.realpath(folder))
         for source in sources:
@@ -34,11 +37,11 @@ class PictureFolder:
         self._taken: set[str] = set()
 
     def without_its_own(self, files: list[Path], source: Path) -> list[Path]:
-        """An earlier run's output, inside the folder being read, is not an input."""
+        """Returns the files found in `source`, less an earlier run's output in this folder."""
         return [f for f in files if f == source or f.parent.resolve() != self._real]
 
     def reserve_names(self, files: Sequence[Path]) -> None:
-        """Names then follow the order of the inputs, whichever process draws first."""
+        """Names each file's pictures now, so that no name depends on which process draws first."""
         for file in files:
             self._stem(file)
 
@@ -53,6 +56,7 @@ class PictureFolder:
             file.write(content)
 
     def _stem(self, source: Path) -> str:
+        """Returns the stem of a source's pictures, with a number if another source has it."""
         if (source := source.absolute()) not in self._stems:
             stems = (source.stem + (f"-{number}" if number > 1 else "") for number in count(1))
             self._stems[source] = next(s for s in stems if s.casefold() not in self._taken)

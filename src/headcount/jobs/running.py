@@ -1,4 +1,4 @@
-"""A checked call to run a method: sources in, and records out."""
+"""A job is a checked call to run a method, which takes sources and gives records."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,13 +14,14 @@ from headcount.jobs.inputs import check_every_s, files_in
 from headcount.jobs.pictures_out import PictureFolder
 from headcount.methods import find_method
 
+# Each process loads its own libraries and model, so a mistyped number could fill the memory.
 MOST_JOBS = 256
 
 Record = TypeVar("Record")
 
 
 class Job(ABC, Generic[Record]):
-    """A model with its options. It is plain data, so that it can travel to other processes."""
+    """Holds a model with its options. It is plain data, so it can travel to other processes."""
 
     columns: tuple[str, ...]
     """The fields of a record that its row of CSV holds."""
@@ -46,7 +47,7 @@ class Job(ABC, Generic[Record]):
         """Yields the public view of each of a source's results, and writes any pictures."""
 
     def results(self, source: Source) -> Iterator[Result[Any]]:
-        """Runs the method on one source."""
+        """Yields the method's results for one source, and raises an error if there are none."""
         method, result = self.method, None
         samples = method.read(source, self.model, self._options, every_s=self._every_s)
         for result in method.start(self.model, self._options).run(samples):

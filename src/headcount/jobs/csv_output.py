@@ -1,4 +1,4 @@
-"""`--out`: records as CSV, written as they come, so that a broken run can be resumed."""
+"""This module writes the CSV of `--out` a row at a time, so that a broken run can be resumed."""
 
 import csv
 import io
@@ -13,16 +13,19 @@ from headcount.core.files import head_of, replacing
 from headcount.core.records import field_values
 from headcount.core.tables import as_text
 
-Named = TypeVar("Named")
+SourceT = TypeVar("SourceT")
 
 
-class Sheet:
-    """An older file stays whole until `finish`: meanwhile, rows go to a `.partial` beside it."""
+class CsvOutput:
+    """Writes records as rows of CSV, and with `resume` carries on after those already there.
+
+    An older file stays whole until `finish`. Meanwhile, rows go to a `.partial` beside it.
+    """
 
     def __init__(self, path: Path, columns: Sequence[str], *, resume: bool, method: str) -> None:
         self._path, self._columns, self._method = path, list(columns), method
         self._partial = path.with_name(f"{path.name}.partial")
-        self._done: Counter[str] = Counter()
+        self._finished_sources: Counter[str] = Counter()
         self._file: TextIO | None = None
         self.replaces_a_file = path.exists() and (not resume or self._partial.exists())
         self._target = self._partial if self.replaces_a_file else path
@@ -34,15 +37,17 @@ class Sheet:
         )
         self._resumed = resume and not ",".join(columns).encode().startswith(start)
         if self._resumed:
-            self._keep_whole_sources()
+            self._keep_finished_sources()
 
-    def left_to_do(self, sources: Iterable[Named]) -> Iterator[Named]:
+    def unfinished(self, sources: Iterable[SourceT]) -> Iterator[SourceT]:
+        """Yields the sources whose rows are not yet in the file."""
         for source in sources:
-            self._done[name := as_text(str(source))] -= 1
-            if self._done[name] < 0:
+            self._finished_sources[name := as_text(str(source))] -= 1
+            if self._finished_sources[name] < 0:
                 yield source
 
     def add(self, record: Any) -> None:
+        """Writes a record's row and flushes it. The first one opens the file."""
         with self._writing():
             if self._file is None:
                 mode: Literal["a", "w"] = "a" if self._resumed else "w"
@@ -53,6 +58,7 @@ class Sheet:
             self._file.flush()
 
     def finish(self, *, keep_older: bool) -> None:
+        """Closes the file, and puts it in place of an older one unless `keep_older` is set."""
         with self._writing():
             if self._file:
                 self._file.close()
@@ -61,13 +67,18 @@ class Sheet:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        """Turns a failure to write into an error that a user can read."""
         try:
             yield
         except OSError as error:
             raise HeadcountError(f"{self._target} cannot be written: {error.strerror}.") from error
 
-    def _keep_whole_sources(self) -> None:
-        """The last source's rows may be cut short, so they are dropped and made again."""
+    def _keep_finished_sources(self) -> None:
+        """Rewrites the file without its last source's rows, which may be cut short.
+
+        A source's rows end where the name in the first column changes, or where the time in the
+        second starts again, as it does for a file that was given twice.
+        """
         with replacing(self._target) as out, self._target.open("rb") as old:
             text = io.TextIOWrapper(old, "utf-8-sig", "replace", newline="")
             rows = csv.reader(text)
@@ -82,7 +93,7 @@ class Sheet:
                         raise csv.Error(f"it has rows of another method than {self._method}")
                     if run and (row[0] != run[-1][0] or float(row[1]) <= float(run[0][1])):
                         csv.writer(kept).writerows(run)
-                        self._done[run[0][0]] += 1
+                        self._finished_sources[run[0][0]] += 1
                         run = []
                     run.append(row)
             except (csv.Error, ValueError) as error:
