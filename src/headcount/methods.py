@@ -1,7 +1,7 @@
-"""Finding a method by name. Every method registers in the entry point group `headcount.methods`."""
+"""This module finds methods by name. Each registers under the entry points `headcount.methods`."""
 
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions, entry_points
 from typing import Any
 
 from headcount.core.errors import HeadcountError, UsageError
@@ -11,10 +11,17 @@ GROUP = "headcount.methods"
 
 
 @cache
+def _built_in() -> dict[str, EntryPoint]:
+    """Returns Headcount's own entry points, without reading those of every installed package."""
+    own = next(iter(distributions(name="headcount")), None)
+    return {each.name: each for each in own.entry_points.select(group=GROUP)} if own else {}
+
+
+@cache
 def _registered() -> dict[str, EntryPoint]:
+    """Returns the entry points of all packages' methods, by name."""
     # Ours come last, so that no other package can take the name of a stored model's method.
-    found = sorted(entry_points(group=GROUP), key=lambda each: each.module.startswith("headcount."))
-    return {each.name: each for each in found}
+    return {each.name: each for each in entry_points(group=GROUP)} | _built_in()
 
 
 def method_names() -> list[str]:
@@ -25,7 +32,7 @@ def method_names() -> list[str]:
 @cache
 def find_method(name: str) -> Method[Any, Any]:
     """Imports and returns the method of this name."""
-    if (entry := _registered().get(name)) is None:
+    if (entry := _built_in().get(name) or _registered().get(name)) is None:
         choices = ", ".join(method_names())
         raise UsageError(f"There is no method {name!r}. Choose one of: {choices}.")
     try:

@@ -1,4 +1,5 @@
 import csv
+import gc
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,15 @@ def test_counting_a_photo_loads_only_what_it_needs(tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "onnxruntime" in loaded
     assert not loaded & {"av", "charset_normalizer", "matplotlib", "numba", "scipy", "torch"}
+    assert "headcount.jobs.events" not in loaded  # The command `watch` would bring it.
+
+
+def test_garbage_is_collected_while_a_command_runs_and_after_a_wrong_call(run, monkeypatch):
+    monkeypatch.setattr(
+        "headcount.jobs.inspecting.inspect", lambda *_, **__: {"on": gc.isenabled()}
+    )
+    assert run("inspect", "any", "--json").lines == [{"on": True}]
+    assert (run("inspect").status, gc.isenabled()) == (2, True)
 
 
 def test_demo_is_mostly_right_and_says_that_it_is_simulated(run):

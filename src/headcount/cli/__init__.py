@@ -1,1 +1,1 @@
-"""One thin module per command. Each imports its job only when run, so that --help is instant."""
+"""Each command has a thin module, which imports its job only when run, so --help is instant."""

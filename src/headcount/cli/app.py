@@ -1,69 +1,91 @@
-"""The `headcount` command."""
+"""This module gathers the subcommands into the `headcount` command."""
 
 import io
 import sys
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import wraps
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from headcount.cli import (
-    count,
-    demo,
-    describe,
-    evaluate,
-    inspect,
-    label,
-    record,
-    search,
-    serve,
-    simulate,
-    train,
-    watch,
-)
-from headcount.cli.terminal import complain, terminal
+from headcount.cli.loading import loading
+from headcount.cli.terminal import print_error, terminal
 from headcount.core.errors import HeadcountError, UsageError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (
-    demo.demo,
-    count.count,
-    describe.describe,
-    watch.watch,
-    search.search,
-    train.train,
-    evaluate.evaluate,
-    inspect.inspect,
-    record.record,
-    label.label,
-    simulate.simulate,
-    serve.serve,
-):
-    app.command()(command)
+if TYPE_CHECKING:
+    from typer import Typer
+
+HELP = "Count people from photos, video or WiFi, with an honest range. Start with: headcount demo"
+# Each is a function in the module of the same name. --help lists them in this order.
+COMMANDS = (
+    "demo",
+    "count",
+    "describe",
+    "watch",
+    "search",
+    "train",
+    "evaluate",
+    "inspect",
+    "record",
+    "label",
+    "simulate",
+    "serve",
+)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
+def build_app(
+    commands: Sequence[str] = COMMANDS, *, on_parsed: Callable[[], None] = lambda: None
+) -> "Typer":
+    """Imports the commands of these names, and returns the application that has them.
 
-        print(f"headcount {version('headcount')}")
-        raise typer.Exit
+    `on_parsed` is called once a command's arguments are parsed, just before it runs.
+    """
+    import typer  # It is imported here so that `main` can pause the garbage collector first.
+
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+    def show_version(asked: bool) -> None:
+        if asked:
+            from importlib.metadata import version
+
+            print(f"headcount {version('headcount')}")
+            raise typer.Exit
+
+    option = typer.Option("--version", callback=show_version, help="Show the version and exit.")
+
+    @app.callback(help=HELP)
+    def root(version: Annotated[bool, option] = False) -> None: ...
+
+    def add(command: Callable[..., None]) -> None:
+        @app.command()
+        @wraps(command)
+        def run(**arguments: object) -> None:
+            on_parsed()
+            command(**arguments)
+
+    for name in commands:
+        add(getattr(import_module(f"headcount.cli.{name}"), name))
+    return app
 
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Count people from photos, video or WiFi, with an honest range. Start with: headcount demo"""
+def __getattr__(name: str) -> "Typer":
+    """Gives the whole application as `app`, which is built only if it is asked for."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return build_app()
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs the command line. It exits with 1 if an input failed, and 2 if the call was wrong."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Each command costs an import and a parser, so a call of one loads no other.
+    first = (sys.argv[1:] if arguments is None else arguments)[:1]
+    commands = [name for name in first if name in COMMANDS] or COMMANDS
     try:
-        with terminal():
-            app(arguments, prog_name="headcount")
+        with terminal(), ExitStack() as starting:
+            starting.enter_context(loading())  # Typer loads much of itself only as it parses.
+            build_app(commands, on_parsed=starting.close)(arguments, prog_name="headcount")
     except HeadcountError as error:
-        complain(error)
+        print_error(error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,3 +1,5 @@
+"""`headcount count` counts the people in photos, videos, captures or a live source."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`headcount demo` trains and counts in a simulated room, and says what to do next."""
+
 from headcount.cli.output import JsonOption, print_json
 from headcount.core.records import json_fields, range_text
 

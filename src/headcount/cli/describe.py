@@ -1,3 +1,5 @@
+"""`headcount describe` shows where a picture's crowd is, and how dense."""
+
 from pathlib import Path
 from typing import Annotated
 

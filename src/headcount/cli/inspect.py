@@ -1,3 +1,5 @@
+"""`headcount inspect` shows what a capture or a model holds."""
+
 from pathlib import Path
 from typing import Annotated
 

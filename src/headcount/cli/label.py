@@ -1,3 +1,5 @@
+"""`headcount label` labels a capture from a video of the same room."""
+
 from pathlib import Path
 from typing import Annotated
 

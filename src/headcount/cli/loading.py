@@ -1,4 +1,4 @@
-"""A quicker start."""
+"""This module shortens a command's start by sparing it the garbage collector."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """What loads inside lasts until the exit, so the collector need never search it for garbage."""
+    """Pauses garbage collection, and then exempts all that was loaded, which lasts until exit."""
     gc.disable()
     try:
         yield

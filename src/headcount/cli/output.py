@@ -1,4 +1,4 @@
-"""Results, on standard output."""
+"""This module prints results on standard output, as tables or as JSON."""
 
 import json
 import re
@@ -22,14 +22,17 @@ def numbers_in(typed: str) -> list[Any]:
 
 
 def print_record(record: object) -> None:
+    """Prints a result as one line of JSON."""
     print_json(json_fields(record))
 
 
 def print_json(fields: Mapping[str, Any]) -> None:
+    """Prints one line of JSON, and flushes it for whoever reads the pipe."""
     print(json.dumps(fields), flush=True)
 
 
 def print_fields(fields: Mapping[str, Any], *, as_json: bool) -> None:
+    """Prints names beside their values, a line for each, or all as one line of JSON."""
     if as_json:
         print_json(fields)
         return
@@ -41,6 +44,7 @@ def print_fields(fields: Mapping[str, Any], *, as_json: bool) -> None:
 
 
 def _as_words(value: object, between: str = ", ") -> str:
+    """Returns a value as plain text, with `between` between the items of a list."""
     if isinstance(value, Mapping):
         return ", ".join(f"{name}: {_as_words(part, ' ')}" for name, part in value.items())
     if isinstance(value, list):
@@ -52,23 +56,27 @@ def _as_words(value: object, between: str = ", ") -> str:
 
 
 class Table:
-    """Columns of fixed width, so that each row can be shown as soon as it is known."""
+    """Prints columns of fixed width, so that each row can be shown as soon as it is known."""
 
     def __init__(self, layout: str, *header: str) -> None:
-        self._layout, self._unshown = layout, [header]
+        self._layout, self._pending_rows = layout, [header]
 
     def add(self, *cells: object) -> None:
-        for row in (*self._unshown, cells):
+        """Prints a row, with the header before the first."""
+        for row in (*self._pending_rows, cells):
             print(printable(self._layout.format(*row).rstrip()), flush=True)
-        self._unshown = []
+        self._pending_rows = []
 
 
 class ReadingTable:
+    """Prints the table of `count`, which names each source in its first row only."""
+
     def __init__(self) -> None:
         header = "time (s)", "people", "90% range", "source and notes"
         self._table, self._source = Table("{:>8}  {:>7}  {:<12}  {}", *header), ""
 
     def show(self, reading: Reading) -> None:
+        """Prints a reading's row."""
         people = "unknown" if reading.count is None else reading.count
         source = reading.source if reading.source != self._source else None
         measured = [f"{name}: {_as_words(value)}" for name, value in reading.measurements.items()]

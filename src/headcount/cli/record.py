@@ -1,3 +1,5 @@
+"""`headcount record` saves a live radio's packets."""
+
 import signal
 import sys
 from pathlib import Path

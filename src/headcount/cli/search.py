@@ -1,3 +1,5 @@
+"""`headcount search` finds photos by keyword or by example."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -5,7 +7,7 @@ from typing import Annotated
 import typer
 
 from headcount.cli.output import JsonOption, Table, print_record
-from headcount.cli.terminal import complain
+from headcount.cli.terminal import print_error
 
 
 def search(
@@ -31,6 +33,6 @@ def search(
     if not hits:
         print("No photo matches.", file=sys.stderr)
     for error in errors:
-        complain(error)
+        print_error(error)
     if errors:
         raise typer.Exit(1)

@@ -1,3 +1,5 @@
+"""`headcount simulate` writes a simulated capture."""
+
 from pathlib import Path
 from typing import Annotated
 
