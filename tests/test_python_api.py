@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import json
 import os
 import shutil
 from pathlib import Path
@@ -185,3 +186,10 @@ def test_a_wrong_call_of_watch_says_what_is_needed(trio, options, cause):
 def test_wrong_detections_are_refused(boxes, scores, cause):
     with pytest.raises(HeadcountError, match=cause):
         headcount.Detections(boxes, scores)
+
+
+def test_a_methods_numpy_numbers_and_nan_become_what_json_holds():
+    measured = {"level": np.float32(0.5), "rate": np.nan, "bands": np.array([1, np.inf])}
+    result = extend.Result(extend.Window(0, None), count=np.int64(2), measurements=measured)
+    shown = json.dumps([result.count, result.measurements], allow_nan=False)
+    assert shown == '[2, {"level": 0.5, "rate": null, "bands": [1.0, null]}]'

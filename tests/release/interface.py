@@ -8,7 +8,7 @@ import typer
 
 import headcount
 import headcount.extend
-from headcount.cli.app import app
+from headcount.cli.app import build_app
 from headcount.core.records import Flag
 from headcount.jobs import counting, describing, watching
 from headcount.jobs.searching import Hit
@@ -36,7 +36,7 @@ def python_facts(module):
 
 
 def command_facts():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(build_app()).commands.items():
         yield f"command {name}"
         for each in command.params:
             yield f"command {name} {each.opts[0].lower()}{' required' * each.required}"

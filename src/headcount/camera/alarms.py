@@ -74,7 +74,7 @@ def alarms_of(
 
 
 def checked_spans(labels: Sequence[Label]) -> list[Label]:
-    """Each labelled span once, in a fixed order, within its video."""
+    """Returns each labelled span once, in a fixed order, checked against its video."""
     spans: dict[tuple[Path, float, float], Label] = {}
     for label in labels:
         if label.abnormal is None:

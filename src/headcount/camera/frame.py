@@ -9,6 +9,7 @@ import numpy as np
 from headcount.core.arrays import Bytes
 from headcount.core.errors import HeadcountError
 
+# Pillow takes a picture of not much more than this for a decompression bomb.
 LIMIT_MEGAPIXELS = 170
 
 # No counter gains from more pixels than this, so a larger picture is read or shrunk to it.
@@ -38,12 +39,14 @@ class Frame:
 
 
 def too_large(source: object) -> HeadcountError:
+    """Returns the error for a picture that is past the limit."""
     return HeadcountError(
         f"{source} is past the limit of {LIMIT_MEGAPIXELS} megapixels. Save a smaller copy."
     )
 
 
 def scaled(picture: Bytes, scale: float) -> Bytes:
+    """Returns a picture resized by a factor."""
     height, width = picture.shape[:2]
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     if size == (width, height):
@@ -53,8 +56,10 @@ def scaled(picture: Bytes, scale: float) -> Bytes:
 
 
 def at_most(picture: Bytes, pixels: float) -> Bytes:
+    """Returns a picture shrunk, if need be, to about so many pixels."""
     return scaled(picture, min((pixels / (picture.shape[0] * picture.shape[1])) ** 0.5, 1))
 
 
 def grey_of(rgb: Bytes) -> Bytes:
+    """Returns the grey levels of an RGB picture."""
     return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)

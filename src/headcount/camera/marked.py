@@ -14,14 +14,16 @@ from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label, by_file
 from headcount.core.sources import InMemory
 
+# This share of a photo's marks may lie more than this share of its size outside it.
 OUTSIDE_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class MarkedPhoto:
-    """`marks` has a row of x, y, width and height for each head: its centre, and its size or NaN.
+    """A photo whose `marks` have a row for each head or person: x, y, width and height.
 
-    Photos of one `scene` are alike, and training gives each scene its own share of the time.
+    x and y are the centre, and an unknown size is NaN. Photos of one `scene` are alike, and
+    training gives each scene its own share of the time.
     """
 
     path: Path
@@ -39,7 +41,7 @@ class MarkedPhoto:
 
 
 def one_per_picture(labels: Sequence[Label]) -> list[Label]:
-    """The rows of each photo, or of each span of a video, as one label with a count."""
+    """Returns the rows of each photo, or of each span of a video, as one label with a count."""
     merged: list[Label] = []
     for rows in by_file(labels).values():
         spans: dict[tuple[float, float | None], list[Label]] = {}

@@ -20,8 +20,8 @@ PADDING_GREY = 114
 # Of two boxes that overlap by more than this IoU, the weaker is the same person again.
 SAME_PERSON_IOU = 0.5
 
-# A box that lies this much inside a stronger one is a part of that person, or a hidden neighbour.
-# Its score is multiplied by this, so that it can carry a track on and seldom starts one.
+# Where this much of one box lies inside another, the weaker is a part of a person, a group or a
+# hidden neighbour. Its score is multiplied by this, so that it seldom starts a track.
 INSIDE_SHARE = 0.85
 INSIDE_PENALTY = 0.6
 
@@ -66,7 +66,8 @@ def suppress(boxes: Floats, scores: Floats) -> tuple[Floats, Floats]:
         cv2.dnn.NMSBoxes(boxes[best].tolist(), scores[best].tolist(), 0, SAME_PERSON_IOU), int
     )
     boxes, scores = boxes[best[kept]], scores[best[kept]]
-    inside = np.tril(intersections(boxes, boxes) > INSIDE_SHARE * areas(boxes)[:, None], k=-1)
+    smaller = np.minimum(areas(boxes), areas(boxes)[:, None])
+    inside = np.tril(intersections(boxes, boxes) > INSIDE_SHARE * smaller, k=-1)
     scores = np.where(inside.any(axis=1), INSIDE_PENALTY * scores, scores)
     order = np.argsort(-scores, kind="stable")
     return boxes[order], scores[order].astype(float)

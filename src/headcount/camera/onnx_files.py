@@ -28,6 +28,7 @@ from headcount.core.errors import HeadcountError
 from headcount.core.files import open_input
 from headcount.core.results import Detections
 
+# This is the most that ONNX's own format holds in one file.
 LIMIT_MB = 2048
 
 # A graph that takes any size is given this one, at which most of these detectors are trained.
@@ -40,7 +41,8 @@ IMAGENET_STD = np.array([0.229, 0.224, 0.225], np.float32).reshape(3, 1, 1)
 PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64))
 
 # DETR numbers COCO's classes as the set does, from 1 to 90. The original adds one for "nothing".
-COCO_IDS, COCO_IDS_AND_NOTHING = 91, 92
+COCO_IDS = 91
+COCO_IDS_AND_NOTHING = 92
 COCO_CLASSES = 80
 
 # Boxes over the first score are counted. Those over the second can carry a track on.

@@ -20,9 +20,13 @@ from headcount.core.errors import HeadcountError
 from headcount.core.files import open_input
 from headcount.core.progress import progress
 
+# Containers round time stamps, often to a millisecond.
 TIME_SLACK_S = 1e-3
+
+# A file is cut short if its packets end this long before its stated length.
 CUT_SLACK_S = 0.25
 _AV_VERSION = int(av.__version__.partition(".")[0])
+
 # Before version 19, which has no such option, PyAV refuses a file whose title is not UTF-8.
 _LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if _AV_VERSION < 19 else {}
 # FFmpeg's flags for containers that have no time stamps, or whose stamps can start again.
@@ -34,7 +38,7 @@ log = logging.getLogger(__name__)
 def read_video(
     path: Path, *, every_s: float = 0, start_s: float = 0, end_s: float = math.inf
 ) -> Iterator[Frame]:
-    """The first frame at or after each multiple of `every_s` from `start_s`; with 0, all."""
+    """Yields the first frame at or after each multiple of `every_s` from `start_s`; with 0, all."""
     due_s, converter = start_s, VideoReformatter()
     for time_s, frame in decoded(path, start_s):
         if time_s >= end_s:
@@ -46,7 +50,7 @@ def read_video(
 
 
 def upright(converter: VideoReformatter, frame: av.VideoFrame, time_s: float) -> Frame:
-    """Keep one `converter` for a source: setting it up takes longer than using it."""
+    """Returns a decoded frame as upright RGB. Keep one `converter`, which is slow to set up."""
     if _AV_VERSION >= 17:  # threads cost more to wake than a frame takes to convert
         rgb = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     else:  # an older converter keeps the first colour space that it sees
@@ -57,14 +61,14 @@ def upright(converter: VideoReformatter, frame: av.VideoFrame, time_s: float) ->
 
 
 def created_s(path: Path) -> float | None:
-    """The Unix time that the file states, if it does."""
+    """Returns the Unix time at which the file says that it was made, if it does."""
     with _opened(path) as container, suppress(KeyError, ValueError):
         return datetime.fromisoformat(container.metadata["creation_time"]).timestamp()
     return None
 
 
 def duration_s(path: Path) -> float | None:
-    """As the file states it, if it does."""
+    """Returns the length that the file states, if it does."""
     with _opened(path) as container:
         return container.duration / av.time_base if container.duration else None
 
@@ -115,7 +119,7 @@ def _first_stamp_s(path: Path) -> float | None:
 
 
 class _Decoding:
-    """Whole frames with their seconds since the first, and what went wrong on the way."""
+    """Yields whole frames with their seconds since the first, and notes what went wrong."""
 
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
         self._container, self._stream = container, stream
@@ -162,7 +166,7 @@ class _Decoding:
             yield self.time_s, frame
 
     def is_cut(self) -> bool:
-        """Whether the packets stop before the length that the file states."""
+        """Tells whether the packets stop before the length that the file states."""
         stated_s = (self._container.duration or 0) / av.time_base
         return 0 < self._reached_s < stated_s - max(CUT_SLACK_S, 2 * self._step_s)
 

@@ -68,13 +68,6 @@ def build_app(
     return app
 
 
-def __getattr__(name: str) -> "Typer":
-    """Gives the whole application as `app`, which is built only if it is asked for."""
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return build_app()
-
-
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command line. It exits with 1 if an input failed, and 2 if the call was wrong."""
     if isinstance(sys.stdout, io.TextIOWrapper):

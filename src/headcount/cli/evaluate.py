@@ -1,3 +1,5 @@
+"""This module is the `evaluate` command."""
+
 from pathlib import Path
 from typing import Annotated, Any
 

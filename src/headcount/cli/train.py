@@ -1,3 +1,5 @@
+"""This module is the `train` command."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""This module is the `watch` command."""
+
 import os
 from collections.abc import Iterable
 from pathlib import Path

@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from headcount.core.arrays import Floats, Integers
 
 
-def from_centres(marks: ArrayLike) -> Floats:
+def from_centres(centred: ArrayLike) -> Floats:
     """Returns the boxes of rows that hold a centre's x and y, a width and a height."""
-    rows = np.asarray(marks, float).reshape(-1, 4)
+    rows = np.asarray(centred, float).reshape(-1, 4)
     return np.hstack([rows[:, :2] - rows[:, 2:] / 2, rows[:, 2:]])
 
 

@@ -14,9 +14,11 @@ from headcount.core.files import PathLike
 from headcount.core.sources import InMemory
 from headcount.core.tables import Row, read_table
 
+# A larger count is taken for a slip.
 MOST_PEOPLE = 1_000_000
+
+# People round a recording's length up, so a span may end this long after its file.
 END_TOLERANCE_S = 1.0
-"""People round a recording's length up."""
 
 MODEL_LABELLED = "model-labelled"
 ALIASES = {"start": "start_s", "end": "end_s", "filename": "file", "file_name": "file"}
@@ -32,7 +34,7 @@ class Door(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Label:
-    """One row. `end_s` is None for "to the end", and `table` is the labels file it came from.
+    """What one row says is true. `end_s` is None for "to the end", and `table` is its file.
 
     Each of `marks` is a head's centre and size: x, y, width and height, the last two maybe NaN.
     Only a model-labelled row has a `teacher_range`. If its photo or capture is `held` in memory,
@@ -87,7 +89,7 @@ class Label:
         return HeadcountError(f"{self.place}: {cause}")
 
     def within(self, duration_s: float) -> "Label":
-        """The same label with a known end, checked against its file's length."""
+        """Returns the label with a known end, checked against its file's length."""
         end_s = duration_s if self.end_s is None else self.end_s
         if self.start_s >= duration_s or end_s > duration_s + END_TOLERANCE_S:
             span = f"{self.start_s:g} s to " + ("the end" if self.end_s is None else f"{end_s:g} s")
@@ -98,18 +100,16 @@ class Label:
         return replace(self, end_s=min(end_s, duration_s))
 
 
-def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(p) for p in given]
-
-
 def read_labels(tables: PathLike | Iterable[PathLike]) -> list[Label]:
-    paths = as_paths(tables)
+    """Returns the rows of one or more labels files."""
+    paths = [Path(tables)] if isinstance(tables, str | os.PathLike) else [*map(Path, tables)]
     if not paths:
         raise UsageError("Give at least one labels file.")
     return [label for table in dict.fromkeys(paths) for label in _read_one(table)]
 
 
 def by_file(labels: Sequence[Label]) -> dict[Path, list[Label]]:
+    """Returns the labels of each file, in the order in which the files first appear."""
     files: dict[Path, list[Label]] = {}
     for label in labels:
         files.setdefault(label.path, []).append(label)
@@ -159,6 +159,7 @@ def label_of(row: Row, path: Path, table: Path) -> Label:
 
 
 def words_in(text: str) -> tuple[str, ...]:
+    """Returns the different words of a text, in lower case and in order."""
     return tuple(sorted(set(re.findall(r"[^\s,;]+", _folded(text)))))
 
 
@@ -243,7 +244,7 @@ def _follow(path: Path, parts: Sequence[str]) -> Path | None:
 
 
 def name_from(table: Path, path: Path) -> str:
-    """How a labels file names `path`, in a form that no spreadsheet runs."""
+    """Returns the name by which a labels file lists `path`, in a form that no spreadsheet runs."""
     try:
         name = Path(os.path.relpath(path.resolve(), table.resolve().parent)).as_posix()
     except ValueError:  # on another drive

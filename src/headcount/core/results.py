@@ -1,8 +1,9 @@
 """What a processor gives for each sample. `Reading`, `Moment` and `Description` are views of it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -167,6 +168,14 @@ class Result(Generic[SampleT]):
     density_map: Integers | None = None
     measurements: Mapping[str, Measurement] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        # A method may give NumPy's numbers, or NaN for unknown. JSON can hold neither.
+        for name in ("count", "low", "high"):
+            number = _plain(getattr(self, name))
+            object.__setattr__(self, name, None if number is None else round(number))
+        measured = {name: _plain(value) for name, value in self.measurements.items()}
+        object.__setattr__(self, "measurements", measured)
+
     @property
     def counted(self) -> ZoneCount:
         """The part that a reading reports: the first zone if there is one, and otherwise all."""
@@ -190,3 +199,12 @@ class Result(Generic[SampleT]):
             scores=scores,
             measurements=dict(self.measurements),
         )
+
+
+def _plain(value: Any) -> Any:
+    """Returns a value in Python's own types, with None for a number that is not finite."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

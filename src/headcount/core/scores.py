@@ -12,11 +12,12 @@ from headcount.core.boxes import from_centres, matches
 from headcount.core.labels import Label
 from headcount.core.records import Reading
 
+# Sets draw the box of one face in different ways, so a loose IoU counts as a match.
 BOX_OVERLAP = 0.3
 
 
 class Outcome(NamedTuple):
-    """`silent` marks a window with no packets at all, which no method could have counted."""
+    """A reading beside its label. A `silent` window had no packets, so nothing could count it."""
 
     label: Label
     reading: Reading
@@ -97,7 +98,7 @@ def evaluation(outcomes: Sequence[Outcome], *, method: str, split: str | None) -
 
 
 def figures(result: Evaluation) -> dict[str, Any]:
-    """The fields that apply, rounded for display and storage."""
+    """Returns the fields that apply, rounded for display and storage."""
     return {
         name: round(value, 4) if isinstance(value, float) else value
         for name, value in asdict(result).items()
@@ -106,10 +107,12 @@ def figures(result: Evaluation) -> dict[str, Any]:
 
 
 def held_out_figures(outcomes: Sequence[Outcome], split: str) -> dict[str, Any]:
+    """Returns a counter's figures as its model's card holds them."""
     return card_figures(evaluation(outcomes, method="", split=split))
 
 
 def card_figures(result: Evaluation) -> dict[str, Any]:
+    """Returns an evaluation as a model's card holds it."""
     return {k: v for k, v in figures(result).items() if k not in ("method", "unknown")}
 
 

@@ -19,6 +19,7 @@ from headcount.jobs.labels import Labels, as_labels
 from headcount.jobs.models import chosen_model
 from headcount.methods import find_method
 
+# A split has this many folds unless the user says otherwise.
 FOLDS = 5
 
 log = logging.getLogger(__name__)

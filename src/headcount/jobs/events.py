@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from headcount.core.records import Flag, Moment
 
+# An alarm or a flag that returns within this long is the same event.
 QUIET_S = 1.5
-"""An alarm that returns sooner is the same event."""
 
 
 class Event(NamedTuple):
+    """Something that happened between two times, in words."""
+
     start_s: float
     end_s: float
     what: str

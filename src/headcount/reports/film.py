@@ -15,12 +15,15 @@ from headcount.camera.zones import Zone
 from headcount.core.records import Moment
 from headcount.reports.drawing import BLACK, YELLOW, draw_outlines, line_px, write_caption
 
+# Each person's path is drawn for this long behind them.
 TRAIL_S = 2.5
 RED = (255, 40, 40)
 TICK = Fraction(1, 1000)
 
 
 class Film:
+    """Writes an MP4 of the frames that it is given, each with its moment drawn on it."""
+
     def __init__(self, file: BinaryIO, lines: Sequence[Line], zones: Sequence[Zone]) -> None:
         self._lines, self._zones = lines, zones
         self._container = av.open(file, "w", format="mp4")

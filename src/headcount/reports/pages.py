@@ -29,11 +29,13 @@ _templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), a
 
 
 def write_report(path: Path, result: Evaluation, scored: Sequence[Any]) -> None:
+    """Writes the page that suits what was scored."""
     template, contents = PAGES[type(scored[0])]
     tables = sorted({Path(each.label.table).name for each in scored})
     write_page(path, template, result=figures(result), tables=tables, **contents(result, scored))
 
 
 def write_page(path: Path, template: str, **contents: Any) -> None:
+    """Writes a template, filled with `contents`, which are escaped."""
     with replacing(path) as file:
         file.write(_templates.get_template(template).render(contents).encode(errors="replace"))

@@ -13,19 +13,20 @@ from headcount.core.records import Reading
 from headcount.reports.drawing import as_jpeg, draw_outlines, drawn
 from headcount.service.reports import report_of
 from headcount.service.setup import Setup
-from headcount.service.workers import Tell
+from headcount.service.workers import ReportSink
 
 # A tracker is given a frame this often, and tells the site what it has seen less often.
 TRACK_EVERY_S = 0.1
 TELL_TRACKS_EVERY_S = 1.0
 
+# The dashboard's picture is shrunk to this area.
 VIEW_PIXELS = 1280 * 720
 
 
 class CameraSensor:
     """Runs a sensor's method on a camera that other sensors may share."""
 
-    def __init__(self, setup: Setup, camera: Camera, tell: Tell) -> None:
+    def __init__(self, setup: Setup, camera: Camera, tell: ReportSink) -> None:
         self.setup, self.camera, self._tell = setup, camera, tell
         self._found: Reading | None = None
 
@@ -43,7 +44,7 @@ class CameraSensor:
             if setup.gives(Quantity.COUNT):
                 self._found = result.reading(setup.name, setup.method.name)
             report = report_of(setup, result)
-            untold = report.after(untold) if untold else report
+            untold = report.merged_with(untold) if untold else report
             if result.sample.time_s >= told_s + tell_every_s:
                 fault = self.camera.fault if result.sample.missing else None
                 self._tell(replace(untold, fault=fault))

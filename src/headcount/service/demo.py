@@ -12,7 +12,10 @@ from headcount.core.arrays import Bytes
 from headcount.jobs.training import train
 from headcount.wifi.simulation.recording import Scene, simulate
 
-RATE_HZ, FRAMES_PER_S, FILM_S, SIZE = 50, 10, 48, (480, 300)
+RATE_HZ = 50
+FRAMES_PER_S = 10
+FILM_S = 48
+SIZE = (480, 300)
 COATS = [(190, 50, 40), (30, 70, 170), (30, 120, 70), (120, 50, 140)]
 SITE = """
 [zones."Meeting room (simulated)"]
@@ -44,6 +47,7 @@ loop = true
 [sensors.door-camera]
 zone = "Entrance (simulated)"
 source = "door.mp4"
+detector = "motion"  # These walkers are drawn, and the default knows only real people.
 lines = [[240, 0, 240, 300]]
 view = true
 loop = true
@@ -56,6 +60,8 @@ model = "meeting.model"
 
 
 def demo_site(folder: Path) -> Path:
+    """Fills a folder with simulated recordings, a model and a site file, and returns that file."""
+
     def record(name: str, scenes: list[Scene], seed: int, rate_hz: float = RATE_HZ) -> None:
         simulate(folder / f"{name}.dat", scenes, rate_hz=rate_hz, room=0, seed=seed)
 
@@ -76,7 +82,7 @@ def demo_site(folder: Path) -> Path:
 
 
 def _drawn_walkers() -> Iterator[Bytes]:
-    """Four go in, and later come out. The last of them runs."""
+    """Yields frames in which four go in, and later come out. The last of them runs."""
     rng, (rows, columns) = np.random.default_rng(0), np.indices(SIZE[::-1])
     floor = np.dstack([(190 + 25 * ((rows // 30 + columns // 30) % 2)).astype(np.uint8)] * 3)
     cv2.putText(floor, "SIMULATED", (345, 290), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (90, 90, 90), 2)

@@ -14,7 +14,7 @@ from headcount.core.sources import Address
 from headcount.service.reports import Report, report_of
 from headcount.service.setup import Setup
 from headcount.service.teacher import Teacher
-from headcount.service.workers import Tell
+from headcount.service.workers import ReportSink
 from headcount.wifi.live import Listener, live_blocks
 from headcount.wifi.live.turns import turn
 from headcount.wifi.selection import StreamSelector
@@ -33,7 +33,7 @@ def nap_s(radios: int) -> float:
 class RadioSensor:
     """Runs a sensor's method on its windows. A `teacher` may replace its model at any time."""
 
-    def __init__(self, setup: Setup, teacher: Teacher | None, tell: Tell) -> None:
+    def __init__(self, setup: Setup, teacher: Teacher | None, tell: ReportSink) -> None:
         self.setup, self._teacher, self._tell = setup, teacher, tell
         transmitter = setup.settings.transmitter
         self.selector = (

@@ -31,7 +31,7 @@ class Report:
     details: Mapping[str, Any] = field(default_factory=dict)
     made_s: float = field(default_factory=time.monotonic)
 
-    def after(self, earlier: "Report") -> "Report":
+    def merged_with(self, earlier: "Report") -> "Report":
         """Returns this report with the crossings and any alarm of an earlier one."""
         crossed = self.crossed[0] + earlier.crossed[0], self.crossed[1] + earlier.crossed[1]
         return replace(self, crossed=crossed, abnormal=earlier.abnormal or self.abnormal)

@@ -45,6 +45,7 @@ class Setup:
 
 
 def setups_of(site: Site, path: Path) -> list[Setup]:
+    """Returns each of a site's sensors, checked and with its model loaded."""
     setups, models = [], dict[Path, Model]()
     for name, sensor in site.sensors.items():
         try:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from headcount.core.errors import HeadcountError
 from headcount.service.reports import Report
 
-Tell: TypeAlias = Callable[[Report], None]
+ReportSink: TypeAlias = Callable[[Report], None]
 """A sensor sends each of its reports to the site by calling this."""
 
 # The wait starts from this and doubles before each new try, so a broken sensor costs little.
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def keep_running(
-    work: Callable[[], None], sensors: Sequence[str], send_report: Tell, stop: threading.Event
+    work: Callable[[], None], sensors: Sequence[str], send_report: ReportSink, stop: threading.Event
 ) -> threading.Thread:
     """Returns a started thread that runs `work` until it returns, or `stop` is set.
 

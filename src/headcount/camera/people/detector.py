@@ -20,11 +20,14 @@ MOST_ENLARGEMENT = 1.25
 # The sides of its input are multiples of its coarsest stride.
 STRIDE_PX = 32
 
-# Weaker boxes than this are of no use even to a tracker.
+# Weaker boxes than this are dropped before any others are compared.
 LEAST_SCORE = 0.08
 
 # People who are shorter than this in the network's input are at the edge of what it finds.
 SMALLEST_PERSON_PX = 20
+
+# A box that scores less than this share of the threshold is not even given to the tracker.
+WEAK_SHARE = 0.5
 
 # A box is rescued if it scores this share of the threshold, this share of its pixels moved, and it
 # shares less than this with any box that is already believed.
@@ -85,6 +88,7 @@ class FixedCameraDetector(PictureDetector):
             is_apart = not (shared > RESCUED_OVERLAP * smaller).any()
             strong[index] = is_apart and moving.size and moving.mean() > RESCUED_MOVING_SHARE
         order = np.argsort(~strong, kind="stable")
+        order = order[found.scores[order] > WEAK_SHARE * self._threshold]
         return Detections(found.boxes[order], found.scores[order], people=int(strong.sum()))
 
 

@@ -18,7 +18,12 @@ from headcount.core.tables import Row, read_lines
 
 COLUMNS = ("frame", "id", "left", "top", "width", "height", "confidence")
 LAYOUT = "frame,id,left,top,width,height,confidence"
-MOST_PER_FRAME, FARTHEST_PX, LONGEST_ROW = 2000, 1e6, 1000
+
+# A file that passes one of these limits is not detections of people, and is refused at once.
+MOST_PER_FRAME = 2000
+FARTHEST_PX = 1e6
+LONGEST_ROW = 1000
+
 ORIGIN = np.array([1, 1, 0, 0])
 
 
@@ -27,6 +32,7 @@ class ListedDetector(Detector):
 
     needs_full_frames = False
     works_when_covered = True
+    # Scores are scaled so that the upper quartile of the file's is 1.
     new_track_score = 0.6
 
     def __init__(self, by_frame: dict[int, Detections]) -> None:
@@ -40,7 +46,7 @@ class ListedDetector(Detector):
 
 
 def read_detections(path: Path) -> dict[int, Detections]:
-    """By frame, counted from 0."""
+    """Returns a file's detections by frame, counted from 0."""
     frames: dict[int, list[list[float]]] = defaultdict(list)
     for number, line in enumerate(read_lines(path), 1):
         separator = next((mark for mark in ";\t|," if mark in line), " ")
@@ -72,6 +78,7 @@ def read_detections(path: Path) -> dict[int, Detections]:
 
 
 def track_line(frame: int, identity: int, box: Box, score: float) -> str:
+    """Returns one track in one frame as a row of MOTChallenge text."""
     left, top, width, height = np.add(box, ORIGIN)
     return (
         f"{frame + 1},{identity},{left:.1f},{top:.1f},{width:.1f},{height:.1f},{score},-1,-1,-1\n"

@@ -66,8 +66,14 @@ MOST_COST = 26.0
 # their legs come into view. A weak detection must always overlap so.
 LEAST_IOU = 0.35
 
+# Weak detections carry on someone who walks alone for any time, someone at rest for the first
+# time, and someone who shares this much of their box with a surer track for the second.
+WEAK_AT_REST_S = 2.0
+WEAK_IN_A_GROUP_S = 1.0
+APART_SHARE = 0.5
+
 # No track starts on a box that lies this much inside one that was just matched.
-DUPLICATE_SHARE = 0.8
+DUPLICATE_SHARE = 0.6
 
 # Someone is at rest while their box moves by less than this share of its height.
 REST_HEIGHTS = 0.1
@@ -86,7 +92,7 @@ class TrackState:
     id: int = 0
 
     def __post_init__(self) -> None:
-        self.seen_s = self.carried_s = self.rest_s = self.first_s
+        self.seen_s = self.sure_s = self.carried_s = self.rest_s = self.first_s
         self.rest_box: Floats = np.array(self.first_box)
         self.has_walked = False
         self.last_picture: tuple[Floats, Floats] | None = None
@@ -211,7 +217,7 @@ class Tracker:
         for tracks, detections, costs in (
             (known, strong, by_filter),
             (known, strong, by_overlap),
-            (known, ~strong, by_overlap),
+            (known & self._may_be_weak(), ~strong, by_overlap),
             (~known, strong, np.minimum(by_filter, by_overlap + MAHALANOBIS_GATE / 2)),
             (~known, ~strong, by_overlap),
         ):
@@ -221,6 +227,16 @@ class Tracker:
             )
             pairs |= _cheapest(costs + unlike, rows, columns)
         return {self._tracks[row]: column for row, column in pairs.items()}
+
+    def _may_be_weak(self) -> Booleans:
+        """Tells which tracks a weak detection may carry on, since a false one could for ever."""
+        boxes, now_s = _boxes(self._tracks), self._time_s
+        unsure_s, rest_s = np.array([(now_s - t.sure_s, now_s - t.rest_s) for t in self._tracks]).T
+        # A weak box beside a surer track is most likely a part of that other person.
+        shared = intersections(boxes, boxes) / np.minimum(areas(boxes), areas(boxes)[:, None])
+        is_apart = ~((shared > APART_SHARE) & (unsure_s < unsure_s[:, None])).any(axis=1)
+        is_likely = (unsure_s <= WEAK_AT_REST_S) | (rest_s <= WEAK_AT_REST_S / 2)
+        return (is_apart & is_likely) | (unsure_s <= WEAK_IN_A_GROUP_S)
 
     def _colour_costs(self, boxes: Floats, strong: Booleans, seen: Floats | None) -> Floats:
         if seen is None or any(each.colours is None for each in self._tracks):
@@ -246,6 +262,7 @@ class Tracker:
                 share = max(min((now_s - each.seen_s) / COLOUR_MEMORY_S, 0.2), 1 / (each.hits + 1))
                 each.colours = each.colours + share * (seen_colours[index] - each.colours)
             each.seen_s = each.carried_s = now_s
+            each.sure_s = now_s if strong[index] else each.sure_s
             each.score, each.hits = scores[index], each.hits + strong[index]
             if np.abs(boxes[index] - each.rest_box).max() > REST_HEIGHTS * boxes[index, 3]:
                 each.rest_box, each.rest_s = boxes[index], now_s

@@ -19,6 +19,8 @@ from headcount.core.arrays import Floats
 from headcount.core.progress import progress
 
 CHECKPOINT_EVERY_STEPS = 100
+
+# These are usual settings for fine-tuning with AdamW, and were not tuned.
 WARM_UP_STEPS = 150
 WEIGHT_DECAY = 0.03
 MOST_GRADIENT_NORM = 10.0

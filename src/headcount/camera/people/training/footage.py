@@ -33,6 +33,7 @@ VIEWS = ((1.0, 0), (1.5, 0), (1.0, 2), (1.2, 1), (1.2, 3))
 # in only a few.
 BEST_VIEWS = 2
 
+# Footage is tracked at the rate at which `watch` detects.
 FRAME_EVERY_S = 0.1
 
 # One frame in this many is kept to train on, since its neighbours are nearly the same.

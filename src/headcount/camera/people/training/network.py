@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+# The pyramid has a level at each of these strides, each with this many channels.
 STRIDES_PX = (8, 16, 32)
 PYRAMID_CHANNELS = 64
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
@@ -47,6 +48,8 @@ class ConvNorm(nn.Module):
 
 
 class ConvNormRelu(ConvNorm):
+    """A convolution with batch normalisation, followed by a ReLU."""
+
     def forward(self, features: Tensor) -> Tensor:
         return super().forward(features).relu_()
 

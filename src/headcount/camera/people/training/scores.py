@@ -10,6 +10,7 @@ from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Booleans, Floats
 from headcount.core.boxes import overlaps
 
+# A box is right if it overlaps a labelled one by this much, as in Pascal VOC.
 MATCHING_IOU = 0.5
 
 

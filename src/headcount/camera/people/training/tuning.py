@@ -31,6 +31,7 @@ HELD_OUT_EVERY = 4
 # So many frames before that part are used for nothing, since they show the same people.
 GAP_FRAMES = 5
 
+# Training lasts this many steps for each picture, within limits that keep it to minutes.
 STEPS_PER_PHOTO = 2
 FEWEST_STEPS = 20
 MOST_STEPS = 600
