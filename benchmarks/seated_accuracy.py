@@ -20,11 +20,10 @@ from headcount.core.model import Model, arrays_of
 from headcount.core.records import Count
 from headcount.wifi.seated import counter, matching
 from headcount.wifi.seated.bandwidth import STEPS
-from headcount.wifi.seated.carson import carson_bandwidths_hz
 from headcount.wifi.seated.scores import convergence_s
-from headcount.wifi.seated.training import model_of
-from headcount.wifi.simulation.fidgets import Habits
+from headcount.wifi.seated.training import carson_bandwidths_hz, model_of
 from headcount.wifi.simulation.recording import Scene
+from headcount.wifi.simulation.room import Habits
 from recipes.seated import RATE_HZ, SECONDS, simulated_bandwidths_hz
 
 CALM, RESTLESS = Habits(), Habits(pause_s=5, length_s=0.7)

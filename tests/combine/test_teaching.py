@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import headcount
-from headcount.combine import lessons
+from headcount.combine import pseudo_labels
 from headcount.combine.alignment import STEP_S, align
 from headcount.combine.fusion import Fusion, added
 from headcount.core.labels import read_labels
@@ -177,8 +177,8 @@ def test_the_service_adopts_only_a_better_model_and_keeps_it(day, tmp_path, monk
                         made_s=(now_s := now_s + 1),
                     )
                 )
-            teacher.hear(window)
-        teacher.study()
+            teacher.add_window(window)
+        teacher.retrain()
         return len(list(tmp_path.rglob("*.model")))
 
     assert not teacher.progress["camera_can_go"]
@@ -195,6 +195,8 @@ def test_the_service_adopts_only_a_better_model_and_keeps_it(day, tmp_path, monk
 def test_lessons_stay_bounded():
     kept = []
     for number in range(3000):
-        kept = lessons.thinned([*kept, lessons.Lesson(number, Count(int(number < 9)), None)])
-    assert len(kept) <= lessons.MOST_PER_COUNT + 9
+        kept = pseudo_labels.thinned(
+            [*kept, pseudo_labels.PseudoLabel(number, Count(int(number < 9)), None)]
+        )
+    assert len(kept) <= pseudo_labels.MOST_PER_COUNT + 9
     assert [lesson.time_s for lesson in kept[:9] + kept[-1:]] == [*range(9), 2999]

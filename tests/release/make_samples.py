@@ -24,7 +24,7 @@ from headcount.camera.faces.hog import SQUARE
 from headcount.camera.heads.maps import Blend
 from headcount.camera.heads.rescoring import PEAK_FEATURES, Rescorer
 from headcount.camera.marked import MarkedPhoto
-from headcount.combine import lessons
+from headcount.combine import pseudo_labels
 from headcount.core.labels import Label
 from headcount.core.records import Count
 from headcount.core.sources import Address
@@ -35,7 +35,7 @@ from headcount.service.setup import setups_of
 from headcount.service.site import read_site
 from headcount.service.store import Store
 from headcount.wifi import read
-from headcount.wifi.learning.counter import clues_of
+from headcount.wifi.learning.counter import features_of
 from headcount.wifi.room import METHOD
 from headcount.wifi.simulation.recording import Scene, simulate
 from headcount.wifi.sources import windows_of
@@ -129,9 +129,11 @@ def store_radio(work, out):
     lines = recorded(work / "recording", esp_lines(work, Scene(1, 17), 0, 9))
     (out / "recording.txt.gz").write_bytes(gzip.compress(lines.read_bytes(), mtime=0))
     recorded(out / "recording.pcap", [nexmon_payload(*p) for p in enumerate(values(9, 64))])
-    clues = (clues_of(METHOD.learner, window, RATE_HZ) for window in windows_of(lines))
-    taught = [lessons.Lesson(4 * n, Count(1, 1, 2), each) for n, each in enumerate(clues)]
-    (out / "lessons.npz").write_bytes(lessons.to_bytes(taught))
+    features = (features_of(METHOD.learner, window, RATE_HZ) for window in windows_of(lines))
+    taught = [
+        pseudo_labels.PseudoLabel(4 * n, Count(1, 1, 2), each) for n, each in enumerate(features)
+    ]
+    (out / "lessons.npz").write_bytes(pseudo_labels.to_bytes(taught))
 
 
 def drawn_faces(path, people):

@@ -7,7 +7,7 @@ from contextlib import closing
 import headcount
 from headcount.camera import heads
 from headcount.camera.photos import read_rgb
-from headcount.combine import lessons
+from headcount.combine import pseudo_labels
 from headcount.core.records import json_fields
 from headcount.jobs.inspecting import inspect
 from headcount.service.hub import Hub
@@ -43,8 +43,8 @@ def results(folder):
     detector = heads.METHOD.detect_function(headcount.load_model(folder / "heads-judged.model"))
     maps = detector.rescored(*detector.passes(read_rgb(folder / "picture.png")))
     found["judged chances"] = maps.probability[maps.peaks].tolist()
-    stored = lessons.from_bytes((folder / "lessons.npz").read_bytes())
-    found["lessons"] = [(each.time_s, each.seen, each.clues.features[0]) for each in stored]
+    stored = pseudo_labels.from_bytes((folder / "lessons.npz").read_bytes())
+    found["lessons"] = [(each.time_s, each.people, each.features.values[0]) for each in stored]
     return json.loads(json.dumps(found | _site(folder / "site.toml")))
 
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from skimage.feature import graycomatrix, graycoprops
 
-from headcount.texture.cooccurrence import cooccurrence, haralick
-from headcount.texture.differences import difference_statistics
+from headcount.texture.cooccurrence import cooccurrence, difference_statistics, haralick
 
 
 @pytest.mark.parametrize(

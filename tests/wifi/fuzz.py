@@ -18,10 +18,13 @@ def check(data):
 
     if found := format_in(data):
         parser, middle = found.parser(), max(len(data) // 2, 64)
-        blocks = [parser.feed(data[:middle], whole=False), parser.feed(data[middle:], whole=True)]
+        blocks = [
+            parser.feed(data[:middle], complete=False),
+            parser.feed(data[middle:], complete=True),
+        ]
         live = selection.LiveSelection(selection.StreamSelector())
         for block in map(live.of, [*blocks, parser.finish()]):
-            for run in block.runs:
+            for run in block.captures:
                 assert len(run.time_s) == len(run.csi) > 0
                 assert np.isfinite(run.csi).all()
                 assert (np.diff(run.time_s, prepend=0) >= 0).all()

@@ -11,7 +11,7 @@ import headcount
 from headcount import HeadcountError
 from headcount.wifi import Capture, read
 from headcount.wifi.formats.intel5300 import encode_simulated
-from headcount.wifi.learning.counter import Counter
+from headcount.wifi.learning.counter import WindowCounter
 from headcount.wifi.room import METHOD
 from headcount.wifi.room.movement import movement_features
 from headcount.wifi.simulation.recording import Scene, simulate
@@ -99,7 +99,7 @@ def test_another_number_of_links_is_counted_as_another_room(recount, one):
 
 
 def test_other_subcarriers_say_what_was_expected(room_model, one):
-    counter = Counter(METHOD.learner, headcount.load_model(room_model))
+    counter = WindowCounter(METHOD.learner, headcount.load_model(room_model))
     with pytest.raises(HeadcountError, match="20 usable subcarriers, and the model expects 30"):
         counter.update(
             Window(0, Capture(one.time_s[:200], one.csi[:200, ..., :20]), source="a.dat")

@@ -46,7 +46,7 @@ def test_every_awkward_capture_is_read_as_expected(shared):
         assert found["links"] == truth["rx_x_tx"], name
         assert found["subcarriers"] in (widths, {str(widths): truth["packets"]}), name
         assert found["transmitters"] == truth.get("transmitters", found["transmitters"]), name
-        runs = [run.csi for block in formats.stream(folder / name) for run in block.runs]
+        runs = [run.csi for block in formats.stream(folder / name) for run in block.captures]
         power = sum((csi.view("f4").astype(float) ** 2).sum() for csi in runs)
         assert truth["raw_power"] in (None, power), name
 
@@ -55,7 +55,9 @@ def test_every_awkward_capture_is_read_as_expected(shared):
 def test_nexmon_equals_its_matlab_tools(shared, name):
     folder = shared / "data/wifi/formats"
     truth = loadmat(folder / f"matlab_reference/{name}.mat")["csi_buff"]
-    runs = [run for block in formats.stream(folder / f"nexmon/{name}.pcap") for run in block.runs]
+    runs = [
+        run for block in formats.stream(folder / f"nexmon/{name}.pcap") for run in block.captures
+    ]
     order = np.argsort(np.concatenate([run.time_s for run in runs]), kind="stable")
     ours = np.concatenate([run.csi for run in runs])[order].reshape(-1, 256)
     # The MATLAB script leaves out frames that have a trailer.
@@ -77,7 +79,7 @@ def test_atheros_equals_csiread(shared, saved, name, order):
 
 def test_no_null_or_spoiled_subcarrier_reaches_a_counter(shared):
     for path in (shared / "data/wifi/formats").glob("[aefn]*/*"):
-        runs = [run.csi for block in of_file(path, StreamSelector()) for run in block.runs]
+        runs = [run.csi for block in of_file(path, StreamSelector()) for run in block.captures]
         sizes = np.concatenate([np.abs(csi).mean(axis=(1, 2)) for csi in runs]).mean(axis=0)
         assert 0.05 < sizes.min() / np.median(sizes) < sizes.max() / np.median(sizes) < 6, path
 
@@ -110,7 +112,7 @@ def test_a_hole_in_the_middle_spoils_no_other_packet(saved, name):
 @every_format
 def test_chunks_of_any_size_give_the_same_packets(saved, monkeypatch, name):
     monkeypatch.setattr(formats, "CHUNK_BYTES", 211)
-    monkeypatch.setattr("headcount.wifi.whole.CHUNK_BYTES", 211)
+    monkeypatch.setattr("headcount.wifi.sources.READ_CHUNK_BYTES", 211)
     np.testing.assert_array_equal(read(path := saved(SAMPLES[name][0])).csi, SAMPLES[name][1])
     assert inspect(path)["skipped"] == 0
 

@@ -32,7 +32,7 @@ def test_awkward_files_give_their_known_contents(shared, name):
     assert {f"{rx}x{tx}": n for (rx, tx, _), n in found.shapes.items()} == expected["rx_x_tx"]
     assert found.last_s == pytest.approx(expected["duration_s"] or 0, abs=1e-6)
     assert found.skipped == ("cut" in name)
-    values = [c.csi.view(np.float32).astype(int) for b in stream(path) for c in b.runs]
+    values = [c.csi.view(np.float32).astype(int) for b in stream(path) for c in b.captures]
     assert sum((part**2).sum() for part in values) == expected["raw_power"]
 
 
@@ -41,7 +41,7 @@ def test_agrees_with_the_matlab_tools(shared, name):
     formats = shared / "data/wifi/formats"
     stored = loadmat(formats / f"matlab_reference/{name}.mat")["csi"]
     expected = [packet[0, 0]["csi"] for packet in stored.ravel()]
-    captures = [c for block in stream(formats / f"intel5300/{name}.dat") for c in block.runs]
+    captures = [c for block in stream(formats / f"intel5300/{name}.dat") for c in block.captures]
     assert sum(len(capture.csi) for capture in captures) == len(expected)
     for capture in captures:
         alike = [csi for csi in expected if csi.shape[0] == capture.csi.shape[2]]

@@ -106,7 +106,7 @@ def test_a_slow_consumer_drops_old_packets_and_says_so(port, monkeypatch, caplog
         with sending_udp(port, islice(endless(), 500), rate_hz=2000) as thread:
             thread.join()
         time.sleep(0.3)
-        [run] = next(live_blocks(radio)).runs
+        [run] = next(live_blocks(radio)).captures
     assert len(run.csi) < 100
     np.testing.assert_array_equal(run.csi[-1, 0, 0], CSI[498])
     assert "dropped old packets" in caplog.text

@@ -9,11 +9,11 @@ from headcount.wifi import Capture, read
 from headcount.wifi.formats.intel5300 import encode_simulated
 from headcount.wifi.seated import autoencoder, matching
 from headcount.wifi.seated.bandwidth import BandwidthMeter
-from headcount.wifi.seated.carson import carson_bandwidths_hz
 from headcount.wifi.seated.scores import convergence_s
 from headcount.wifi.seated.spectrogram import spectrogram
-from headcount.wifi.simulation.fidgets import Habits
+from headcount.wifi.seated.training import carson_bandwidths_hz
 from headcount.wifi.simulation.recording import Scene, simulate
+from headcount.wifi.simulation.room import Habits
 from headcount.wifi.windowing import Window
 from tests.camera.scenes import pictures
 from tests.videos import write_video

@@ -8,8 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 
 from headcount.wifi import TextureFeatures
-from headcount.wifi.textures.cleaning import replace_outliers
-from headcount.wifi.textures.scalogram import band_hz, scalogram
+from headcount.wifi.textures.features import band_hz, replace_outliers, scalogram
 
 
 def amplitudes(rate_hz, *, hz=7.0, seed=0):

@@ -14,7 +14,7 @@ MOST_DRIFT, MOST_DRIFTS = 1.1e-3, 40
 LEAD = 1.5
 
 
-class Pace(NamedTuple):
+class Timescale(NamedTuple):
     """Changes that take `change_s`, in a radio's levels up to `busy_share` of their range.
 
     With `enough` evidence, unrelated recordings of a few minutes match about one time in fifty.
@@ -25,7 +25,7 @@ class Pace(NamedTuple):
     enough: float
 
 
-PACES = Pace(1.0, 0.4, 2.75), Pace(3.0, 0.8, 3.5)
+TIMESCALES = Timescale(1.0, 0.4, 2.75), Timescale(3.0, 0.8, 3.5)
 """Someone steps through a door, or wanders in from afar."""
 
 
@@ -57,12 +57,16 @@ def align(
     radio: Floats, camera: Floats, *, between_s: tuple[float, float] = (-math.inf, math.inf)
 ) -> Alignment:
     """Both are levels of activity, one for every `STEP_S`, and NaN where unknown."""
-    drift = _drift(_capped(radio, PACES[-1].busy_share), camera, between_s)
+    drift = _drift(_capped(radio, TIMESCALES[-1].busy_share), camera, between_s)
     camera = _stretched(camera, drift)
     offsets_s, found = _offsets_s(radio, camera), []
-    for pace in PACES:
-        capped = _capped(radio, pace.busy_share)
-        evidence = _match(capped, camera, pace.change_s) * _agreement(capped, camera) / pace.enough
+    for timescale in TIMESCALES:
+        capped = _capped(radio, timescale.busy_share)
+        evidence = (
+            _match(capped, camera, timescale.change_s)
+            * _agreement(capped, camera)
+            / timescale.enough
+        )
         evidence *= offsets_s.clip(*between_s) == offsets_s
         offset_s = float(offsets_s[evidence.argmax()])
         rival = evidence[np.abs(offsets_s - offset_s) > APART_S].max(initial=0)
@@ -72,7 +76,7 @@ def align(
 
 def _drift(radio: Floats, camera: Floats, between_s: tuple[float, float]) -> float:
     """Tried in steps that move the video's end by a second, or as finely as time allows."""
-    heard, seen = (_changes(levels, PACES[-1].change_s) for levels in (radio, camera))
+    heard, seen = (_changes(levels, TIMESCALES[-1].change_s) for levels in (radio, camera))
 
     def best_match(drift: float) -> float:
         offsets_s = _offsets_s(heard, stretched := _stretched(seen, drift))

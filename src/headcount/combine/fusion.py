@@ -13,7 +13,7 @@ MISSED_CROSSINGS = 0.1
 LASTING_S = 10.0
 
 
-class _Known(NamedTuple):
+class _KnownCount(NamedTuple):
     count: int  # type: ignore[assignment]
     low: int
     high: int
@@ -40,34 +40,36 @@ class Fusion:
         most = max((each.count for each in heard), default=0)
         unbeaten = [e for e in heard if Flag.AT_LIMIT not in e.flags or e.count == most]
         step_s, self._time_s = max(time_s - self._time_s, 0), time_s
-        if _not_outgrown(heard) != heard:
+        if _without_saturated(heard) != heard:
             self._excess_s = min(self._excess_s + step_s, 2 * LASTING_S)
         elif unbeaten == heard:
             self._excess_s = max(self._excess_s - step_s, 0)
         if not heard:
             return Count(flags=_all_flags(counts))
-        people = _weighed(heard := unbeaten if self._excess_s >= LASTING_S else heard)
+        people = _inverse_variance_mean(heard := unbeaten if self._excess_s >= LASTING_S else heard)
         if any(Flag.AT_LIMIT in each.flags for each in heard):
             low, high = min(each.low for each in heard), max(each.high for each in heard)
             people = people._replace(low=max(people.low, low), high=high)
         return Count(*people)
 
 
-def _trusted(counts: Sequence[Count]) -> list[_Known]:
+def _trusted(counts: Sequence[Count]) -> list[_KnownCount]:
     """A doubtful sensor is heard only if there is no other."""
     known = [
-        _Known(n, low or 0, high or 0, flags) for n, low, high, flags in counts if n is not None
+        _KnownCount(n, low or 0, high or 0, flags)
+        for n, low, high, flags in counts
+        if n is not None
     ]
     return [each for each in known if not DOUBTFUL.intersection(each.flags)] or known
 
 
-def _not_outgrown(heard: list[_Known]) -> list[_Known]:
+def _without_saturated(heard: list[_KnownCount]) -> list[_KnownCount]:
     """Without those that are at their limit while another clearly sees more people."""
     most = max((each.count - math.sqrt(each.variance) for each in heard), default=0)
     return [each for each in heard if Flag.AT_LIMIT not in each.flags or each.count >= most]
 
 
-def _weighed(heard: list[_Known]) -> _Known:
+def _inverse_variance_mean(heard: list[_KnownCount]) -> _KnownCount:
     if len(heard) == 1:
         return heard[0]
     weight = sum(1 / each.variance for each in heard)
@@ -78,7 +80,7 @@ def _weighed(heard: list[_Known]) -> _Known:
     # Their errors may go together, so the range is never narrower than the best one's.
     best = min(heard, key=lambda each: each.variance)
     low, high = min(round(mean - reach), best.low), max(round(mean + reach), best.high)
-    return _Known(round(mean), max(low, 0), high, _all_flags(heard))
+    return _KnownCount(round(mean), max(low, 0), high, _all_flags(heard))
 
 
 def added(parts: Sequence[Count]) -> Count:
@@ -93,7 +95,7 @@ def added(parts: Sequence[Count]) -> Count:
 
 
 def disagree(counts: Sequence[Count]) -> bool:
-    heard = _not_outgrown(_trusted(counts))
+    heard = _without_saturated(_trusted(counts))
     return bool(heard) and max(each.low for each in heard) > min(each.high for each in heard)
 
 
@@ -103,5 +105,5 @@ def from_crossings(inside: int, crossings: int) -> Count:
     return Count(inside, max(inside - reach, 0), inside + reach)
 
 
-def _all_flags(counts: Iterable[Count | _Known]) -> tuple[str, ...]:
+def _all_flags(counts: Iterable[Count | _KnownCount]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(flag for each in counts for flag in each.flags))

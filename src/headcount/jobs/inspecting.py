@@ -12,11 +12,10 @@ from headcount.core.sources import InMemory
 from headcount.jobs.inputs import kind_of
 from headcount.jobs.models import load_model
 from headcount.methods import method_names
-from headcount.wifi.advice import advice
 from headcount.wifi.capture import Capture
 from headcount.wifi.formats import format_of, stream
 from headcount.wifi.selection import StreamSelector, of_file, of_recording
-from headcount.wifi.survey import Survey, survey
+from headcount.wifi.survey import Survey, advice, survey
 
 
 def inspect(
@@ -79,8 +78,8 @@ def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str
 def _fields(found: Survey) -> dict[str, Any]:
     subcarriers: Counter[str] = Counter()
     links: Counter[str] = Counter()
-    for (rx, tx, tones), packets in found.shapes.most_common():
-        subcarriers[str(tones)] += packets
+    for (rx, tx, width), packets in found.shapes.most_common():
+        subcarriers[str(width)] += packets
         links[f"{rx}x{tx}"] += packets
     return {
         "packets": found.packets,

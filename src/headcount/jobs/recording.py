@@ -21,7 +21,7 @@ from headcount.wifi.survey import survey
 REPORT_S, SYNC_S = 1.0, 5.0
 
 
-class _Tape:
+class _RecordingFile:
     """A new file that is whole up to its last write. With `labels`, it is listed at its first."""
 
     def __init__(self, path: Path, labels: Path | None, row: dict[str, object]) -> None:
@@ -75,8 +75,11 @@ def record(
         check_writable(labels)
         with_row(labels, row, aliases=ALIASES)  # a fault shows now, and not after the wait
     try:
-        with closing(Listener(source)) as listener, closing(_Tape(out, labels, row)) as tape:
-            _take(listener, tape, delay_s, seconds or math.inf, report)
+        with (
+            closing(Listener(source)) as listener,
+            closing(_RecordingFile(out, labels, row)) as recording,
+        ):
+            _take(listener, recording, delay_s, seconds or math.inf, report)
     except OSError as error:
         raise HeadcountError(
             f"{out} cannot be written: {error.strerror}. What it already holds can be read."
@@ -90,7 +93,7 @@ def record(
 
 def _take(
     listener: Listener,
-    tape: _Tape,
+    recording: _RecordingFile,
     delay_s: float,
     seconds: float,
     report: Callable[[float, int, float], None],
@@ -102,8 +105,8 @@ def _take(
     packets = reported = 0
     start_s = reported_s = asked_s = time.monotonic()
     with suppress(KeyboardInterrupt):
-        for block in live_blocks(listener, tape.write):
-            packets += sum(len(run.time_s) for run in block.runs)
+        for block in live_blocks(listener, recording.write):
+            packets += sum(len(capture.time_s) for capture in block.captures)
             now_s = time.monotonic()
             if now_s >= reported_s + REPORT_S:
                 report(now_s - start_s, packets, (packets - reported) / (now_s - reported_s))

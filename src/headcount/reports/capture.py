@@ -13,8 +13,7 @@ from headcount.wifi.capture import Block
 from headcount.wifi.selection import StreamSelector, of_file
 from headcount.wifi.sources import windows_of
 from headcount.wifi.survey import Survey
-from headcount.wifi.textures.features import FREQUENCIES, LEVELS, even_amplitude, images
-from headcount.wifi.textures.scalogram import band_hz
+from headcount.wifi.textures.features import FREQUENCIES, LEVELS, band_hz, even_amplitude, images
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
@@ -67,7 +66,7 @@ def _plot_rate(panel: Axes, blocks: Iterable[Block], found: Survey, window: Wind
     edges_s = np.linspace(0, found.last_s, int(min(found.last_s, MOST_BARS)) + 1)
     packets = np.zeros(len(edges_s) - 1)
     for block in blocks:
-        for capture in block.runs:
+        for capture in block.captures:
             packets += np.histogram(capture.time_s, edges_s)[0]
     panel.stairs(packets / np.diff(edges_s), edges_s, fill=True, color=BLUE)
     panel.axvspan(window.start_s, window.end_s, color=RED, alpha=0.45, linewidth=0)

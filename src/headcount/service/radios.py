@@ -71,7 +71,7 @@ class RadioSensor:
     def _reports(self, window: Window) -> list[Report]:
         model, details = self.setup.model, {}
         if self._teacher:
-            self._teacher.hear(window)
+            self._teacher.add_window(window)
             model, details = self._teacher.model, {"teaching": self._teacher.progress}
         if model is None:
             flag = Flag.LEARNING if window.usable else Flag.NO_SIGNAL

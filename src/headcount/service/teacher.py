@@ -9,8 +9,8 @@ from pathlib import Path
 from time import monotonic, time
 from typing import Any
 
-from headcount.combine import lessons
-from headcount.combine.lessons import Lesson
+from headcount.combine import pseudo_labels
+from headcount.combine.pseudo_labels import PseudoLabel
 from headcount.combine.spans import what_to_record
 from headcount.core.errors import HeadcountError
 from headcount.core.files import replacing
@@ -21,12 +21,12 @@ from headcount.methods import command_for
 from headcount.service.mqtt import slug
 from headcount.service.reports import Report
 from headcount.service.setup import Setup
-from headcount.wifi.learning.counter import clues_of
+from headcount.wifi.learning.counter import features_of
 from headcount.wifi.room import METHOD
 from headcount.wifi.windowing import WINDOW_S, Window
 
 MODELS = "[0-9]" * 6 + ".model"
-STUDY_EVERY_S, LEAST_GAIN, GOOD_ERROR = 60.0, 0.02, 0.25
+RETRAIN_EVERY_S, LEAST_GAIN, GOOD_ERROR = 60.0, 0.02, 0.25
 
 log = logging.getLogger(__name__)
 
@@ -45,16 +45,16 @@ class Teacher:
         }
         self._folder = database.with_name(f"{database.stem}-taught") / slug(pupil.name)
         self._stored, self._lock = self._folder / "lessons.npz", threading.Lock()
-        self._lessons = self._read_lessons()
+        self._pseudo_labels = self._read_pseudo_labels()
         self._card: dict[str, Any] = {}
-        self._studied_s = 0.0
+        self._retrained_s = 0.0
         taught = sorted(self._folder.glob(MODELS))
         self.model = load_model(taught[-1]) if taught else pupil.model
         self._error: float | None = self.model.card.get("later_mae") if self.model else None
 
     @property
     def progress(self) -> dict[str, Any]:
-        numbers = Counter(each.seen.count or 0 for each in self._lessons)
+        numbers = Counter(each.people.count or 0 for each in self._pseudo_labels)
         seconds = {count: number * WINDOW_S for count, number in sorted(numbers.items())}
         known = {count for count, _ in self.model.card["classes"]} if self.model else set()
         missing, error = what_to_record(seconds), self._error
@@ -70,35 +70,39 @@ class Teacher:
         if report.sensor in self._cameras:
             self._cameras[report.sensor].append(report)
 
-    def hear(self, window: Window) -> None:
+    def add_window(self, window: Window) -> None:
         if window.capture and window.usable and (seen := self._steady_count()):
-            clues = clues_of(METHOD.learner, window, window.rate_hz)
+            features = features_of(METHOD.learner, window, window.rate_hz)
             with self._lock:
                 if (
-                    not self._lessons
-                    or self._lessons[-1].clues.profile.shape == clues.profile.shape
+                    not self._pseudo_labels
+                    or self._pseudo_labels[-1].features.profile.shape == features.profile.shape
                 ):
-                    self._lessons = lessons.thinned([*self._lessons, Lesson(time(), seen, clues)])
+                    self._pseudo_labels = pseudo_labels.thinned(
+                        [*self._pseudo_labels, PseudoLabel(time(), seen, features)]
+                    )
                     self._card = {"rate_hz": window.rate_hz, "simulated": window.simulated}
                     self._card["shapes"] = [window.capture.csi.shape[1:]]
 
     def run(self, stop: threading.Event) -> None:
-        while not stop.wait(STUDY_EVERY_S):
-            self.study()
+        while not stop.wait(RETRAIN_EVERY_S):
+            self.retrain()
 
-    def study(self) -> None:
+    def retrain(self) -> None:
         with self._lock:
-            taken, card = self._lessons, self._card
-        if not card or taken[-1].time_s == self._studied_s:
+            taken, card = self._pseudo_labels, self._card
+        if not card or taken[-1].time_s == self._retrained_s:
             return
-        self._studied_s = taken[-1].time_s
+        self._retrained_s = taken[-1].time_s
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise HeadcountError(f"{self._folder} cannot be made: {error.strerror}.") from error
         with replacing(self._stored) as file:
-            file.write(lessons.to_bytes(taken))
-        if found := lessons.trial(taken, self.model, files=[], transmitters=[], **card):
+            file.write(pseudo_labels.to_bytes(taken))
+        if found := pseudo_labels.compare_candidate(
+            taken, self.model, files=[], transmitters=[], **card
+        ):
             self._error = found.current_error
             if found.current_error is None or found.error < found.current_error - LEAST_GAIN:
                 self._adopt(found.candidate, round(found.error, 3))
@@ -120,12 +124,16 @@ class Teacher:
             said += [report.people for report in reports[-during - 1 :]]
         counts = {None if each.flags else each.count for each in said}
         return (
-            said[-1] if len(counts) == 1 and counts <= {*range(lessons.MOST_PEOPLE + 1)} else None
+            said[-1]
+            if len(counts) == 1 and counts <= {*range(pseudo_labels.MOST_PEOPLE + 1)}
+            else None
         )
 
-    def _read_lessons(self) -> list[Lesson]:
+    def _read_pseudo_labels(self) -> list[PseudoLabel]:
         try:
-            return lessons.from_bytes(self._stored.read_bytes()) if self._stored.exists() else []
+            return (
+                pseudo_labels.from_bytes(self._stored.read_bytes()) if self._stored.exists() else []
+            )
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise HeadcountError(
                 f"{self._stored} is damaged. Delete it to teach afresh."

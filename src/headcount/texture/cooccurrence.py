@@ -1,4 +1,6 @@
-"""Grey-level co-occurrence matrices (GLCM), and Haralick's statistics of them."""
+"""Joined."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,6 +8,23 @@ from headcount.core.arrays import Bytes, Floats, Integers
 from headcount.core.compiled import compiled
 
 LANES = 4
+
+
+def to_grey(values: Floats, levels: int, *, black: float, white: float) -> Bytes:
+    """Equal steps from `black` to `white`, numbered from 0. Values beyond take the end levels."""
+    number: Any = values.dtype.type  # so that float32 stays float32
+    steps = _steps(
+        values.ravel(), number(black), number(levels / (white - black)), number(levels - 1)
+    )
+    return steps.reshape(values.shape)
+
+
+@compiled
+def _steps(values: Floats, black: float, steps_per_unit: float, top: float) -> Bytes:
+    grey = np.empty(len(values), np.uint8)
+    for index in range(len(values)):
+        grey[index] = np.int32(min(max((values[index] - black) * steps_per_unit, 0), top))
+    return grey
 
 
 def cooccurrence(grey: Bytes, levels: int, offset: tuple[int, int]) -> Floats:
@@ -45,3 +64,16 @@ def _histogram(values: Integers, bins: int) -> Integers:
     for value in values[LANES * whole :]:
         counts[0, value] += np.uint32(1)
     return counts.sum(axis=0)[:bins]
+
+
+def difference_statistics(cooccurrence: Floats) -> Floats:
+    """Contrast, angular second moment, entropy in base 10, and mean as a share of the levels.
+
+    The absolute differences at an offset are the diagonals of that offset's co-occurrence matrix.
+    """
+    first, second = np.nonzero(cooccurrence)
+    shares = np.bincount(np.abs(first - second), cooccurrence[first, second])
+    differences = np.flatnonzero(shares)
+    seen = shares[differences]
+    mean = seen @ differences / len(cooccurrence)
+    return np.array([seen @ differences**2, seen @ seen, -seen @ np.log10(seen), mean])

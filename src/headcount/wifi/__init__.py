@@ -6,9 +6,8 @@ from headcount.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from headcount.wifi.capture import Capture
-    from headcount.wifi.sources import windows
+    from headcount.wifi.sources import read, windows
     from headcount.wifi.textures.transformer import TextureFeatures
-    from headcount.wifi.whole import read
 
 __all__ = ["Capture", "TextureFeatures", "read", "windows"]
 
@@ -16,6 +15,6 @@ __getattr__, __dir__ = lazy_names(
     __name__,
     Capture="capture",
     TextureFeatures="textures.transformer",
-    read="whole",
+    read="sources",
     windows="sources",
 )

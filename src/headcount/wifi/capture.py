@@ -42,7 +42,7 @@ class Block(NamedTuple):
     The source's clock has reached `until_s`, if that is later than its last packet.
     """
 
-    runs: Sequence[Run]
+    captures: Sequence[Run]
     skipped: int = 0
     clock_resets: int = 0
     simulated: bool = False
@@ -50,10 +50,10 @@ class Block(NamedTuple):
 
     @property
     def end_s(self) -> float:
-        return float(max([self.until_s, *(run.time_s[-1] for run in self.runs)]))
+        return float(max([self.until_s, *(run.time_s[-1] for run in self.captures)]))
 
 
-def commonest(captures: Iterable[Capture]) -> Capture | None:
+def join_commonest_shape(captures: Iterable[Capture]) -> Capture | None:
     """The packets of the commonest shape, joined."""
     shapes: dict[tuple[int, ...], list[Capture]] = {}
     for capture in captures:
@@ -65,9 +65,9 @@ def commonest(captures: Iterable[Capture]) -> Capture | None:
     if len(parts) == 1:
         return parts[0]
     time_s = np.concatenate([part.time_s for part in parts])
-    return in_order_of_time(time_s, np.concatenate([part.csi for part in parts]))
+    return _in_order_of_time(time_s, np.concatenate([part.csi for part in parts]))
 
 
-def in_order_of_time(time_s: Floats, csi: Complexes) -> Capture:
+def _in_order_of_time(time_s: Floats, csi: Complexes) -> Capture:
     order = np.argsort(time_s, kind="stable") if (np.diff(time_s) < 0).any() else slice(None)
     return Capture(time_s[order], csi[order])

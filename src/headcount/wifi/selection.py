@@ -12,14 +12,14 @@ from headcount.core.errors import UsageError
 from headcount.core.model import Model
 from headcount.core.sources import InMemory
 from headcount.wifi.capture import UNKNOWN, Block, Capture, Run
-from headcount.wifi.formats import format_of, named, plain_address, stream
+from headcount.wifi.formats import canonical_address, checked_transmitter, format_of, stream
 
-MOST_TONES, MOST_FEEDS = 64, 1000
+MOST_SUBCARRIERS, MOST_STREAMS = 64, 1000
 
 log = logging.getLogger(__name__)
 
 
-class Feed(NamedTuple):
+class Stream(NamedTuple):
     transmitter: str
     subcarriers: int
 
@@ -39,8 +39,8 @@ class StreamSelector(NamedTuple):
         chosen = transmitter or model.card.get("transmitter")
         return cls(chosen, tuple(remembered or ()), shape.get("subcarriers"))
 
-    def best(self, heard: Counter[Feed]) -> Feed | None:
-        must = self.transmitter and plain_address(self.transmitter)
+    def best(self, heard: Counter[Stream]) -> Stream | None:
+        must = self.transmitter and canonical_address(self.transmitter)
         return max(
             (feed for feed in heard if feed.transmitter == (must or feed.transmitter)),
             key=lambda f: (f.transmitter in self.remembered, f[1] == self.subcarriers, heard[f]),
@@ -49,13 +49,13 @@ class StreamSelector(NamedTuple):
 
 
 def of_file(path: Path, selector: StreamSelector, *, warn: bool = True) -> Iterator[Block]:
-    heard: Counter[Feed] = Counter({Feed(UNKNOWN, 30): 0})
+    heard: Counter[Stream] = Counter({Stream(UNKNOWN, 30): 0})
     if format_of(path).name != "intel5300":  # which has only ever one feed
         heard.clear()
         for block in stream(path, warn=False):
             _hear(heard, block)
     if selector.transmitter:
-        named(selector.transmitter, Counter(feed.transmitter for feed in heard), path)
+        checked_transmitter(selector.transmitter, Counter(feed.transmitter for feed in heard), path)
     chosen = selector.best(heard)
     assert chosen is not None
     if warn and (others := heard.total() - heard[chosen]):
@@ -81,37 +81,37 @@ class LiveSelection:
     """Keeps, of a live radio's packets, those of the best stream that has been heard so far."""
 
     def __init__(self, selector: StreamSelector) -> None:
-        self._selector, self._heard = selector, Counter[Feed]()
+        self._selector, self._heard = selector, Counter[Stream]()
 
     def of(self, block: Block) -> Block:
         _hear(self._heard, block)
         return _only(block, self._selector.best(self._heard))
 
 
-def _hear(heard: Counter[Feed], block: Block) -> None:
-    for run in block.runs:
+def _hear(heard: Counter[Stream], block: Block) -> None:
+    for run in block.captures:
         heard[_feed(run)] += len(run.time_s)
-    if len(heard) > MOST_FEEDS:  # phones that pass by make up addresses without end
-        for feed, _ in heard.most_common()[MOST_FEEDS // 2 :]:
+    if len(heard) > MOST_STREAMS:  # phones that pass by make up addresses without end
+        for feed, _ in heard.most_common()[MOST_STREAMS // 2 :]:
             del heard[feed]
 
 
 def _places(run: Run) -> np.ndarray | None:
     """Neighbouring subcarriers say nearly the same, so a wide channel is thinned."""
-    return None if run.tones is None else run.tones[:: -(-len(run.tones) // MOST_TONES)]
+    return None if run.tones is None else run.tones[:: -(-len(run.tones) // MOST_SUBCARRIERS)]
 
 
-def _feed(run: Run) -> Feed:
+def _feed(run: Run) -> Stream:
     places = _places(run)
-    return Feed(run.transmitter, run.csi.shape[3] if places is None else len(places))
+    return Stream(run.transmitter, run.csi.shape[3] if places is None else len(places))
 
 
-def _only(block: Block, chosen: Feed | None) -> Block:
-    runs = [
+def _only(block: Block, chosen: Stream | None) -> Block:
+    captures = [
         run
         if run.tones is None
         else Run(run.time_s, np.ascontiguousarray(run.csi[..., _places(run)]), run.transmitter)
-        for run in block.runs
+        for run in block.captures
         if _feed(run) == chosen
     ]
-    return block._replace(runs=runs, until_s=block.end_s)
+    return block._replace(captures=captures, until_s=block.end_s)

@@ -1,20 +1,61 @@
-"""Files, live radios and captures in memory, as the same windows."""
+"""Joined."""
 
+import logging
 import math
 import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 from headcount.core.errors import UsageError
 from headcount.core.files import PathLike
 from headcount.core.sources import Address, InMemory, Source, as_input, now_text
-from headcount.wifi.capture import Block, Capture
+from headcount.wifi.capture import Block, Capture, join_commonest_shape
+from headcount.wifi.formats import checked_transmitter, stream
 from headcount.wifi.selection import LiveSelection, StreamSelector, of_recording
 from headcount.wifi.windowing import WINDOW_S, Window, WindowCutter
 
+READ_LIMIT_MB = 1024
+READ_CHUNK_BYTES = 2**26
+"""Most files are one chunk, so their values are never copied."""
+
+
 # No radio sends often enough to fill a shorter window or hop.
 SHORTEST_S = 0.01
+
+log = logging.getLogger(__name__)
+
+
+def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
+    """Reads a whole capture file, and returns one transmitter's packets of the commonest shape.
+
+    Args:
+        path: The file, in any format that Headcount reads, of up to 1 GB.
+        transmitter: The MAC address whose packets to take. By default it is the commonest.
+
+    Example:
+        >>> capture = headcount.wifi.read("day.dat")
+        >>> abs(capture.csi[:, 0, 0]).shape[1]
+        30
+    """
+    captures: dict[str, list[Capture]] = defaultdict(list)
+    heard: Counter[str] = Counter()
+    for block in stream(Path(path), limit_mb=READ_LIMIT_MB, chunk_bytes=READ_CHUNK_BYTES):
+        for run in block.captures:
+            captures[run.transmitter].append(Capture(run.time_s, run.csi))
+            heard[run.transmitter] += len(run.time_s)
+    chosen = (
+        heard.most_common(1)[0][0]
+        if transmitter is None
+        else checked_transmitter(transmitter, heard, path)
+    )
+    capture = join_commonest_shape(captures[chosen])
+    assert capture is not None
+    if others := heard.total() - len(capture.time_s):
+        log.warning("%s: left out %d packet(s) of another shape or transmitter.", path, others)
+    return capture
 
 
 class LiveWindows:

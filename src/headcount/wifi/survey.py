@@ -1,4 +1,4 @@
-"""What a capture holds, from one pass in bounded memory."""
+"""Joined."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from headcount.wifi.capture import Block
-from headcount.wifi.selection import MOST_FEEDS
+from headcount.wifi.selection import MOST_STREAMS
 
 GAP_S = 1.0
+
+GOOD_RATE_HZ, SEATED_RATE_HZ, GOOD_S = 20, 150, 60
+NOTABLE_SHARE = 0.02
 
 
 @dataclass
@@ -44,12 +47,49 @@ def survey(blocks: Iterable[Block]) -> Survey:
         found.clock_resets += block.clock_resets
         found.simulated |= block.simulated
         found.last_s = max(found.last_s, block.end_s)
-        for run in block.runs:
-            found.shapes[run.csi.shape[1:]] += len(run.time_s)
-            listed = run.transmitter in found.transmitters or len(found.transmitters) < MOST_FEEDS
-            found.transmitters[run.transmitter if listed else "others"] += len(run.time_s)
-        time_s = np.sort(np.concatenate([[heard_s], *(run.time_s for run in block.runs)]))
+        for capture in block.captures:
+            found.shapes[capture.csi.shape[1:]] += len(capture.time_s)
+            listed = (
+                capture.transmitter in found.transmitters or len(found.transmitters) < MOST_STREAMS
+            )
+            found.transmitters[capture.transmitter if listed else "others"] += len(capture.time_s)
+        time_s = np.sort(
+            np.concatenate([[heard_s], *(capture.time_s for capture in block.captures)])
+        )
         steps_s, heard_s = np.diff(time_s), time_s[-1]
         found.gaps += int((steps_s > GAP_S).sum())
         found.gaps_s += float(steps_s[steps_s > GAP_S].sum())
     return found
+
+
+def advice(everything: Survey, used: Survey) -> list[str]:
+    """`used` is of the packets that a counter would get."""
+    if used.rate_hz is None:
+        return ["It has no running clock, or only one packet, so it cannot be counted."]
+    [(sender, packets)] = used.transmitters.most_common(1)
+    faults = {
+        f"Only {used.rate_hz:.0f} packets/s can be used. Send {GOOD_RATE_HZ} or more.": (
+            used.rate_hz < GOOD_RATE_HZ
+        ),
+        f"It lasts {used.last_s:.1f} s. A count takes 4 s, and training {GOOD_S} s for each.": (
+            used.last_s < GOOD_S
+        ),
+        f"{used.gaps_s:.0f} s lie in gaps of over {GAP_S:g} s. Turn power saving off.": (
+            used.gaps_s > NOTABLE_SHARE * used.last_s
+        ),
+        f"Counting uses the {packets} packets of {sender}. Choose another with --transmitter.": (
+            len(everything.transmitters) > 1
+        ),
+        "Its packets change shape. Fix the sender's channel width and its rate (MCS).": (
+            len(used.shapes) > 1 or packets < everything.transmitters[sender]
+        ),
+        "Many records are damaged. On a serial port, raise the baud rate or send less.": (
+            everything.skipped > NOTABLE_SHARE * everything.packets
+        ),
+        "Its clock steps back. Check the radio's power, or split the file.": everything.clock_resets
+        > 0,
+    }
+    seated = (
+        "" if used.rate_hz >= SEATED_RATE_HZ else f" wifi-seated wants {SEATED_RATE_HZ} packets/s."
+    )
+    return [fault for fault, holds in faults.items() if holds] or [f"Fit for counting.{seated}"]

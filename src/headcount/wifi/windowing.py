@@ -9,7 +9,7 @@ import numpy as np
 
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
-from headcount.wifi.capture import Block, Capture, commonest
+from headcount.wifi.capture import Block, Capture, join_commonest_shape
 
 # The length of window that the counting methods take, as in the TF-LPMCC paper.
 WINDOW_S = 4.0
@@ -91,7 +91,7 @@ class WindowCutter:
 
     def add(self, block: Block) -> Iterator[tuple[int, Window]]:
         """Yields the windows that this block completes, each after the index of its span."""
-        self._held += block.runs
+        self._held += block.captures
         self._now_s = max(self._now_s, block.end_s)
         self._simulated |= block.simulated
         yield from self._finished(self._now_s)
@@ -124,7 +124,7 @@ class WindowCutter:
         for span in range(len(self._spans)):
             while (start_s := self._next_start_s(span)) + length_s < by_s:
                 inside = (_between(each, start_s, start_s + length_s) for each in self._held)
-                capture = commonest(map(_heard, inside))
+                capture = join_commonest_shape(map(_heard, inside))
                 yield span, Window(start_s, capture, self._simulated, length_s, name)
                 self._made[span] += 1
 

@@ -42,14 +42,14 @@ FORMATS = [
 ]
 
 
-def plain_address(typed: str) -> str:
+def canonical_address(typed: str) -> str:
     """A transmitter's address as readers give it, however it was typed."""
     digits = re.sub(r"[\s:.-]", "", typed.lower())
     return bytes.fromhex(digits).hex(":") if re.fullmatch("[0-9a-f]{12}", digits) else typed.lower()
 
 
-def named(transmitter: str, heard: Counter[str], source: object) -> str:
-    if (address := plain_address(transmitter)) not in heard:
+def checked_transmitter(transmitter: str, heard: Counter[str], source: object) -> str:
+    if (address := canonical_address(transmitter)) not in heard:
         others = ", ".join(name for name, _ in heard.most_common(8))
         raise HeadcountError(f"{source} has no packet from {address}. Choose one of: {others}.")
     return address
@@ -88,7 +88,7 @@ def stream(
     for block in _blocks(path, limit_mb, chunk_bytes or CHUNK_BYTES):
         skipped += block.skipped
         clock_resets += block.clock_resets
-        any_packets |= bool(block.runs)
+        any_packets |= bool(block.captures)
         yield block
     if not any_packets:
         cause = "is cut short or damaged" if skipped else "has no CSI in it"
@@ -117,7 +117,7 @@ def _blocks(path: Path, limit_mb: float, chunk_bytes: int) -> Iterator[Block]:
                 block = parser.finish(chunk)
                 yield block._replace(skipped=block.skipped or int(cut))
                 return
-            yield parser.feed(chunk, whole=False)
+            yield parser.feed(chunk, complete=False)
 
 
 def _filled(take: Callable[[int], bytes], missing: int) -> tuple[bytes, bool]:
@@ -136,5 +136,5 @@ def started_s(path: Path) -> float | None:
     """The Unix time of a capture's start. Only a pcap file has one."""
     if not (head := head_of(path)).startswith((*pcap.MAGICS, pcap.NG_MAGIC)):
         return None
-    ticks_us = pcap.Reader().datagrams(head, whole=True).ticks_us
+    ticks_us = pcap.Reader().datagrams(head, complete=True).ticks_us
     return float(ticks_us[0] / 1e6) if len(ticks_us) else None

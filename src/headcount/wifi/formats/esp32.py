@@ -10,9 +10,8 @@ import numpy as np
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
-from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import BaseParser, address_text, alike, rows_at
-from headcount.wifi.formats.tones import data_tones
+from headcount.wifi.formats.ofdm import data_subcarriers
+from headcount.wifi.formats.records import BaseParser, Clock, address_text, group_rows, rows_at
 
 MARK = b"CSI_DATA"
 SILENCE = b"HEADCOUNT_SILENCE_S,%.6f\n"
@@ -44,9 +43,9 @@ class Parser(BaseParser):
     def __init__(self) -> None:
         self._clock, self._rest = Clock(), b""
 
-    def feed(self, data: bytes, *, whole: bool) -> Block:
+    def feed(self, data: bytes, *, complete: bool) -> Block:
         text = self._rest + _ascii(data)
-        used = len(text) if whole else max(text.rfind(b"\n") + 1, text.rfind(MARK))
+        used = len(text) if complete else max(text.rfind(b"\n") + 1, text.rfind(MARK))
         used = used if len(text) - used < LONGEST_LINE else len(text) - len(MARK)
         text, self._rest = text[:used], text[used:]
         first, *others = _SILENCES.split(text) if b"H" in text else [text]
@@ -54,8 +53,8 @@ class Parser(BaseParser):
         for seconds, part in zip(others[::2], others[1::2], strict=True):
             self._clock.least_step_s += float(seconds)
             blocks.append(self._block(part))
-        runs = [run for block in blocks for run in block.runs]
-        return Block(runs, sum(b.skipped for b in blocks), sum(b.clock_resets for b in blocks))
+        captures = [run for block in blocks for run in block.captures]
+        return Block(captures, sum(b.skipped for b in blocks), sum(b.clock_resets for b in blocks))
 
     def _block(self, text: bytes) -> Block:
         if b"[" not in text:
@@ -64,16 +63,16 @@ class Parser(BaseParser):
         if len(lines) == 0:
             return Block([], skipped)
         layouts, senders, ticks, starts, lengths = lines.T
-        (time_s, resets), runs = self._clock.advance(ticks), []
-        for (layout, sender, length), rows in alike(layouts, senders, lengths):
+        (time_s, resets), captures = self._clock.advance(ticks), []
+        for (layout, sender, length), rows in group_rows(layouts, senders, lengths):
             stored = rows_at(values, starts[rows], length)
             if (layout, length) == (C_SERIES, 106) and np.isin(stored[:, 1::2] >> 4, (0, -1)).all():
                 stored = (stored[:, :104:2] & 255 | stored[:, 1:104:2] << 8) << 4 >> 4  # 12 bits
-            runs += runs_of(time_s[rows], stored, address_text(sender), layout)
-        return Block(runs, skipped, resets)
+            captures += captures_of(time_s[rows], stored, address_text(sender), layout)
+        return Block(captures, skipped, resets)
 
 
-def runs_of(time_s: Floats, stored: Integers, sender: str, layout: int = ESP_CSI) -> list[Run]:
+def captures_of(time_s: Floats, stored: Integers, sender: str, layout: int = ESP_CSI) -> list[Run]:
     """From the chip's own buffers, a row for each packet, with the imaginary parts first."""
     csi: Complexes = np.empty((len(stored), 1, 1, stored.shape[1] // 2), np.complex64)
     csi.real[:, 0, 0], csi.imag[:, 0, 0], bins = stored[:, 1::2], stored[:, ::2], csi.shape[3]
@@ -81,17 +80,19 @@ def runs_of(time_s: Floats, stored: Integers, sender: str, layout: int = ESP_CSI
         bins = bins // 2 if bins in (114, 234) else bins  # the second half is the other stream
         places = np.arange(2, bins)
         if bins in CENTRED_HIGHEST:
-            places = data_tones(CENTRED_HIGHEST[bins], he=bins > 128) + bins // 2
+            places = data_subcarriers(CENTRED_HIGHEST[bins], he=bins > 128) + bins // 2
         return [Run(time_s, csi, sender, places[places >= 2])]
     if layout == RADAR or bins < 64:
         return [Run(time_s, csi, sender, np.arange(2, bins))]
     # Every packet starts with the legacy field. Where its zeros fall tells the order.
     centred = np.abs(stored[:, 58:72]).sum(axis=1) > np.abs(stored[:, np.r_[4:10, 120:128]]).sum(1)
-    runs = []
-    for (shifted,), rows in alike(centred):
-        tones = (data_tones(26) + 32 * shifted) % 64
-        runs.append(Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, tones))
-    return runs
+    captures = []
+    for (shifted,), rows in group_rows(centred):
+        subcarriers = (data_subcarriers(26) + 32 * shifted) % 64
+        captures.append(
+            Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, subcarriers)
+        )
+    return captures
 
 
 def _ascii(data: bytes) -> bytes:
@@ -116,7 +117,7 @@ def _is_mark(text: Bytes, at: int, mark: Bytes) -> bool:
 
 
 @compiled
-def _whole_number(text: Bytes, at: int, end: int) -> int:
+def _integer(text: Bytes, at: int, end: int) -> int:
     """Modulo 2³², or -1 if it is not one."""
     negative = at < end and text[at] == 45
     value: Any = 0
@@ -183,13 +184,13 @@ def _parse(text: Bytes, layouts: Integers, mark: Bytes) -> tuple[Integers, Integ
         for layout, address, clock, length in layouts:
             if layout == columns and at < len(text) and text[at] == 91:
                 sender = _address(text, starts[address], starts[address + 1] - 1)
-                tick = _whole_number(text, starts[clock], starts[clock + 1] - 1)
-                stated = _whole_number(text, starts[length], starts[length + 1] - 1)
+                tick = _integer(text, starts[clock], starts[clock + 1] - 1)
+                stated = _integer(text, starts[length], starts[length + 1] - 1)
                 at, count, reach = _array(text, at + 1, values, used)
                 # A board may print its legacy field alone, and state the length of all three.
                 fits = count == stated or (layout == TOOL and count == 128 and stated > 128)
-                sound = fits and count >= 48 and count % 2 == 0 and min(sender, tick) >= 0
-                if sound and reach < (128 if layout == TOOL else 2**15) and found < len(lines):
+                valid = fits and count >= 48 and count % 2 == 0 and min(sender, tick) >= 0
+                if valid and reach < (128 if layout == TOOL else 2**15) and found < len(lines):
                     lines[found] = layout, sender, tick, used, count
                     found, used, skipped = found + 1, used + count, skipped - 1
     return lines[:found], values[:used], skipped

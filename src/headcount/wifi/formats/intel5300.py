@@ -11,9 +11,14 @@ import numpy as np
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
-from headcount.wifi.formats.bits import signed_pairs
-from headcount.wifi.formats.clock import PERIOD_US, Clock
-from headcount.wifi.formats.records import BaseParser, alike, rows_at
+from headcount.wifi.formats.records import (
+    PERIOD_US,
+    BaseParser,
+    Clock,
+    group_rows,
+    rows_at,
+    signed_pairs,
+)
 
 SUBCARRIERS = 30
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
@@ -65,20 +70,20 @@ class Parser(BaseParser):
     def __init__(self) -> None:
         self._clock, self._rest, self._lost = Clock(), b"", False
 
-    def feed(self, data: bytes, *, whole: bool) -> Block:
+    def feed(self, data: bytes, *, complete: bool) -> Block:
         raw = np.frombuffer(self._rest + data, np.uint8)
-        stop = len(raw) if whole else len(raw) - LOOKAHEAD_BYTES
+        stop = len(raw) if complete else len(raw) - LOOKAHEAD_BYTES
         starts, used, skipped, self._lost = _find_records(raw, stop, self._lost)
         self._rest = raw[used:].tobytes()
         if len(starts) == 0:
             return Block([], skipped)
         headers = rows_at(raw, starts, HEADER_BYTES).view(HEADER)[:, 0]
         time_s, resets = self._clock.advance(headers["ticks_us"])
-        runs = [
+        captures = [
             Run(time_s[rows], _values(raw, starts[rows], rx, tx))
-            for (rx, tx), rows in alike(headers["rx"], headers["tx"])
+            for (rx, tx), rows in group_rows(headers["rx"], headers["tx"])
         ]
-        return Block(runs, skipped, resets, bool((headers["unused"] == SIMULATED_MARK).all()))
+        return Block(captures, skipped, resets, bool((headers["unused"] == SIMULATED_MARK).all()))
 
 
 def _values(data: Bytes, starts: Integers, rx: int, tx: int) -> Complexes:

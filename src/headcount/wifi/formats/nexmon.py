@@ -8,10 +8,17 @@ from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Run
 from headcount.wifi.formats import pcap
-from headcount.wifi.formats.bits import widen_shorts
-from headcount.wifi.formats.clock import Clock
-from headcount.wifi.formats.records import BaseParser, address_text, alike, number, numbers, rows_at
-from headcount.wifi.formats.tones import data_tones
+from headcount.wifi.formats.ofdm import data_subcarriers
+from headcount.wifi.formats.records import (
+    BaseParser,
+    Clock,
+    address_text,
+    group_rows,
+    rows_at,
+    uint_at,
+    uints_at,
+    widen_shorts,
+)
 
 MAGIC, HEADER_BYTES = b"\x11\x11", 18
 HIGHEST = {64: 26, 128: 58, 256: 122}
@@ -20,7 +27,7 @@ INTEGERS, BCM4358, BCM4366 = (0, 0), (9, 5), (12, 6)
 CHIPS = {1: INTEGERS, 0x65: INTEGERS, 0xA6DC: INTEGERS}
 CHIPS |= {3: BCM4358, 0xDEAD: BCM4358, 0x6A: BCM4366, 0xE834: BCM4366}
 SCALED_BITS, MOST_LINKS, FILLED_SHARE = 10, 16, 0.1
-SAMPLED_TONES = np.array([9, 13, 17, 21, 41, 45])
+SAMPLED_SUBCARRIERS = np.array([9, 13, 17, 21, 41, 45])
 CACHED_VALUES = 2**15
 
 
@@ -39,18 +46,18 @@ class Parser(BaseParser):
         self._reader, self._clock = pcap.Reader(), Clock(2**62)
         self._waiting: list[tuple[bytes, float]] = []
 
-    def feed(self, data: bytes, *, whole: bool) -> Block:
-        return self._block(self._reader.datagrams(data, whole=whole), final=False)
+    def feed(self, data: bytes, *, complete: bool) -> Block:
+        return self._block(self._reader.datagrams(data, complete=complete), final=False)
 
     def finish(self, data: bytes = b"") -> Block:
-        return self._block(self._reader.datagrams(data, whole=True), final=True)
+        return self._block(self._reader.datagrams(data, complete=True), final=True)
 
     def _block(self, found: pcap.Datagrams, *, final: bool) -> Block:
         raw, starts, sizes, ticks_us, skipped = found
-        ours, bins = numbers(raw, starts, 2) == 0x1111, (sizes - HEADER_BYTES) // 256 * 64
-        sound = ours & ((bins == 64) | (bins == 128) | (bins == 256))
-        starts, bins, skipped = starts[sound], bins[sound], skipped + int((ours & ~sound).sum())
-        time_s, resets = self._clock.advance(ticks_us[sound]) if len(starts) else (np.empty(0), 0)
+        ours, bins = uints_at(raw, starts, 2) == 0x1111, (sizes - HEADER_BYTES) // 256 * 64
+        valid = ours & ((bins == 64) | (bins == 128) | (bins == 256))
+        starts, bins, skipped = starts[valid], bins[valid], skipped + int((ours & ~valid).sum())
+        time_s, resets = self._clock.advance(ticks_us[valid]) if len(starts) else (np.empty(0), 0)
         for payload, waiting_s in self._waiting:
             starts, bins = np.r_[len(raw), starts], np.r_[len(payload) // 256 * 64, bins]
             raw, time_s = np.append(raw, np.frombuffer(payload, np.uint8)), np.r_[waiting_s, time_s]
@@ -63,27 +70,31 @@ class Parser(BaseParser):
                 payload = raw[starts[row] :][: HEADER_BYTES + 4 * bins[row]].tobytes()
                 self._waiting.append((payload, time_s[row]))
             firsts, links = firsts[:-1], links[:-1]
-        at, runs = starts[firsts], list[Run]()
-        kinds = numbers(raw, at + 4, 6, 1), numbers(raw, at + 16, 2)
-        for (rx, tx, size, sender, chip), rows in alike(*links.T, bins[firsts], *kinds):
+        at, captures = starts[firsts], list[Run]()
+        kinds = uints_at(raw, at + 4, 6, 1), uints_at(raw, at + 16, 2)
+        for (rx, tx, size, sender, chip), rows in group_rows(*links.T, bins[firsts], *kinds):
             if rx == 0:
                 skipped += len(rows)
                 continue
             records = places[(firsts[rows, None] + np.arange(rx * tx)).ravel()]
             values, parts = _values(raw, starts[records] + HEADER_BYTES, size, chip)
             csi, parts = values.reshape(-1, rx, tx, size), parts[:: rx * tx]
-            runs += _runs(time_s[firsts[rows]], csi, parts, address_text(sender))
-        return Block(runs, skipped, resets, until_s=time_s[-len(self._waiting) or -1])
+            captures += _captures(time_s[firsts[rows]], csi, parts, address_text(sender))
+        return Block(captures, skipped, resets, until_s=time_s[-len(self._waiting) or -1])
 
 
-def _runs(time_s: Floats, csi: Complexes, parts: Integers, sender: str) -> Iterator[Run]:
+def _captures(time_s: Floats, csi: Complexes, parts: Integers, sender: str) -> Iterator[Run]:
     """A narrow frame, such as a beacon, fills only part of a wide channel. The rest is noise."""
     bins = csi.shape[3]
-    for (part,), rows in alike(parts):
-        tones = (
-            data_tones(26) + 64 * part + 32 - bins // 2 if part >= 0 else data_tones(HIGHEST[bins])
+    for (part,), rows in group_rows(parts):
+        subcarriers = (
+            data_subcarriers(26) + 64 * part + 32 - bins // 2
+            if part >= 0
+            else data_subcarriers(HIGHEST[bins])
         )
-        yield Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, tones % bins)
+        yield Run(
+            time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, subcarriers % bins
+        )
 
 
 def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> tuple[Complexes, Integers]:
@@ -112,8 +123,8 @@ def _filled_parts(csi: Complexes) -> Integers:
         least, most = np.float32(np.inf), np.float32(0)
         for part in range(len(powers)):
             power, first = np.float32(0), 64 * part
-            for index in range(len(SAMPLED_TONES)):
-                value = csi[packet, np.uint64((first + SAMPLED_TONES[index]) ^ bins // 2)]
+            for index in range(len(SAMPLED_SUBCARRIERS)):
+                value = csi[packet, np.uint64((first + SAMPLED_SUBCARRIERS[index]) ^ bins // 2)]
                 power += value.real * value.real + value.imag * value.imag
             powers[part], least, most = power, min(least, power), max(most, power)
         if least < FILLED_SHARE**2 * most:
@@ -129,12 +140,12 @@ def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, I
     firsts, links = np.empty(len(starts), np.int64), np.zeros((len(starts), 2), np.int64)
     order, codes, packets, first = np.arange(len(starts)), np.empty(MOST_LINKS, np.int64), 0, 0
     while first < len(starts):
-        frame, end = number(data, starts[first] + 4, 8, 0), first
+        frame, end = uint_at(data, starts[first] + 4, 8, 0), first
         cores = streams = np.int64(0)
         while end < min(len(starts), first + MOST_LINKS) and bins[end] == bins[first]:
             code = np.int64(data[starts[end] + 12] | data[starts[end] + 13]) & 63
             code = (code & 7) * 8 + (code >> 3)
-            if number(data, starts[end] + 4, 8, 0) != frame or code in codes[: end - first]:
+            if uint_at(data, starts[end] + 4, 8, 0) != frame or code in codes[: end - first]:
                 break
             cores, streams = cores | 1 << (code >> 3), streams | 1 << (code & 7)
             codes[end - first], end = code, end + 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from headcount.core.arrays import Bytes, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.formats.records import Framer, number, numbers, walk
+from headcount.wifi.formats.records import Framer, scan_records, uint_at, uints_at
 
 # Whether it is big-endian, and its ticks to a microsecond.
 MAGICS = {
@@ -48,11 +48,11 @@ class Reader:
         self._links: list[tuple[int, float]] = []
         self._big, self._is_ng = 0, False
 
-    def datagrams(self, chunk: bytes, *, whole: bool) -> Datagrams:
+    def datagrams(self, chunk: bytes, *, complete: bool) -> Datagrams:
         first = 0
         if self._framer is None:
             self._framer, first = self._begin(chunk[:HEADER_BYTES].ljust(HEADER_BYTES, b"\0"))
-        data, starts, skipped = self._framer.records(memoryview(chunk)[first:], whole=whole)
+        data, starts, skipped = self._framer.records(memoryview(chunk)[first:], complete=complete)
         frames = self._ng_frames(data, starts) if self._is_ng else self._frames(data, starts)
         begins, sizes, links, ticks_us = frames
         begins, sizes = _udp_payloads(data, begins, sizes, links)
@@ -71,13 +71,13 @@ class Reader:
 
     def _frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
         [(link, per_us)] = self._links
-        seconds, parts, sizes = (numbers(data, starts + at, 4, self._big) for at in (0, 4, 8))
+        seconds, parts, sizes = (uints_at(data, starts + at, 4, self._big) for at in (0, 4, 8))
         ticks_us = seconds * 10**6 + parts // int(per_us)
         return starts + 16, sizes, np.full(len(starts), link), ticks_us
 
     def _ng_frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
         kinds, lengths, interfaces, high, low, sizes = (
-            numbers(data, starts + at, 4, self._big) for at in range(0, 24, 4)
+            uints_at(data, starts + at, 4, self._big) for at in range(0, 24, 4)
         )
         links, per_us = np.full(len(starts), -1), np.ones(len(starts))
         changes = np.flatnonzero((kinds == SECTION) | (kinds == INTERFACE)).tolist()
@@ -107,30 +107,30 @@ class Reader:
 def _record_size(data: Bytes, at: int, big: int) -> int:
     if at + 16 > len(data):
         return 0
-    kept, sent = number(data, at + 8, 4, big), number(data, at + 12, 4, big)
-    likely = 20 <= kept <= sent < LONGEST_FRAME and number(data, at + 4, 4, big) < 10**9
+    kept, sent = uint_at(data, at + 8, 4, big), uint_at(data, at + 12, 4, big)
+    likely = 20 <= kept <= sent < LONGEST_FRAME and uint_at(data, at + 4, 4, big) < 10**9
     # Values can look like a header by chance, but seldom with two equal lengths.
     return 16 + kept if likely and kept == sent else 0
 
 
 @compiled
 def _find_records(data: Bytes, big: int) -> Integers:
-    return walk(data, _record_size, big)
+    return scan_records(data, _record_size, big)
 
 
 @compiled
 def _block_size(data: Bytes, at: int, big: int) -> int:
     if at + 12 > len(data):
         return 0
-    kind, size = number(data, at, 4, big), number(data, at + 4, 4, big)
+    kind, size = uint_at(data, at, 4, big), uint_at(data, at + 4, 4, big)
     if not (0 < kind < 16 or kind == SECTION) or size % 4 or not 12 <= size < LONGEST_FRAME:
         return 0
-    return size if at + size > len(data) or number(data, at + size - 4, 4, big) == size else 0
+    return size if at + size > len(data) or uint_at(data, at + size - 4, 4, big) == size else 0
 
 
 @compiled
 def _find_blocks(data: Bytes, big: int) -> Integers:
-    return walk(data, _block_size, big)
+    return scan_records(data, _block_size, big)
 
 
 @compiled
@@ -145,14 +145,14 @@ def _udp_payloads(
             continue
         if link in (ETHERNET, COOKED, COOKED_2):
             kind_at = 12 if link == ETHERNET else 14 if link == COOKED else 0
-            kind, at = number(data, at + kind_at, 2, 1), at + (kind_at + 2 if kind_at else 20)
+            kind, at = uint_at(data, at + kind_at, 2, 1), at + (kind_at + 2 if kind_at else 20)
         at += 4 * (link == 0)  # loopback on the BSDs
         while kind in (0x8100, 0x88A8, 0x9100) and at + 4 <= end:  # VLAN tags
-            kind, at = number(data, at + 2, 2, 1), at + 4
+            kind, at = uint_at(data, at + 2, 2, 1), at + 4
         if kind == 0x800 and at + 20 <= end and data[at] >> 4 == 4 and data[at + 9] == 17:
-            is_first_fragment = number(data, at + 6, 2, 1) & 0x1FFF == 0
+            is_first_fragment = uint_at(data, at + 6, 2, 1) & 0x1FFF == 0
             at += 4 * (data[at] & 15)
             if is_first_fragment and at + 8 <= end:
-                size = number(data, at + 4, 2, 1)
+                size = uint_at(data, at + 4, 2, 1)
                 starts[index], found[index] = at + 8, max(size - 8, 0) if at + size <= end else -1
     return starts, found

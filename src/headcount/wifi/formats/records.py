@@ -1,4 +1,4 @@
-"""What the readers share: finding whole records among damage, and sorting them into runs."""
+"""Joined."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from headcount.core.arrays import Booleans, Bytes, Integers
+from headcount.core.arrays import Booleans, Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import UNKNOWN, Block
 
@@ -16,19 +16,22 @@ LOOKAHEAD_BYTES = 2**17 + 2**12
 """The longest record and a little of the next: enough to tell whether a record is whole."""
 PADDING_BYTES = 16
 
+PERIOD_US = 2**32
+USUAL_STEP_US, LONGEST_WRAP_US = 10**6, 60 * 10**6
+
 
 class BaseParser(ABC):
     @abstractmethod
-    def feed(self, data: bytes, *, whole: bool) -> Block:
+    def feed(self, data: bytes, *, complete: bool) -> Block:
         """Takes a source's next bytes. `whole` says that no record runs on past them."""
 
     def finish(self, data: bytes = b"") -> Block:
         """Takes a source's last bytes, and also gives what was held back."""
-        return self.feed(data, whole=True)
+        return self.feed(data, complete=True)
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def walk(data: Bytes, size_at: Callable[[Bytes, int, int], int], setting: int) -> Integers:
+def scan_records(data: Bytes, size_at: Callable[[Bytes, int, int], int], setting: int) -> Integers:
     """The start and end of each likely record. `size_at` gives 0 where none can begin."""
     found, records, at = np.empty((len(data) // 12 + 1, 2), np.int64), 0, 0
     size = size_at(data, 0, setting)
@@ -45,7 +48,7 @@ def walk(data: Bytes, size_at: Callable[[Bytes, int, int], int], setting: int) -
 
 
 @compiled
-def number(data: Bytes, at: int, size: int, big_endian: int) -> int:
+def uint_at(data: Bytes, at: int, size: int, big_endian: int) -> int:
     value: Any = 0
     for index in range(size):
         value = value << 8 | np.int64(data[at + (index if big_endian else size - 1 - index)])
@@ -64,28 +67,28 @@ class Framer:
     def __init__(self, find: Callable[[Bytes], Integers]) -> None:
         self._find, self._rest, self._lost = find, b"", False
 
-    def records(self, chunk: bytes | memoryview, *, whole: bool) -> Records:
+    def records(self, chunk: bytes | memoryview, *, complete: bool) -> Records:
         data = np.frombuffer(self._rest + chunk if self._rest else chunk, np.uint8)
         starts, ends = self._find(data).T
         nexts = np.append(starts[1:], len(data))[: len(starts)]
-        sound = ends <= nexts
+        valid = ends <= nexts
         for index in np.flatnonzero(ends < nexts):  # zero padding may have begun inside it
-            sound[index] = data[ends[index] - PADDING_BYTES : ends[index] + 1].any()
+            valid[index] = data[ends[index] - PADDING_BYTES : ends[index] + 1].any()
         used = len(data)
-        if not whole:
+        if not complete:
             # The last record waits to be judged by what follows it.
             unsure = (ends > len(data) - LOOKAHEAD_BYTES) & (ends != nexts)
             unsure[-1:] = ends[-1:] > len(data) - LOOKAHEAD_BYTES
             used = int(starts[unsure.argmax()]) if unsure.any() else len(data) - LOOKAHEAD_BYTES
             used = max(used, 0)
-        sound &= starts < used
-        damaged = np.append(starts[sound], used) > np.append(0, ends[sound])
+        valid &= starts < used
+        damaged = np.append(starts[valid], used) > np.append(0, ends[valid])
         skipped = int(damaged.sum()) - bool(self._lost and damaged[0])
         self._rest, self._lost = data[used:].tobytes(), bool(damaged[-1]) if used else self._lost
-        return Records(data, starts[sound], skipped)
+        return Records(data, starts[valid], skipped)
 
 
-def alike(*columns: Integers | Booleans) -> Iterator[tuple[list[int], Integers]]:
+def group_rows(*columns: Integers | Booleans) -> Iterator[tuple[list[int], Integers]]:
     """Each different row of the columns, with the indices at which it stands."""
     keys = np.column_stack(columns)
     if len(keys) and (keys == keys[0]).all():
@@ -97,12 +100,12 @@ def alike(*columns: Integers | Booleans) -> Iterator[tuple[list[int], Integers]]
 
 
 @compiled
-def numbers(data: Bytes, starts: Integers, size: int, big_endian: int = 0) -> Integers:
+def uints_at(data: Bytes, starts: Integers, size: int, big_endian: int = 0) -> Integers:
     """The unsigned number at each start, or 0 where the data is too short."""
     values = np.zeros(len(starts), np.int64)
     for index, at in enumerate(starts):
         if 0 <= at <= len(data) - size:
-            values[index] = number(data, at, size, big_endian)
+            values[index] = uint_at(data, at, size, big_endian)
     return values
 
 
@@ -112,3 +115,84 @@ def rows_at(data: Integers, starts: Integers, size: int) -> NDArray[Any]:
 
 def address_text(address: int) -> str:
     return address.to_bytes(6, "big").hex(":") if address else UNKNOWN
+
+
+def signed_pairs(
+    data: Bytes,
+    first_bits: Integers,
+    *,
+    pairs: int,
+    step_bits: int,
+    part_bits: int,
+    real_first: bool = True,
+) -> Complexes:
+    """A row of `pairs` from each of `first_bits`. The lowest bit comes first.
+
+    A part has 16 bits at most, and a header of 8 bytes or more must come before the first.
+    """
+    row_bits = (pairs - 1) * step_bits + 2 * part_bits
+    assert 64 <= first_bits.min() <= first_bits.max() <= 8 * len(data) - row_bits
+    # A word at every byte, so that one load holds a whole pair.
+    words = np.ndarray(len(data) - 7, "<i8", data, strides=1)
+    values = np.empty((*first_bits.shape, pairs), np.complex64)
+    parts = values.view(np.float32).reshape(first_bits.size, -1)
+    _unpack(words, first_bits.ravel(), step_bits, part_bits, real_first, parts)
+    return values
+
+
+@compiled
+def widen_shorts(data: Bytes, starts: Integers, parts: Floats) -> None:
+    """The quicker case: a row of little-endian 16-bit parts from each start byte."""
+    for row, start in enumerate(starts):
+        stored = data[start : start + 2 * parts.shape[1]]
+        for at in range(len(stored) // 2):
+            parts[row, at] = np.int16(stored[2 * at] | np.int32(stored[2 * at + 1]) << 8)
+
+
+@compiled
+def _unpack(
+    words: Integers, firsts: Integers, step: int, bits: int, real_first: bool, parts: Floats
+) -> None:
+    real_gap, imaginary_gap = (bits, 0) if real_first else (0, bits)
+    tops = np.empty(parts.shape[1] // 2, np.int32)
+    for row in range(len(firsts)):
+        for pair in range(len(tops)):
+            last = firsts[row] + pair * step + 2 * bits - 1
+            tops[pair] = words[np.uint64((last >> 3) - 7)] >> 25 + (last & 7)
+        # On its own, this loop becomes vector instructions.
+        for pair in range(len(tops)):
+            parts[row, 2 * pair] = np.int32(np.int32(tops[pair] << real_gap) >> 32 - bits)
+            parts[row, 2 * pair + 1] = np.int32(np.int32(tops[pair] << imaginary_gap) >> 32 - bits)
+
+
+class Clock:
+    """By default the counter has 32 bits, and wraps every 71.6 minutes."""
+
+    def __init__(self, period_us: int = PERIOD_US) -> None:
+        self._period_us, self._elapsed_us = period_us, 0
+        self._recent: Integers | None = None
+        self.least_step_s = 0.0
+        """What is known to have passed before the next tick, even if the counter was reset."""
+
+    def advance(self, ticks: Integers) -> tuple[Floats, int]:
+        """The time of each tick since the very first, and how often the counter stepped back.
+
+        No time passes across a step back.
+        """
+        period, ticks = self._period_us, ticks.astype(np.int64) % self._period_us
+        ticks = np.concatenate([ticks[[0, 0]] if self._recent is None else self._recent, ticks])
+        steps_us, resets = np.diff(ticks), 0
+        if steps_us.min() < 0 or steps_us.max() > USUAL_STEP_US:
+            # One tick far from neighbours that agree with each other has lost a digit.
+            lone = steps_us[:-1] % period > USUAL_STEP_US
+            at = np.flatnonzero(lone & ((ticks[2:] - ticks[:-2]) % period < USUAL_STEP_US))
+            ticks[at + 1] = ticks[at]
+            signed_us = np.diff(ticks)
+            steps_us = signed_us % period
+            back = steps_us > np.where(signed_us < 0, LONGEST_WRAP_US, period // 2)
+            steps_us[back], resets = 0, int(back[1:].sum())
+        if self._recent is not None:
+            steps_us[1] = max(steps_us[1], round(1e6 * self.least_step_s))
+        elapsed_us = self._elapsed_us + np.cumsum(steps_us[1:])
+        self._recent, self._elapsed_us, self.least_step_s = ticks[-2:], int(elapsed_us[-1]), 0.0
+        return elapsed_us / 1e6, resets

@@ -1,6 +1,6 @@
-"""What held-out windows teach: the best setting, the ranges, and how far a room may drift."""
+"""Joined."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from statistics import median
@@ -10,20 +10,21 @@ import numpy as np
 
 from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.errors import HeadcountError
+from headcount.core.labels import Label
 from headcount.core.progress import progress
 from headcount.core.ranges import calibrated_tail
 from headcount.core.records import Reading
 from headcount.core.scores import Outcome, held_out_figures
 from headcount.core.splits import Split, follows, make_folds, strictest_split
 from headcount.wifi.learning.counter import Classes
-from headcount.wifi.learning.examples import Example
-from headcount.wifi.learning.learner import Learner
+from headcount.wifi.learning.learner import Example, Learner
 from headcount.wifi.learning.patterns import fit_patterns, nearest_pattern
-from headcount.wifi.learning.teachers import FEWEST_ROWS, too_low
 from headcount.wifi.windowing import WINDOW_S
 
 FOLDS = 3
 DRIFT_QUANTILE, DRIFT_MARGIN, LEAST_DRIFT_DISTANCE = 0.95, 1.3, 2.0
+
+FEWEST_ROWS, LEAST_BELIEF = 3, 0.5
 
 
 class HeldOut(NamedTuple):
@@ -35,19 +36,19 @@ class HeldOut(NamedTuple):
     distances: Floats
 
 
-def fit(learner: Learner, examples: Sequence[Example], kinds: int) -> Arrays:
-    return fit_patterns(examples) | learner.fit(examples, kinds)
+def fit(learner: Learner, examples: Sequence[Example], class_count: int) -> Arrays:
+    return fit_patterns(examples) | learner.fit(examples, class_count)
 
 
 def calibrate(
-    learner: Learner, whole: Sequence[Example], between: Sequence[Example], classes: Classes
+    learner: Learner, disjoint: Sequence[Example], overlapping: Sequence[Example], classes: Classes
 ) -> tuple[Arrays, dict[str, Any], set[str]]:
     """Arrays for the model, figures for its card, and the rows that look one person too low.
 
     `whole` windows follow one another. Each of `between` straddles two, and only trains.
     """
-    split = strictest_split([example.label for example in whole])
-    held = _hold_out(learner, whole, between, split, len(classes.counts))
+    split = strictest_split([example.label for example in disjoint])
+    held = _hold_out(learner, disjoint, overlapping, split, len(classes.counts))
     states = list(zip(classes.counts.tolist(), classes.activities, strict=True))
     right = np.array([[state == e.label.state for state in states] for e in held.examples])
     best = int(np.argmin(((1 - (held.beliefs * right).sum(axis=2)) ** 2).mean(axis=1)))
@@ -69,18 +70,21 @@ def calibrate(
         "tail": calibrated_tail(beliefs, classes.counts, truths),
         "drift_distance": max(DRIFT_MARGIN * usual, LEAST_DRIFT_DISTANCE),
     }
-    suspects = _too_low(learner, whole, classes, best)
+    suspects = _too_low(learner, disjoint, classes, best)
     return _as_arrays(numbers), held_out_figures(outcomes, split), suspects
 
 
 def _too_low(
-    learner: Learner, whole: Sequence[Example], classes: Classes, setting: int
+    learner: Learner, disjoint: Sequence[Example], classes: Classes, setting: int
 ) -> set[str]:
     """A row can be judged only by a fit that saw none of it, and others of its count."""
-    rows = Counter(kind for kind, _ in {(example.kind, example.label.place) for example in whole})
+    rows = Counter(
+        class_index
+        for class_index, _ in {(example.class_index, example.label.place) for example in disjoint}
+    )
     if median(rows.values()) < FEWEST_ROWS:
         return set()
-    by_row = [replace(e, label=replace(e.label, group=e.label.place)) for e in whole]
+    by_row = [replace(e, label=replace(e.label, group=e.label.place)) for e in disjoint]
     held = _hold_out(learner, by_row, [], "group", len(classes.counts))
     return too_low(held.examples, held.beliefs[setting], classes.counts)
 
@@ -91,48 +95,71 @@ def _as_arrays(numbers: dict[str, float]) -> Arrays:
 
 def _hold_out(
     learner: Learner,
-    whole: Sequence[Example],
-    between: Sequence[Example],
+    disjoint: Sequence[Example],
+    overlapping: Sequence[Example],
     split: Split,
-    kinds: int,
+    class_count: int,
 ) -> HeldOut:
     tested, folds, distances = [], [], []
     beliefs: list[list[Floats]] = [[] for _ in learner.settings]
-    made = make_folds([example.label for example in whole], split, FOLDS)
+    made = make_folds([example.label for example in disjoint], split, FOLDS)
     for number, fold in enumerate(progress(made, "Testing on held-out windows")):
-        training = _with_those_between([whole[index] for index in fold.training], between)
-        if len(training) <= len({example.kind for example in training}):
+        training = _with_overlapping([disjoint[index] for index in fold.training], overlapping)
+        if len(training) <= len({example.class_index for example in training}):
             continue
-        arrays = fit(learner, training, kinds)
+        arrays = fit(learner, training, class_count)
         test = []
-        for example in (whole[index] for index in fold.test):
-            match = nearest_pattern(arrays, example.clues.profile)
-            test.append(replace(example, clues=example.clues.in_order(match.order)))
+        for example in (disjoint[index] for index in fold.test):
+            match = nearest_pattern(arrays, example.features.profile)
+            test.append(replace(example, features=example.features.in_order(match.order)))
             distances.append(match.distance)
         for page, setting in zip(beliefs, learner.settings, strict=True):
-            page += _follow(learner, arrays | _as_arrays(setting), test)
+            page += _filtered(learner, arrays | _as_arrays(setting), test)
         tested += test
         folds += [number] * len(test)
     if len(set(folds)) < 2:
         raise HeadcountError(
-            f"{whole[0].label.table} labels too little to test a model on. "
+            f"{disjoint[0].label.table} labels too little to test a model on. "
             "Label at least 20 s for each count; two minutes is better."
         )
     return HeldOut(tested, np.array(folds), np.array(beliefs), np.array(distances))
 
 
-def _with_those_between(whole: list[Example], between: Sequence[Example]) -> list[Example]:
+def _with_overlapping(disjoint: list[Example], overlapping: Sequence[Example]) -> list[Example]:
     def key(example: Example, shift_s: float = 0) -> tuple[object, ...]:
         return example.label.path, example.label.place, round(example.label.start_s + shift_s, 3)
 
-    kept = set(map(key, whole))
-    return whole + [e for e in between if {key(e, -WINDOW_S / 2), key(e, WINDOW_S / 2)} <= kept]
+    kept = set(map(key, disjoint))
+    return disjoint + [
+        e for e in overlapping if {key(e, -WINDOW_S / 2), key(e, WINDOW_S / 2)} <= kept
+    ]
 
 
-def _follow(learner: Learner, arrays: Arrays, examples: Sequence[Example]) -> list[Floats]:
+def _filtered(learner: Learner, arrays: Arrays, examples: Sequence[Example]) -> list[Floats]:
     beliefs = []
     for index, example in enumerate(examples):
         if index == 0 or not follows(examples[index - 1].label, example.label):
-            follower = learner.follower(arrays)
-        beliefs.append(follower.belief(example.clues))
+            count_filter = learner.count_filter(arrays)
+        beliefs.append(count_filter.belief(example.features))
     return beliefs
+
+
+def too_low(examples: Sequence[Example], beliefs: Floats, counts: Integers) -> set[str]:
+    """The rows whose held-out windows look like one person more, if the count's others do not."""
+    rows, class_of = defaultdict(list), {}
+    for example, belief in zip(examples, beliefs, strict=True):
+        rows[example.label.place].append(belief[counts == example.label.state[0] + 1].sum())
+        class_of[example.label.place] = example.class_index
+    suspects = {place for place, shares in rows.items() if np.mean(shares) > LEAST_BELIEF}
+    sound = Counter(class_index for place, class_index in class_of.items() if place not in suspects)
+    return {place for place in suspects if sound[class_of[place]] >= FEWEST_ROWS - 1}
+
+
+def teacher_margins(labels: Sequence[Label], counts: Integers) -> Integers:
+    """(classes, 2): how far below and above each count the teacher's own range usually ran."""
+    margins = defaultdict(list)
+    for label in labels:
+        if label.teacher_range:
+            margins[label.count].append(np.abs(np.subtract(label.teacher_range, label.state[0])))
+    usual = [np.median(margins[count] or [np.zeros(2)], axis=0) for count in counts]
+    return np.ceil(usual).astype(int)

@@ -15,8 +15,7 @@ from headcount.core.model import Model, arrays_of
 from headcount.core.ranges import WIDEST_TAIL, central_range, quantile
 from headcount.core.records import Flag, flags_where
 from headcount.core.results import Result
-from headcount.wifi.learning.examples import Clues
-from headcount.wifi.learning.learner import Learner
+from headcount.wifi.learning.learner import Learner, WindowFeatures
 from headcount.wifi.learning.patterns import nearest_pattern, profile
 from headcount.wifi.windowing import Window
 
@@ -48,25 +47,25 @@ class Classes(NamedTuple):
     def likeliest(self, belief: Floats, among: Booleans) -> tuple[int, str]:
         # Several labels files can each have a class for one state.
         states: dict[tuple[int, str], float] = {}
-        for kind in np.flatnonzero(among):
-            state = int(self.counts[kind]), self.activities[kind]
-            states[state] = states.get(state, 0.0) + belief[kind]
+        for class_index in np.flatnonzero(among):
+            state = int(self.counts[class_index]), self.activities[class_index]
+            states[state] = states.get(state, 0.0) + belief[class_index]
         return max(states, key=states.__getitem__)
 
 
-def clues_of(learner: Learner, window: Window, rate_hz: float) -> Clues:
-    return Clues(learner.features(window, rate_hz), profile(window.amplitude))
+def features_of(learner: Learner, window: Window, rate_hz: float) -> WindowFeatures:
+    return WindowFeatures(learner.features(window, rate_hz), profile(window.amplitude))
 
 
 class LearntCounter(Processor[Window]):
     """A processor that can also count from the features that were kept of a window."""
 
     @abstractmethod
-    def count_from(self, clues: Clues) -> int | None:
+    def count_from(self, features: WindowFeatures) -> int | None:
         """Takes the next window's features, and returns its count."""
 
 
-class Counter(LearntCounter):
+class WindowCounter(LearntCounter):
     """A model's running state for one source. It sees only the past."""
 
     def __init__(self, learner: Learner, model: Model) -> None:
@@ -76,11 +75,11 @@ class Counter(LearntCounter):
         self._forget()
 
     def update(self, window: Window) -> list[Result[Window]]:
-        slow, clues = window.rate_hz < LOW_RATE_SHARE * self._card["rate_hz"], None
+        slow, features = window.rate_hz < LOW_RATE_SHARE * self._card["rate_hz"], None
         if window.usable:
             self._check_shape(window)
-            clues = clues_of(self._learner, window, self._card["rate_hz"])
-        result = self.result_from(window, clues, slow=slow)
+            features = features_of(self._learner, window, self._card["rate_hz"])
+        result = self.result_from(window, features, slow=slow)
         flags = {
             Flag.NO_SIGNAL: window.filled_share <= 0.5,
             Flag.LOW_RATE: window.filled_share > 0.5 and (slow or not window.usable),
@@ -89,17 +88,17 @@ class Counter(LearntCounter):
         }
         return [replace(result, flags=flags_where(flags))]
 
-    def count_from(self, clues: Clues) -> int | None:
-        return self.result_from(Window(0, None), clues).count
+    def count_from(self, features: WindowFeatures) -> int | None:
+        return self.result_from(Window(0, None), features).count
 
     def result_from(
-        self, window: Window, clues: Clues | None, *, slow: bool = False
+        self, window: Window, features: WindowFeatures | None, *, slow: bool = False
     ) -> Result[Window]:
         """Returns the result of a window's features, or an unknown count if it has none."""
-        if clues is None:
+        if features is None:
             self._forget()
             return Result(window)
-        estimate, drifted = self._with_teacher(clues, slow=slow)
+        estimate, drifted = self._with_teacher(features, slow=slow)
         if self._card.get("activities_only"):
             flags = flags_where({Flag.DRIFTED: drifted})
             return Result(window, activity=estimate.activity, flags=flags)
@@ -107,7 +106,7 @@ class Counter(LearntCounter):
         return Result(window, **vars(estimate), flags=flags)
 
     def _forget(self) -> None:
-        self._follower = self._learner.follower(self._arrays)
+        self._filter = self._learner.count_filter(self._arrays)
         self._distances: deque[float] = deque(maxlen=DRIFT_WINDOWS)
 
     def _is_limit(self, count: int) -> bool:
@@ -121,21 +120,21 @@ class Counter(LearntCounter):
                 "Train a model on captures from this radio."
             )
 
-    def _with_teacher(self, clues: Clues, *, slow: bool) -> tuple[Estimate, bool]:
+    def _with_teacher(self, features: WindowFeatures, *, slow: bool) -> tuple[Estimate, bool]:
         """And whether the room has drifted. A teacher's errors are the pupil's too."""
-        own, drifted = self._estimate(clues, slow=slow)
+        own, drifted = self._estimate(features, slow=slow)
         if (margins := self._arrays.get("teacher_margins")) is None:
             return own, drifted
         below, above = margins[np.searchsorted(self._classes.counts, own.count)].tolist()
         low, high = min(own.low, max(own.count - below, 0)), max(own.high, own.count + above)
         return replace(own, low=low, high=high), drifted
 
-    def _estimate(self, clues: Clues, *, slow: bool) -> tuple[Estimate, bool]:
-        match = nearest_pattern(self._arrays, clues.profile)
+    def _estimate(self, features: WindowFeatures, *, slow: bool) -> tuple[Estimate, bool]:
+        match = nearest_pattern(self._arrays, features.profile)
         self._distances.append(match.distance)
         drifted = max(median(self._distances), match.distance / 2) > self._arrays["drift_distance"]
-        clues = clues.in_order(match.order)
-        belief, elsewhere = self._follower.belief(clues), self._follower.belief_elsewhere(clues)
+        features = features.in_order(match.order)
+        belief, elsewhere = self._filter.belief(features), self._filter.belief_elsewhere(features)
         here = self._classes.estimate(belief, tail=float(self._arrays["tail"]))
         if not drifted and not slow:
             return here, False

@@ -13,12 +13,10 @@ from headcount.core.labels import MODEL_LABELLED, Label
 from headcount.core.method import Quantity, needs_training
 from headcount.core.model import Model, arrays_of, check_shapes, new_model
 from headcount.wifi import labelled
-from headcount.wifi.learning.calibration import calibrate, fit
-from headcount.wifi.learning.counter import Classes, Counter, LearntCounter, clues_of
-from headcount.wifi.learning.examples import Example
-from headcount.wifi.learning.learner import Learner
+from headcount.wifi.learning.calibration import calibrate, fit, teacher_margins
+from headcount.wifi.learning.counter import Classes, LearntCounter, WindowCounter, features_of
+from headcount.wifi.learning.learner import Example, Learner
 from headcount.wifi.learning.patterns import check_patterns
-from headcount.wifi.learning.teachers import teacher_margins
 from headcount.wifi.method import WindowMethod, WindowOptions
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S
 
@@ -39,7 +37,7 @@ class LearntMethod(WindowMethod[WindowOptions]):
         raise needs_training(self.name)
 
     def start(self, model: Model, options: WindowOptions) -> LearntCounter:
-        return Counter(self.learner, model)
+        return WindowCounter(self.learner, model)
 
     def train(self, labels: Sequence[Label]) -> Model:
         return self.train_on(labels, _check_classes)
@@ -62,24 +60,28 @@ class LearntMethod(WindowMethod[WindowOptions]):
 
     def fitted(
         self,
-        whole: Sequence[Example],
-        between: Sequence[Example],
+        disjoint: Sequence[Example],
+        overlapping: Sequence[Example],
         *,
         files: Sequence[str],
         shapes: Sequence[Sequence[int]],
         **card: Any,
     ) -> Model:
         """A class is one state in one labels file, so that each room keeps its own."""
-        kinds = sorted({(example.label.state, example.label.table) for example in whole})
-        whole, between = _numbered(whole, kinds), _numbered(between, kinds)
-        states, labels = [state for state, _ in kinds], [example.label for example in whole]
+        class_keys = sorted({(example.label.state, example.label.table) for example in disjoint})
+        disjoint, overlapping = _numbered(disjoint, class_keys), _numbered(overlapping, class_keys)
+        states, labels = [state for state, _ in class_keys], [example.label for example in disjoint]
         classes = Classes(np.array([count for count, _ in states]), [a for _, a in states])
-        calibration, held_out, too_low = calibrate(self.learner, whole, between, classes)
+        calibration, held_out, too_low = calibrate(self.learner, disjoint, overlapping, classes)
         # The figures and ranges are against the labels as given. Only the last fit doubts them.
         for place in sorted(too_low):
             log.warning("%s is left out: it looks like one person more than it says.", place)
-        trusted = [example for example in (*whole, *between) if example.label.place not in too_low]
-        arrays = fit(self.learner, trusted, len(kinds)) | calibration | {"counts": classes.counts}
+        trusted = [
+            example for example in (*disjoint, *overlapping) if example.label.place not in too_low
+        ]
+        arrays = (
+            fit(self.learner, trusted, len(class_keys)) | calibration | {"counts": classes.counts}
+        )
         if any(label.teacher_range for label in labels):
             arrays["teacher_margins"] = teacher_margins(labels, classes.counts)
             held_out["against"] = f"{MODEL_LABELLED} counts, not the truth"
@@ -88,7 +90,7 @@ class LearntMethod(WindowMethod[WindowOptions]):
         return new_model(
             self.name,
             arrays,
-            data={"files": files, "seconds": len(whole) * WINDOW_S},
+            data={"files": files, "seconds": len(disjoint) * WINDOW_S},
             packet_shapes=[dict(zip(("rx", "tx", "subcarriers"), s, strict=True)) for s in shapes],
             classes=states,
             held_out=held_out,
@@ -97,14 +99,16 @@ class LearntMethod(WindowMethod[WindowOptions]):
 
     def check(self, model: Model) -> None:
         arrays, card = arrays_of(model), model.card
-        kinds = len([str(activity) for _, activity in card["classes"]])
+        class_count = len([str(activity) for _, activity in card["classes"]])
         shapes = {"counts": "classes", "tail": "", "drift_distance": ""}
-        check_shapes(arrays, shapes | dict.fromkeys(self.learner.settings[0], ""), classes=kinds)
+        check_shapes(
+            arrays, shapes | dict.fromkeys(self.learner.settings[0], ""), classes=class_count
+        )
         if "teacher_margins" in arrays:
-            check_shapes(arrays, {"teacher_margins": "classes sides"}, classes=kinds, sides=2)
+            check_shapes(arrays, {"teacher_margins": "classes sides"}, classes=class_count, sides=2)
         check_patterns(arrays)
-        self.learner.check(arrays, kinds)
-        facts: list[Any] = [card["rate_hz"], card["packet_shapes"][0]["subcarriers"], kinds]
+        self.learner.check(arrays, class_count)
+        facts: list[Any] = [card["rate_hz"], card["packet_shapes"][0]["subcarriers"], class_count]
         if min(facts) <= 0 or card["simulated"] not in (True, False):
             raise ValueError("its card is wrong")
 
@@ -115,22 +119,26 @@ class LearntMethod(WindowMethod[WindowOptions]):
         starts_s = defaultdict(set)
         for sample in labelled.samples(spans):
             starts_s[sample.path].add(round(sample.start_s, 3))
-        whole: list[Example] = []
-        between: list[Example] = []
+        disjoint: list[Example] = []
+        overlapping: list[Example] = []
         for label, window in labelled.labelled_windows(spans, hop_s=WINDOW_S / 2):
             if window.usable:
-                clues = clues_of(self.learner, window, rate_hz)
-                example = Example(label, clues)
+                features = features_of(self.learner, window, rate_hz)
+                example = Example(label, features)
                 is_whole = round(label.start_s, 3) in starts_s[label.path]
-                (whole if is_whole else between).append(example)
-        _check_every_class_is_seen(spans, whole)
-        return whole, between
+                (disjoint if is_whole else overlapping).append(example)
+        _check_every_class_is_seen(spans, disjoint)
+        return disjoint, overlapping
 
 
-def _numbered(found: Sequence[Example], kinds: list[tuple[tuple[int, str], str]]) -> list[Example]:
+def _numbered(
+    found: Sequence[Example], class_keys: list[tuple[tuple[int, str], str]]
+) -> list[Example]:
     """Sorted too, so that rows in another order give the same model."""
-    numbered = [replace(e, kind=kinds.index((e.label.state, e.label.table))) for e in found]
-    return sorted(numbered, key=lambda e: (e.kind, e.label.path, e.label.start_s))
+    numbered = [
+        replace(e, class_index=class_keys.index((e.label.state, e.label.table))) for e in found
+    ]
+    return sorted(numbered, key=lambda e: (e.class_index, e.label.path, e.label.start_s))
 
 
 def _check_classes(spans: Sequence[Label]) -> None:
@@ -139,15 +147,15 @@ def _check_classes(spans: Sequence[Label]) -> None:
         raise uncounted[0].error(
             "it has no count, though other rows have. Give every row a count, or none."
         )
-    kinds = {(span.state, span.table) for span in spans}
-    if len({state for state, _ in kinds}) < 2:
+    class_keys = {(span.state, span.table) for span in spans}
+    if len({state for state, _ in class_keys}) < 2:
         raise HeadcountError(
             f"{spans[0].table} has only one count and activity, so there is nothing to tell "
             "apart. Add recordings of other counts, the empty room among them."
         )
-    if len(kinds) > MOST_CLASSES:
+    if len(class_keys) > MOST_CLASSES:
         raise HeadcountError(
-            f"{spans[0].table} has {len(kinds)} pairs of count and activity, past the limit of "
+            f"{spans[0].table} has {len(class_keys)} pairs of count and activity, past the limit of "
             f"{MOST_CLASSES}. Use fewer activities."
         )
 

@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 
 from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.model import check_shapes
-from headcount.wifi.learning.examples import Example
+from headcount.wifi.learning.learner import Example
 
 TERMS = 10
 SHRINKAGE = 0.01
@@ -38,17 +38,17 @@ def profile(amplitude: Floats) -> Floats:
 def by_links(examples: Sequence[Example]) -> dict[int, list[Example]]:
     grouped: dict[int, list[Example]] = {}
     for example in examples:
-        grouped.setdefault(len(example.clues.profile), []).append(example)
+        grouped.setdefault(len(example.features.profile), []).append(example)
     return grouped
 
 
 def fit_patterns(examples: Sequence[Example]) -> Arrays:
     """For each number of links: each class's mean profile, and a metric for distances from it."""
     arrays = {}
-    for links, alike in by_links(examples).items():
-        profiles = np.stack([example.clues.profile for example in alike])
-        kinds, index = np.unique([example.kind for example in alike], return_inverse=True)
-        means = np.stack([profiles[index == each].mean(axis=0) for each in range(len(kinds))])
+    for links, group in by_links(examples).items():
+        profiles = np.stack([example.features.profile for example in group])
+        classes, index = np.unique([example.class_index for example in group], return_inverse=True)
+        means = np.stack([profiles[index == each].mean(axis=0) for each in range(len(classes))])
         departures = (profiles - means[index]).reshape(-1, TERMS)
         covariance = departures.T @ departures / len(departures)
         covariance += (SHRINKAGE * covariance.trace() / TERMS + LEAST_SPREAD**2) * np.eye(TERMS)

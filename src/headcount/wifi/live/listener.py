@@ -1,19 +1,27 @@
-"""A thread that keeps a radio open, so that nothing is missed while packets are counted."""
+"""Joined."""
 
 import logging
+import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from headcount.core.sources import Address
-from headcount.wifi.formats import pcap
-from headcount.wifi.live.radios import SO_TIMESTAMP, WAIT_S, radio_at
+from headcount.wifi.capture import Block
+from headcount.wifi.formats import esp32, format_in, pcap
+from headcount.wifi.formats.records import BaseParser
+from headcount.wifi.live.radios import GRACE_S, SO_TIMESTAMP, WAIT_S, radio_at
+from headcount.wifi.live.turns import turn
+from headcount.wifi.windowing import WINDOW_S
 
 FIRST_RETRY_S, LONGEST_RETRY_S, NAP_S = 0.25, 2.0, 0.004
 FETCH_BYTES = 2**15
 """Well within what the system holds for a socket during a nap."""
 MOST_WAITING_S, MOST_WAITING_BYTES = 30.0, 2**25
+
 
 log = logging.getLogger(__name__)
 
@@ -112,3 +120,40 @@ class Listener:
         if oldest.startswith(pcap.FILE_HEADER):
             self._header = pcap.FILE_HEADER
         self._waiting_bytes, self._dropped = self._waiting_bytes - len(oldest), True
+
+
+def live_blocks(
+    listener: Listener, keep: Callable[[bytes], object] = len, *, window_s: float = WINDOW_S
+) -> Iterator[Block]:
+    """Blocks until it is closed. In a silence they are empty, and their time runs on.
+
+    `keep` is given the bytes, from the first that hold a packet.
+    """
+    parser: BaseParser | None = None
+    offset_s: float | None = None
+    heard_s = until_s = 0.0
+    heard_at_s, warned = time.monotonic(), False
+    while not listener.closed.is_set():
+        data, arrived_s = listener.take()
+        if data and parser is None and (found := format_in(data)):
+            parser = found.parser()
+        block = Block([])
+        if parser and data:
+            keep(data)
+            # Datagrams are whole, but a line may be split between two.
+            with turn():
+                block = parser.feed(data, complete=not isinstance(parser, esp32.Parser))
+        elif parser:
+            block = parser.finish()
+        if block.skipped and not warned and offset_s is not None:
+            log.warning("%s: skipping damaged packets. Check the baud rate.", listener.address)
+            warned = True
+        if block.captures:
+            if offset_s is None:  # windows start at the first packet, as in a file
+                offset_s = math.floor(until_s / window_s) * window_s
+            heard_s, heard_at_s = offset_s + block.end_s, arrived_s
+        captures = [
+            replace(capture, time_s=capture.time_s + (offset_s or 0)) for capture in block.captures
+        ]
+        until_s = heard_s + max(arrived_s - heard_at_s - GRACE_S, 0)
+        yield block._replace(captures=captures, until_s=until_s)

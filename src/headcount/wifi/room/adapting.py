@@ -16,8 +16,8 @@ from headcount.core.labels import Label
 from headcount.core.model import Model, arrays_of, check_shapes, new_model, under
 from headcount.core.records import Flag
 from headcount.core.results import Result
-from headcount.wifi.learning.counter import Counter, LearntCounter
-from headcount.wifi.learning.examples import Clues
+from headcount.wifi.learning.counter import LearntCounter, WindowCounter
+from headcount.wifi.learning.learner import WindowFeatures
 from headcount.wifi.learning.method import LearntMethod
 from headcount.wifi.method import WindowOptions
 from headcount.wifi.windowing import Window
@@ -29,7 +29,7 @@ NEAR_LOG_RATIO = 0.5
 
 
 class AdaptedCounter(LearntCounter):
-    def __init__(self, own: Counter, base: Counter, model: Model) -> None:
+    def __init__(self, own: WindowCounter, base: WindowCounter, model: Model) -> None:
         self._own, self._base = own, base
         self._shown = set(arrays_of(model)["counts"].tolist())
         self._most = int(arrays_of(model)[f"{BASE}counts"].max())
@@ -37,8 +37,10 @@ class AdaptedCounter(LearntCounter):
     def update(self, window: Window) -> list[Result[Window]]:
         return [self._either(*self._own.update(window), *self._base.update(window))]
 
-    def count_from(self, clues: Clues) -> int | None:
-        own, base = (each.result_from(Window(0, None), clues) for each in (self._own, self._base))
+    def count_from(self, features: WindowFeatures) -> int | None:
+        own, base = (
+            each.result_from(Window(0, None), features) for each in (self._own, self._base)
+        )
         return self._either(own, base).count
 
     def _either(self, own: Result[Window], base: Result[Window]) -> Result[Window]:
@@ -97,14 +99,14 @@ class AdaptingMethod(LearntMethod):
             check_shapes(arrays_of(base), dict.fromkeys(("levels", "level_shift"), "classes two"))
 
     def start(self, model: Model, options: WindowOptions) -> LearntCounter:
-        own, base = Counter(self.learner, model), _base_of(model)
-        return AdaptedCounter(own, Counter(self.learner, base), model) if base else own
+        own, base = WindowCounter(self.learner, model), _base_of(model)
+        return AdaptedCounter(own, WindowCounter(self.learner, base), model) if base else own
 
 
 def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:
     """For each of their classes, by a Gaussian process over the counts that both know."""
 
-    def likeness(first: Integers, second: Integers) -> Floats:
+    def kernel(first: Integers, second: Integers) -> Floats:
         apart = np.log(np.maximum(first, 1)[:, None] / second) / NEAR_LOG_RATIO
         return ALL_COUNTS_SPREAD**2 + NEAR_COUNTS_SPREAD**2 * np.exp(-(apart**2) / 2)
 
@@ -112,8 +114,8 @@ def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:
     counts = ours["counts"][both]
     usual = [theirs["levels"][theirs["counts"] == count].mean(axis=0) for count in counts]
     shifts = ours["levels"][both] - np.reshape(usual, (-1, 2))
-    noisy = likeness(counts, counts) + RECORDING_SPREAD**2 * np.eye(len(counts))
-    return likeness(theirs["counts"], counts) @ np.linalg.solve(noisy, shifts)
+    noisy = kernel(counts, counts) + RECORDING_SPREAD**2 * np.eye(len(counts))
+    return kernel(theirs["counts"], counts) @ np.linalg.solve(noisy, shifts)
 
 
 def _base_of(model: Model) -> Model | None:

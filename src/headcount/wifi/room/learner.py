@@ -1,19 +1,70 @@
-"""Two discriminants: one on movement, and one on the room's own pattern."""
+"""Joined."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from headcount.core.arrays import Arrays, Floats
-from headcount.core.discriminant import SHAPES, fit_discriminant
+from headcount.core.discriminant import SHAPES, fit_discriminant, log_likelihoods, softmax
 from headcount.core.model import check_shapes, under
-from headcount.wifi.learning.examples import Example
+from headcount.wifi.learning.learner import Example, WindowFeatures
 from headcount.wifi.learning.patterns import TERMS, by_links, trained_links
-from headcount.wifi.room.follower import RoomFollower
 from headcount.wifi.room.movement import FEATURES, LEVELS, movement_features
 from headcount.wifi.windowing import Window
 
 MOVEMENT_SHRINKAGE, PATTERN_SHRINKAGE = 0.03, 0.03
+
+CHANGE_CHANCE = 0.02
+"""That the class changes between two windows."""
+
+LEVEL_WINDOWS = 6
+LEVEL_JUMP = 1.0
+STILL_LEVEL = -6.2
+DEGREES_OF_FREEDOM = 8
+ROOM_SPREADS = (0.2, 0.45)
+"""How much the same people's log level of movement differs between rooms, for each level."""
+
+
+class RoomFilter:
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays = arrays
+        classes = len(arrays["biases"])
+        self._belief = np.full(classes, 1 / classes)
+        self._levels: deque[Floats] = deque(maxlen=LEVEL_WINDOWS)
+
+    def belief(self, features: WindowFeatures) -> Floats:
+        """One step of a hidden Markov model's forward filter."""
+        evidence = self._arrays["movement_trust"] * log_likelihoods(self._arrays, features.values)
+        if pattern := under(f"links{len(features.profile)}/", self._arrays):
+            static = log_likelihoods(pattern, features.profile.ravel())
+            evidence += self._arrays["pattern_trust"] * static
+        prior = (1 - CHANGE_CHANCE) * self._belief + CHANGE_CHANCE / len(self._belief)
+        self._belief = softmax(np.log(prior) + evidence)
+        return self._belief
+
+    def belief_elsewhere(self, features: WindowFeatures) -> Floats:
+        """From the level of movement alone, the one feature that carries over between rooms."""
+        levels = features.values[LEVELS]
+        if self._levels and abs(levels[0] - np.mean(self._levels, axis=0)[0]) > LEVEL_JUMP:
+            self._levels.clear()
+        self._levels.append(levels)
+        # A gain set over all links is comparable only between radios with as many links.
+        which = 0 if f"links{len(features.profile)}/biases" in self._arrays else 1
+        means, scatter = self._arrays["levels"][:, which], self._arrays["level_scatter"][which]
+        if "level_shift" in self._arrays:
+            means = means + (means > STILL_LEVEL) * self._arrays["level_shift"][:, which]
+        level = np.mean(self._levels, axis=0)[which]
+        variance = ROOM_SPREADS[which] ** 2 + scatter**2 / len(self._levels)
+        # Student's t: a level that fits no class spreads the belief, where a bell would not.
+        scores = (
+            -(DEGREES_OF_FREEDOM + 1)
+            / 2
+            * np.log1p((level - means) ** 2 / (DEGREES_OF_FREEDOM * variance))
+        )
+        # Stillness is alike in every room, so clear movement rules it out however weak it is.
+        too_still = (means < STILL_LEVEL) & (level > np.maximum(means + LEVEL_JUMP, STILL_LEVEL))
+        return softmax(np.where(too_still, scores - 30, scores))
 
 
 class RoomLearner:
@@ -27,34 +78,34 @@ class RoomLearner:
     def features(self, window: Window, rate_hz: float) -> Floats:
         return movement_features(window)
 
-    def fit(self, examples: Sequence[Example], kinds: int) -> Arrays:
-        features = np.stack([example.clues.features for example in examples])
-        classes = np.array([example.kind for example in examples])
+    def fit(self, examples: Sequence[Example], class_count: int) -> Arrays:
+        features = np.stack([example.features.values for example in examples])
+        classes = np.array([example.class_index for example in examples])
         arrays = fit_discriminant(
-            features, classes, class_count=kinds, shrinkage=MOVEMENT_SHRINKAGE
+            features, classes, class_count=class_count, shrinkage=MOVEMENT_SHRINKAGE
         )
-        for links, alike in by_links(examples).items():
-            profiles = np.stack([example.clues.profile.ravel() for example in alike])
+        for links, group in by_links(examples).items():
+            profiles = np.stack([example.features.profile.ravel() for example in group])
             fitted = fit_discriminant(
                 profiles,
-                np.array([example.kind for example in alike]),
-                class_count=kinds,
+                np.array([example.class_index for example in group]),
+                class_count=class_count,
                 shrinkage=PATTERN_SHRINKAGE,
             )
             arrays |= {f"links{links}/{name}": array for name, array in fitted.items()}
 
-        levels = np.zeros((kinds, 2))
-        for kind in np.unique(classes):
-            levels[kind] = np.median(features[classes == kind, LEVELS], axis=0)
+        levels = np.zeros((class_count, 2))
+        for class_index in np.unique(classes):
+            levels[class_index] = np.median(features[classes == class_index, LEVELS], axis=0)
         scatter = (features[:, LEVELS] - levels[classes]).std(axis=0)
         return arrays | {"levels": levels, "level_scatter": scatter}
 
-    def check(self, arrays: Arrays, kinds: int) -> None:
+    def check(self, arrays: Arrays, class_count: int) -> None:
         shapes = SHAPES | {"levels": "classes levels", "level_scatter": "levels"}
-        check_shapes(arrays, shapes, classes=kinds, features=FEATURES, levels=2)
+        check_shapes(arrays, shapes, classes=class_count, features=FEATURES, levels=2)
         for links in trained_links(arrays):
             pattern = under(f"links{links}/", arrays)
-            check_shapes(pattern, SHAPES, classes=kinds, features=links * TERMS)
+            check_shapes(pattern, SHAPES, classes=class_count, features=links * TERMS)
 
-    def follower(self, arrays: Arrays) -> RoomFollower:
-        return RoomFollower(arrays)
+    def count_filter(self, arrays: Arrays) -> RoomFilter:
+        return RoomFilter(arrays)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from headcount.core.arrays import Arrays, Booleans, Floats
-from headcount.wifi.seated.prior import synthetic_crowds
+from headcount.wifi.seated.matching import synthetic_crowds
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 
 INPUTS, HIDDEN = 2 * STEPS_PER_S, 32

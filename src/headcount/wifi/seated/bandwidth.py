@@ -6,15 +6,14 @@ from scipy.special import gammainccinv
 from headcount.core.arrays import Booleans, Floats
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Capture
-from headcount.wifi.seated.signals import movement_signals
-from headcount.wifi.seated.spectrogram import STEPS_PER_S, spectrogram
+from headcount.wifi.seated.spectrogram import STEPS_PER_S, movement_signals, spectrogram
 from headcount.wifi.windowing import WINDOW_S, Window
 
 STEPS = round(WINDOW_S * STEPS_PER_S)
 POWER_SHARE = 0.95
 LOWEST_HZ, HIGHEST_HZ = 3, 100
 """Below the lowest is breathing, which in a crowd would outweigh any one fidget."""
-STIRRING_HZ = 2.0
+SLOW_MOVEMENT_HZ = 2.0
 """The bandwidth of a second in which there is only such slow movement."""
 LEAST_RATE_HZ = 14
 NOISE_FROM_SHARE, FALSE_FIDGET_CHANCE = 0.65, 1e-4
@@ -96,5 +95,5 @@ def _bandwidths(power: Floats, floors: Floats, margin: float) -> Floats:
                 k, left = k + 1, left - above[k]
             found[step] = k - 0.5 + min(left / above[k], 1)
         elif drift > least:
-            found[step] = STIRRING_HZ
+            found[step] = SLOW_MOVEMENT_HZ
     return found

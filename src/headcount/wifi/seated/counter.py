@@ -14,8 +14,7 @@ from headcount.core.records import Count, Flag, flags_where
 from headcount.core.results import Result
 from headcount.wifi.seated.autoencoder import disturbed
 from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, STEPS, BandwidthMeter
-from headcount.wifi.seated.matching import EDGES_HZ, MOST_PEOPLE, histogram
-from headcount.wifi.seated.prior import Prior
+from headcount.wifi.seated.matching import EDGES_HZ, MOST_PEOPLE, Prior, histogram
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 from headcount.wifi.windowing import Window
 
@@ -35,9 +34,9 @@ def prior_of(model: Model, limit_hz: float, divergence: str) -> Prior:
     return Prior(person_hz, empty_hz, limit_hz, divergence, model.card.get("masking", 0))
 
 
-def passing(badly_rebuilt: Booleans) -> Booleans:
+def passing(anomalous: Booleans) -> Booleans:
     """A walker also slows, turns and fades, so short lulls and both ends are left out too."""
-    found, steps = badly_rebuilt.copy(), np.flatnonzero(badly_rebuilt)
+    found, steps = anomalous.copy(), np.flatnonzero(anomalous)
     for run in np.split(steps, np.flatnonzero(np.diff(steps) > LULL_S * STEPS_PER_S) + 1):
         if len(run):
             margin = MARGIN_S * STEPS_PER_S * (np.ptp(run) > PASSING_S * STEPS_PER_S)
@@ -46,9 +45,9 @@ def passing(badly_rebuilt: Booleans) -> Booleans:
 
 
 @dataclass
-class _Heard:
+class _WindowBandwidths:
     bandwidths_hz: Floats
-    badly_rebuilt: Booleans
+    anomalous: Booleans
     rate_hz: float
 
 
@@ -58,7 +57,7 @@ class SeatedCounter(Processor[Window]):
     def __init__(self, model: Model, divergence: str) -> None:
         self._model, self._divergence, self._meter = model, divergence, BandwidthMeter()
         self._has_begun = False
-        self._heard: deque[_Heard] = deque(maxlen=MEMORY_WINDOWS)
+        self._heard: deque[_WindowBandwidths] = deque(maxlen=MEMORY_WINDOWS)
         self._silent, self._disturbed = 0, False
         self.edges_hz: Floats = np.empty(0)
         self.observed = self.fitted = self.edges_hz
@@ -103,8 +102,8 @@ class SeatedCounter(Processor[Window]):
         both = np.r_[before.bandwidths_hz if before else np.zeros(STEPS), bandwidths_hz]
         bad = disturbed(arrays_of(self._model), both)
         if before:
-            before.badly_rebuilt |= bad[:STEPS]
-        self._heard.append(_Heard(bandwidths_hz, bad[STEPS:], rate_hz))
+            before.anomalous |= bad[:STEPS]
+        self._heard.append(_WindowBandwidths(bandwidths_hz, bad[STEPS:], rate_hz))
 
     def _estimate(self) -> tuple[int, int, int] | None:
         rate_hz = min(
@@ -114,7 +113,7 @@ class SeatedCounter(Processor[Window]):
         with _building:
             prior = prior_of(self._model, limit_hz, self._divergence)
         all_hz = np.concatenate([each.bandwidths_hz for each in self._heard])
-        left_out = passing(np.concatenate([each.badly_rebuilt for each in self._heard]))
+        left_out = passing(np.concatenate([each.anomalous for each in self._heard]))
         kept, self._disturbed = np.isfinite(all_hz) & ~left_out, bool(left_out[-STEPS:].any())
         older, recent = (
             histogram(all_hz[part][kept[part]], prior.edges_hz)

@@ -1,4 +1,4 @@
-"""A prior from captures of one seated person, or from film of one."""
+"""Joined."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -6,19 +6,20 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
 from headcount.core.files import head_of
 from headcount.core.labels import Label
-from headcount.core.landmarks import Landmarks
+from headcount.core.landmarks import LONGEST_STEP_S, Landmarks
 from headcount.core.model import Model, new_model
 from headcount.core.progress import progress
 from headcount.wifi import labelled
 from headcount.wifi.formats import is_capture
 from headcount.wifi.seated.autoencoder import fit_autoencoder
-from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, BandwidthMeter
-from headcount.wifi.seated.carson import carson_bandwidths_hz
+from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, POWER_SHARE, BandwidthMeter
 from headcount.wifi.seated.counter import FEWEST_S
 from headcount.wifi.seated.matching import (
     MASKING,
@@ -26,13 +27,21 @@ from headcount.wifi.seated.matching import (
     bin_edges_hz,
     crowd_shares,
     histogram,
+    synthetic_crowds,
 )
-from headcount.wifi.seated.prior import synthetic_crowds
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 
 CARRIER_GHZ, FILM_RATE_HZ = 5.32, 200.0
 ADVISED_S, MOST_S = 600, 86_400
 TESTED_PEOPLE, TESTED_S, TESTED_CROWDS = 13, 180, 20
+
+
+PSI, LIGHT_M_PER_S = 2, 299_792_458
+LANDMARK_RATE_HZ = 30
+SMOOTHING_S = 0.05
+"""The low-pass filter's deviation. It halves the power at 2.7 Hz."""
+STILL_M_PER_S = 0.04
+"""A point that is slower only jitters, and the bandwidth of its speed is that of the noise."""
 
 log = logging.getLogger(__name__)
 
@@ -125,3 +134,36 @@ def _held_out(person_hz: Floats) -> dict[str, Any]:
         "samples": len(errors),
         "mae": round(fmean(errors), 4),
     }
+
+
+def speeds_m_per_s(landmarks: Landmarks) -> Floats:
+    """(points, times) at an even 30 a second, and NaN where a point is unseen."""
+    time_s = landmarks.time_s
+    even_s = np.arange(0, time_s[-1], 1 / LANDMARK_RATE_HZ)
+    points = np.array([[np.interp(even_s, time_s, a) for a in p] for p in landmarks.points_m.T])
+    after = np.searchsorted(time_s, even_s).clip(1)
+    points[..., time_s[after] - time_s[after - 1] > LONGEST_STEP_S] = np.nan
+    velocities = ndimage.gaussian_filter1d(
+        points, SMOOTHING_S * LANDMARK_RATE_HZ, order=1, mode="nearest"
+    )
+    return np.linalg.norm(velocities, axis=0) * LANDMARK_RATE_HZ
+
+
+def carson_bandwidths_hz(landmarks: Landmarks, carrier_hz: float) -> Floats:
+    """For each second in which someone is seen, 100 times a second."""
+    if landmarks.time_s[-1] < 1.5:
+        return np.empty(0)
+    widest, whole_hz = [], np.arange(LANDMARK_RATE_HZ // 2 + 1)
+    for speeds in speeds_m_per_s(landmarks):
+        seconds = sliding_window_view(speeds, LANDMARK_RATE_HZ)
+        power = np.cumsum(np.abs(np.fft.rfft(seconds)) ** 2, axis=1)
+        own_hz = whole_hz[(power < POWER_SHARE * power[:, -1:]).sum(axis=1)]
+        fastest = seconds.max(axis=1)
+        widest.append(
+            fastest * PSI * carrier_hz / LIGHT_M_PER_S + own_hz * (fastest > STILL_M_PER_S)
+        )
+    found = np.fmax.reduce(widest)
+    found = found[np.isfinite(found)]
+    return found[
+        np.arange(len(found) * STEPS_PER_S // LANDMARK_RATE_HZ) * LANDMARK_RATE_HZ // STEPS_PER_S
+    ]

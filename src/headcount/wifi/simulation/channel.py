@@ -5,9 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from headcount.core.arrays import Complexes, Floats
-from headcount.wifi.simulation.fidgets import Fidgeter
-from headcount.wifi.simulation.people import PART_ECHOES, Person
-from headcount.wifi.simulation.room import LIGHT_M_PER_S, SUBCARRIER_OFFSETS_HZ, Room
+from headcount.wifi.simulation.room import (
+    LIGHT_M_PER_S,
+    PART_ECHOES,
+    SUBCARRIER_OFFSETS_HZ,
+    Person,
+    Room,
+    SeatedPerson,
+)
 
 SHADOW_DEPTH, SHADOW_WIDTH_M = 0.45, 0.25
 NEAREST_M = 2.0
@@ -29,7 +34,7 @@ def channel(room: Room, people: Sequence[Person], time_s: Floats) -> Complexes:
     return total + _sum_paths(room, direct_m[None], clear * kept / direct_m[:, 1])
 
 
-def seated_echoes(room: Room, crowd: Sequence[Fidgeter], time_s: Floats) -> Complexes:
+def seated_echoes(room: Room, crowd: Sequence[SeatedPerson], time_s: Floats) -> Complexes:
     """The seated paper's Eq. 1: each part's echo keeps its size, and turns as its path changes."""
     at_rest = np.vstack([_echoes(room, each.parts[None], PART_ECHOES)[0] for each in crowd])
     paths_m = np.hstack([each.path_changes_m(time_s) for each in crowd])

@@ -14,9 +14,16 @@ from headcount.core.files import replacing
 from headcount.core.progress import progress
 from headcount.wifi.formats.intel5300 import encode_simulated
 from headcount.wifi.simulation.channel import channel, seated_echoes
-from headcount.wifi.simulation.fidgets import Habits, seat_fidgeter
-from headcount.wifi.simulation.people import passer_by, place_people
-from headcount.wifi.simulation.room import CARRIER_HZ, SUBCARRIER_OFFSETS_HZ, Room, build_room
+from headcount.wifi.simulation.room import (
+    CARRIER_HZ,
+    SUBCARRIER_OFFSETS_HZ,
+    Habits,
+    Room,
+    build_room,
+    passer_by,
+    place_people,
+    seat_person,
+)
 
 ACTIVITIES = ("walking", "sitting", "raising-hand", "fidgeting")
 SEATED_CARRIER_HZ = 5.32e9
@@ -40,7 +47,7 @@ class Scene(NamedTuple):
 
 def simulate(path: Path, scenes: Sequence[Scene], *, rate_hz: float, room: int, seed: int) -> int:
     """Writes the scenes one after another, and returns how many packets that took."""
-    casts = [_cast(scene) for scene in scenes]
+    casts = [_activities_by_person(scene) for scene in scenes]
     _check_size(sum(scene.seconds for scene in scenes), rate_hz, min(room, seed))
     is_seated = any(_name(each) == "fidgeting" for scene in scenes for each in scene.activities)
     place = build_room(room, SEATED_CARRIER_HZ if is_seated else CARRIER_HZ)
@@ -50,7 +57,7 @@ def simulate(path: Path, scenes: Sequence[Scene], *, rate_hz: float, room: int, 
     ends = [math.ceil(s * rate_hz) + 1 for s in np.cumsum([scene.seconds for scene in scenes])]
     with replacing(path) as file:
         for scene, cast, first, end in zip(scenes, casts, [0, *ends], ends, strict=False):
-            channel_at = _staged(place, scene, cast, first / rate_hz, rng)
+            channel_at = _scene_channel(place, scene, cast, first / rate_hz, rng)
             for start in progress(range(first, end, CHUNK_PACKETS), "Simulating"):
                 numbers = np.arange(start, min(start + CHUNK_PACKETS, end))
                 late = rng.uniform(0, 0.1, len(numbers)) * (numbers > 0)
@@ -60,13 +67,12 @@ def simulate(path: Path, scenes: Sequence[Scene], *, rate_hz: float, room: int, 
     return ends[-1]
 
 
-def _staged(
+def _scene_channel(
     room: Room, scene: Scene, cast: list[str], start_s: float, rng: np.random.Generator
 ) -> Callable[[Floats], Complexes]:
     people = place_people(room, [each for each in cast if each != "fidgeting"], rng)
     crowd = [
-        seat_fidgeter(room, scene.habits, scene.seconds, rng)
-        for _ in range(cast.count("fidgeting"))
+        seat_person(room, scene.habits, scene.seconds, rng) for _ in range(cast.count("fidgeting"))
     ]
     passes = math.ceil(scene.passer_by_s / PASS_S)
     walker = passer_by(room, rng) if passes else None
@@ -105,7 +111,7 @@ def _name(activity: str) -> str:
     return "-".join(activity.lower().replace("_", " ").split())
 
 
-def _cast(scene: Scene) -> list[str]:
+def _activities_by_person(scene: Scene) -> list[str]:
     if not 0 <= scene.people <= MOST_PEOPLE:
         raise UsageError(f"People must be from 0 to {MOST_PEOPLE}, not {scene.people}.")
     if scene.passer_by_s and not 0 < scene.passer_by_s <= scene.seconds:

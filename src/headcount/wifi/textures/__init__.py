@@ -8,7 +8,7 @@ import numpy as np
 from headcount.core.arrays import Arrays, Floats
 from headcount.core.discriminant import SHAPES, fit_discriminant, log_likelihoods, softmax
 from headcount.core.model import check_shapes
-from headcount.wifi.learning.examples import Clues, Example
+from headcount.wifi.learning.learner import Example, WindowFeatures
 from headcount.wifi.learning.method import LearntMethod
 from headcount.wifi.textures.features import NAMES, even_amplitude, window_features
 from headcount.wifi.windowing import Window
@@ -19,17 +19,17 @@ SHRINKAGE = 1e-4
 
 
 @dataclass(frozen=True)
-class TextureFollower:
+class TextureClassifier:
     """As in the paper, each window is judged alone."""
 
     arrays: Arrays
 
-    def belief(self, clues: Clues) -> Floats:
+    def belief(self, features: WindowFeatures) -> Floats:
         link = int(self.arrays["link"]) % len(self.arrays["biases"])
         fitted = {name: self.arrays[name][link] for name in SHAPES}
-        return softmax(log_likelihoods(fitted, clues.features[link % len(clues.features)]))
+        return softmax(log_likelihoods(fitted, features.values[link % len(features.values)]))
 
-    def belief_elsewhere(self, clues: Clues) -> None:
+    def belief_elsewhere(self, features: WindowFeatures) -> None:
         return None
 
 
@@ -41,22 +41,22 @@ class TextureLearner:
         links = even_amplitude(window, rate_hz)
         return np.stack([window_features(link, rate_hz=rate_hz) for link in links])
 
-    def fit(self, examples: Sequence[Example], kinds: int) -> Arrays:
-        links = min(len(example.clues.features) for example in examples)
-        features = np.stack([example.clues.features[:links] for example in examples], axis=1)
-        classes = np.array([example.kind for example in examples])
+    def fit(self, examples: Sequence[Example], class_count: int) -> Arrays:
+        links = min(len(example.features.values) for example in examples)
+        features = np.stack([example.features.values[:links] for example in examples], axis=1)
+        classes = np.array([example.class_index for example in examples])
         fits = [
-            fit_discriminant(link, classes, class_count=kinds, shrinkage=SHRINKAGE)
+            fit_discriminant(link, classes, class_count=class_count, shrinkage=SHRINKAGE)
             for link in features
         ]
         return {name: np.stack([fitted[name] for fitted in fits]) for name in SHAPES}
 
-    def check(self, arrays: Arrays, kinds: int) -> None:
+    def check(self, arrays: Arrays, class_count: int) -> None:
         shapes = {name: f"links {axes}" for name, axes in SHAPES.items()}
-        check_shapes(arrays, shapes, classes=kinds, features=len(NAMES))
+        check_shapes(arrays, shapes, classes=class_count, features=len(NAMES))
 
-    def follower(self, arrays: Arrays) -> TextureFollower:
-        return TextureFollower(arrays)
+    def count_filter(self, arrays: Arrays) -> TextureClassifier:
+        return TextureClassifier(arrays)
 
 
 METHOD = LearntMethod("wifi-texture", TextureLearner())

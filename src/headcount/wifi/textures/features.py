@@ -1,16 +1,15 @@
-"""The paper's 20 features, step by step as in its Fig. 1."""
+"""Joined."""
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
+from scipy import fft
 
-from headcount.core.arrays import Bytes, Floats
-from headcount.texture.cooccurrence import cooccurrence, haralick
-from headcount.texture.differences import difference_statistics
-from headcount.texture.grey import to_grey
-from headcount.wifi.textures.cleaning import moving_average, replace_outliers
-from headcount.wifi.textures.scalogram import principal_components, scalogram
+from headcount.core.arrays import Bytes, Complexes, Floats
+from headcount.core.compiled import compiled
+from headcount.texture.cooccurrence import cooccurrence, difference_statistics, haralick, to_grey
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 LEVELS = 32
@@ -27,6 +26,15 @@ NAMES = [
     ),
     *(f"difference_{statistic}" for statistic in ("contrast", "energy", "entropy", "mean")),
 ]
+
+OUTLIER_REACH = 25
+AVERAGE_PACKETS = 5
+
+CYCLES = 6.0
+"""Morlet's ω₀: the wavelet turns this many radians in one deviation of its envelope."""
+
+LOWEST_HZ, HIGHEST_HZ, HIGHEST_SHARE_OF_RATE = 1.0, 60.0, 0.4
+REACH_DEVIATIONS = 4
 
 
 def even_amplitude(window: Window, rate_hz: float) -> Floats:
@@ -83,3 +91,98 @@ def _shares(image: Bytes, offset: tuple[int, int]) -> Floats:
     right, down = offset
     # A single subcarrier has no row below it, and stands as its own neighbour.
     return cooccurrence(image, LEVELS, (right, min(down, len(image) - 1)))
+
+
+@compiled
+def replace_outliers(amplitude: Floats) -> Floats:
+    """Along each row, a value over 3σ from the mean of the 51 around it becomes that mean."""
+    rows, packets = amplitude.shape
+    clean = np.empty((rows, packets))
+    width = 2 * OUTLIER_REACH + 1
+    # Running totals, with flat ends where the window overhangs the row.
+    sums, squares = np.zeros(packets + width), np.zeros(packets + width)
+    at = np.arange(packets)
+    shares = 1 / (np.minimum(at + OUTLIER_REACH + 1, packets) - np.maximum(at - OUTLIER_REACH, 0))
+    for row in range(rows):
+        values, base = amplitude[row], np.float64(amplitude[row, 0])
+        total = total_square = 0.0
+        for packet in range(packets):
+            total += values[packet] - base
+            total_square += (values[packet] - base) ** 2
+            sums[packet + OUTLIER_REACH + 1] = total
+            squares[packet + OUTLIER_REACH + 1] = total_square
+        sums[packets + OUTLIER_REACH :], squares[packets + OUTLIER_REACH :] = total, total_square
+        later_sums, later_squares = sums[width:], squares[width:]
+        for packet in range(packets):
+            mean = (later_sums[packet] - sums[packet]) * shares[packet]
+            variance = (later_squares[packet] - squares[packet]) * shares[packet] - mean**2
+            is_outlier = (values[packet] - base - mean) ** 2 > 9 * variance
+            clean[row, packet] = base + mean if is_outlier else values[packet]
+    return clean
+
+
+@compiled
+def moving_average(amplitude: Floats) -> Floats:
+    """Eq. 3: the mean of each packet and the next four, so rows come out four shorter."""
+    rows, packets = amplitude.shape
+    smooth = np.empty((rows, packets - AVERAGE_PACKETS + 1))
+    for row in range(rows):
+        for packet in range(smooth.shape[1]):
+            total = 0.0
+            for later in range(AVERAGE_PACKETS):
+                total += amplitude[row, packet + later]
+            smooth[row, packet] = total / AVERAGE_PACKETS
+    return smooth
+
+
+def band_hz(rate_hz: float, frequencies: int) -> Floats:
+    """Evenly over the Doppler shifts of moving bodies, as far as the packet rate allows."""
+    highest_hz = min(HIGHEST_HZ, HIGHEST_SHARE_OF_RATE * rate_hz)
+    return np.linspace(min(LOWEST_HZ, highest_hz / 2), highest_hz, frequencies)
+
+
+def principal_components(amplitude: Floats) -> Floats:
+    """The two signals that hold most of the subcarriers' variation, which their mean would cancel.
+
+    One echo's phase turns across the subcarriers, so it needs two: a sine and a cosine.
+    """
+    changes = amplitude - amplitude.mean(axis=1, keepdims=True)
+    return np.linalg.eigh(changes @ changes.T).eigenvectors[:, -2:].T @ changes
+
+
+def scalogram(signals: Floats, *, rate_hz: float, frequencies: int) -> Floats:
+    """(frequencies, packets): the signals' summed Morlet power, with zeros beyond the ends."""
+    packets = signals.shape[1]
+    power = np.zeros((frequencies, packets), np.float32)
+    for rows, wavelets in _wavelet_spectra(rate_hz, frequencies, packets):
+        for spectrum in fft.fft(signals.astype(np.float32), wavelets.shape[1]):
+            _add_power(power[rows], fft.ifft(wavelets * spectrum, overwrite_x=True))
+    return power
+
+
+@compiled
+def _add_power(power: Floats, coefficients: Complexes) -> None:
+    for row in range(power.shape[0]):
+        for packet in range(power.shape[1]):
+            value = coefficients[row, packet]
+            power[row, packet] += value.real * value.real + value.imag * value.imag
+
+
+@lru_cache(maxsize=16)
+def _wavelet_spectra(
+    rate_hz: float, frequencies: int, packets: int
+) -> list[tuple[slice, Complexes]]:
+    """Wavelets of unit energy, grouped by length: most are short, and need little padding."""
+    deviations = CYCLES * rate_hz / (2 * np.pi * band_hz(rate_hz, frequencies))
+    reaches = np.minimum(np.ceil(REACH_DEVIATIONS * deviations), packets - 1).astype(int)
+    long = int((reaches > packets / 8).sum())
+    groups = []
+    for rows in (slice(0, long), slice(long, frequencies)):
+        if len(reaches[rows]):
+            length = fft.next_fast_len(packets + reaches[rows].max(), real=True)
+            steps = (np.arange(length) + length // 2) % length - length // 2
+            along = steps / deviations[rows, None]
+            wavelets = np.exp(1j * CYCLES * along - along**2 / 2) / np.sqrt(deviations[rows, None])
+            wavelets[np.abs(steps) > reaches[rows, None]] = 0
+            groups.append((rows, fft.fft(wavelets).astype(np.complex64)))
+    return groups

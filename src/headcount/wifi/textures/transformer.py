@@ -10,8 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
 
 from headcount.core.arrays import Floats
-from headcount.wifi.textures.cleaning import AVERAGE_PACKETS
-from headcount.wifi.textures.features import FREQUENCIES, NAMES, window_features
+from headcount.wifi.textures.features import AVERAGE_PACKETS, FREQUENCIES, NAMES, window_features
 
 MOST_FREQUENCIES = 1000
 

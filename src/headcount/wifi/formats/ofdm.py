@@ -1,4 +1,4 @@
-"""Which subcarriers of an OFDM symbol carry data."""
+"""Joined."""
 
 from functools import cache
 
@@ -17,7 +17,7 @@ HE20_PILOTS = (22, 48, 90, 116)
 
 
 @cache
-def data_tones(highest: int, *, he: bool = False) -> Integers:
+def data_subcarriers(highest: int, *, he: bool = False) -> Integers:
     """Numbered from the centre. Those beside it are left out too: radios spoil them."""
     lowest, pilots = LAYOUTS[highest]
     upper = np.setdiff1d(np.arange(lowest + 1, highest + 1), HE20_PILOTS if he else pilots)
