@@ -13,8 +13,10 @@ import pytest
 import headcount
 from headcount.core.labels import read_labels
 from headcount.core.sources import Address
-from headcount.wifi import read
-from headcount.wifi.formats import esp32
+from headcount.wifi import Capture, formats, read
+from headcount.wifi.capture import Block
+from headcount.wifi.formats import esp32, pcap
+from headcount.wifi.formats.base import BaseParser, Format, LiveDatagrams, LiveLines
 from headcount.wifi.live import Listener, listener, live_blocks
 from headcount.wifi.live.radios import UdpRadio
 from headcount.wifi.live.turns import turn
@@ -50,6 +52,61 @@ def test_a_recording_loses_nothing_and_keeps_its_times(run, port, tmp_path, kind
     assert done.lines[0]["packets"] == 1000
     assert done.lines[0]["duration_s"] == pytest.approx(capture.duration_s, abs=1e-3)
     assert "packets/s" in done.err
+
+
+class ToyDatagramParser(BaseParser):
+    """A made-up radio's datagram is TOY!, a 16-bit time in ms, and 16 amplitudes of a byte each."""
+
+    def __init__(self):
+        self._reader = pcap.Reader()
+
+    def feed(self, data, *, complete):
+        found = self._reader.datagrams(data, complete=complete)
+        rows = [found.data[at + 4 : at + 22] for at in found.starts[found.start_with(b"TOY!")]]
+        return toy_block([[256 * int(row[0]) + int(row[1]), *row[2:]] for row in rows])
+
+
+class ToyLineParser(BaseParser):
+    """Its line is TOY, the same numbers as text, and a semicolon."""
+
+    rest = b""
+
+    def feed(self, data, *, complete):
+        *lines, self.rest = (self.rest + data).split(b"\n")
+        return toy_block([list(map(int, line[:-1].split()[1:])) for line in lines])
+
+
+def toy_block(rows):
+    rows = np.array(rows, float)
+    return Block([Capture(rows[:, 0] / 1e3, rows[:, None, None, 1:] + 0j)] if len(rows) else [])
+
+
+TOYS = {
+    "datagrams": (
+        (lambda head: pcap.holds(head, b"TOY!"), ToyDatagramParser, LiveDatagrams(b"TOY!")),
+        lambda ms, row: b"TOY!" + ms.to_bytes(2, "big") + bytes(row),
+    ),
+    "lines": (
+        (lambda head: head.startswith(b"TOY "), ToyLineParser, LiveLines(b"TOY ", (b";",))),
+        lambda ms, row: f"TOY {ms} {' '.join(map(str, row))};".encode(),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", TOYS)
+def test_a_new_live_format_needs_only_its_entry_in_the_list(run, port, tmp_path, monkeypatch, kind):
+    declared, encode = TOYS[kind]
+    monkeypatch.setattr(formats, "FORMATS", [Format("toy", "Toy", *declared), *formats.FORMATS])
+    rows = np.random.default_rng(0).integers(1, 256, (200, 16))
+    sent = [encode(10 * number, row) for number, row in enumerate(rows.tolist())]
+    with sending_udp(port, sent, rate_hz=400):
+        run("record", f"udp://127.0.0.1:{port}", "--out", tmp_path / "a", "--seconds", 2)
+    assert headcount.inspect(tmp_path / "a")["format"] == "toy"
+    np.testing.assert_array_equal(read(tmp_path / "a").csi[:, 0, 0], rows)
+    windows = headcount.wifi.windows(f"udp://127.0.0.1:{port}", length_s=1)
+    with sending_udp(port, sent, rate_hz=400), closing(windows):
+        window = next(each for each in islice(windows, 10) if each.usable)
+    np.testing.assert_array_equal(window.capture.csi[:, 0, 0], rows[:100])
 
 
 def test_a_recording_keeps_what_came_while_its_parser_was_slow(run, port, tmp_path, monkeypatch):

@@ -97,8 +97,3 @@ def test_real_room_by_texture(walking, name):
 def test_a_split_that_hides_a_whole_count_says_so(room, caplog):
     assert headcount.evaluate(room / "labels.csv", method="wifi", split="group").exact == 0
     assert "tests a count of 0" in caplog.text
-
-
-def test_a_capture_in_memory_is_not_a_source(room, room_model):
-    with pytest.raises(headcount.HeadcountError, match="not a Capture"):
-        headcount.count(headcount.wifi.read(room / "0.dat"), model=room_model)

@@ -14,7 +14,7 @@ from headcount.jobs.models import load_model
 from headcount.methods import method_names
 from headcount.wifi.capture import Capture
 from headcount.wifi.formats import format_of, stream
-from headcount.wifi.selection import StreamSelector, of_file, of_recording
+from headcount.wifi.selection import StreamSelector, blocks_in_memory, of_file, of_recording
 from headcount.wifi.survey import Survey, advice, survey
 
 
@@ -45,10 +45,10 @@ def inspect(
         return dict(source.card)
     if not isinstance(source, Capture):
         raise UsageError(f"Give a capture, a model or a file, not a {type(source).__name__}.")
-    found = survey(
-        of_recording(InMemory("capture", "capture", source), StreamSelector(transmitter))
-    )
-    return {"format": None} | _fields(found) | {"advice": advice(found, found)}
+    given = InMemory("capture", "capture", source)
+    found = survey(blocks_in_memory(given))
+    used = survey(of_recording(given, StreamSelector(transmitter), warn=False))
+    return {"format": None} | _fields(found) | {"advice": advice(found, used)}
 
 
 def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str, Any]:

@@ -1,18 +1,21 @@
 """Of all that a radio hears, what a counter gets: one transmitter's data subcarriers."""
 
 import logging
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from headcount.core.arrays import Integers
 from headcount.core.errors import UsageError
 from headcount.core.model import Model
 from headcount.core.sources import InMemory
-from headcount.wifi.capture import UNKNOWN, Block, Capture, Run
-from headcount.wifi.formats import canonical_address, checked_transmitter, format_of, stream
+from headcount.wifi.capture import UNKNOWN, Block, Capture, blocks_of, canonical_address
+from headcount.wifi.formats import checked_transmitter, format_of, stream
 
 MOST_SUBCARRIERS, MOST_STREAMS = 64, 1000
 
@@ -42,27 +45,18 @@ class StreamSelector(NamedTuple):
     def best(self, heard: Counter[Stream]) -> Stream | None:
         must = self.transmitter and canonical_address(self.transmitter)
         return max(
-            (feed for feed in heard if feed.transmitter == (must or feed.transmitter)),
+            (each for each in heard if each.transmitter == (must or each.transmitter)),
             key=lambda f: (f.transmitter in self.remembered, f[1] == self.subcarriers, heard[f]),
             default=None,
         )
 
 
 def of_file(path: Path, selector: StreamSelector, *, warn: bool = True) -> Iterator[Block]:
+    """Returns a file's blocks, with only the data subcarriers of its best stream."""
     heard: Counter[Stream] = Counter({Stream(UNKNOWN, 30): 0})
-    if format_of(path).name != "intel5300":  # which has only ever one feed
-        heard.clear()
-        for block in stream(path, warn=False):
-            _hear(heard, block)
-    if selector.transmitter:
-        checked_transmitter(selector.transmitter, Counter(feed.transmitter for feed in heard), path)
-    chosen = selector.best(heard)
-    assert chosen is not None
-    if warn and (others := heard.total() - heard[chosen]):
-        log.warning(
-            "%s: counting from %s, and leaving out %d packet(s) of other transmitters or widths.",
-            *(path, chosen.transmitter, others),
-        )
+    if format_of(path).name != "intel5300":  # which has only ever one stream
+        heard = _streams_in(stream(path, warn=False))
+    chosen = _best(heard, selector, path, warn=warn)
     return (_only(block, chosen) for block in stream(path, warn=warn))
 
 
@@ -72,9 +66,15 @@ def of_recording(
     """Returns the selected packets of a file, or those of a `Capture` in memory."""
     if isinstance(source, Path):
         return of_file(source, selector, warn=warn)
-    if not isinstance(capture := source.value, Capture):
+    chosen = _best(_streams_in(blocks_in_memory(source)), selector, f"The {source}", warn=warn)
+    return (_only(block, chosen) for block in blocks_in_memory(source))
+
+
+def blocks_in_memory(source: InMemory) -> Iterator[Block]:
+    """Returns every packet of a `Capture` in memory, in blocks."""
+    if not isinstance(source.value, Capture):
         raise UsageError(f"The {source} gives pictures, and a WiFi model counts captures.")
-    return iter([Block([Run(capture.time_s - capture.time_s[0], capture.csi)])])
+    return blocks_of(source.value, f"The {source}")
 
 
 class LiveSelection:
@@ -84,34 +84,73 @@ class LiveSelection:
         self._selector, self._heard = selector, Counter[Stream]()
 
     def of(self, block: Block) -> Block:
-        _hear(self._heard, block)
+        """Returns the next block with only the data subcarriers of the best stream."""
+        _tally(self._heard, block)
         return _only(block, self._selector.best(self._heard))
 
 
-def _hear(heard: Counter[Stream], block: Block) -> None:
-    for run in block.captures:
-        heard[_feed(run)] += len(run.time_s)
-    if len(heard) > MOST_STREAMS:  # phones that pass by make up addresses without end
-        for feed, _ in heard.most_common()[MOST_STREAMS // 2 :]:
-            del heard[feed]
+def _streams_in(blocks: Iterable[Block]) -> Counter[Stream]:
+    """Returns the number of packets of each stream."""
+    heard: Counter[Stream] = Counter()
+    for block in blocks:
+        _tally(heard, block)
+    return heard
 
 
-def _places(run: Run) -> np.ndarray | None:
-    """Neighbouring subcarriers say nearly the same, so a wide channel is thinned."""
-    return None if run.tones is None else run.tones[:: -(-len(run.tones) // MOST_SUBCARRIERS)]
+def _best(
+    heard: Counter[Stream], selector: StreamSelector, source: object, *, warn: bool
+) -> Stream:
+    """Returns the stream to count. A transmitter that the user chose must have been heard."""
+    if selector.transmitter:
+        checked_transmitter(selector.transmitter, Counter(s.transmitter for s in heard), source)
+    chosen = selector.best(heard)
+    assert chosen is not None
+    if warn and (others := heard.total() - heard[chosen]):
+        log.warning(
+            "%s: counting from %s, and leaving out %d packet(s) of other transmitters or widths.",
+            *(source, chosen.transmitter, others),
+        )
+    return chosen
 
 
-def _feed(run: Run) -> Stream:
-    places = _places(run)
-    return Stream(run.transmitter, run.csi.shape[3] if places is None else len(places))
+def _tally(heard: Counter[Stream], block: Block) -> None:
+    """Adds a block's packets to the count of each stream, and forgets the rarest of too many."""
+    for capture in block.captures:
+        heard[_stream_of(capture)] += len(capture.time_s)
+    if len(heard) > MOST_STREAMS:
+        for rare, _ in heard.most_common()[MOST_STREAMS // 2 :]:
+            del heard[rare]
+
+
+def _counted_indices(capture: Capture) -> Integers | None:
+    """Returns the positions on the last axis that a method gets, or None for all of them."""
+    indices = capture.data_indices
+    if indices is None:
+        if capture.csi.shape[3] <= MOST_SUBCARRIERS:
+            return None
+        indices = np.arange(capture.csi.shape[3])
+    return indices[:: math.ceil(len(indices) / MOST_SUBCARRIERS)]
+
+
+def _stream_of(capture: Capture) -> Stream:
+    indices = _counted_indices(capture)
+    width = capture.csi.shape[3] if indices is None else len(indices)
+    return Stream(capture.transmitter or UNKNOWN, width)
+
+
+def _thinned(capture: Capture) -> Capture:
+    """Returns a capture with only the subcarriers that a method gets."""
+    if (indices := _counted_indices(capture)) is None:
+        return capture
+    return replace(
+        capture,
+        csi=np.ascontiguousarray(capture.csi[..., indices]),
+        subcarriers=None if capture.subcarriers is None else capture.subcarriers[indices],
+        data_indices=None,
+    )
 
 
 def _only(block: Block, chosen: Stream | None) -> Block:
-    captures = [
-        run
-        if run.tones is None
-        else Run(run.time_s, np.ascontiguousarray(run.csi[..., _places(run)]), run.transmitter)
-        for run in block.captures
-        if _feed(run) == chosen
-    ]
+    """Returns a block with one stream's packets, whose clock has still run as far as before."""
+    captures = [_thinned(each) for each in block.captures if _stream_of(each) == chosen]
     return block._replace(captures=captures, until_s=block.end_s)

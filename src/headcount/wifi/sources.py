@@ -12,7 +12,7 @@ from pathlib import Path
 from headcount.core.errors import UsageError
 from headcount.core.files import PathLike
 from headcount.core.sources import Address, InMemory, Source, as_input, now_text
-from headcount.wifi.capture import Block, Capture, join_commonest_shape
+from headcount.wifi.capture import UNKNOWN, Block, Capture, whole_file
 from headcount.wifi.formats import checked_transmitter, stream
 from headcount.wifi.selection import LiveSelection, StreamSelector, of_recording
 from headcount.wifi.windowing import WINDOW_S, Window, WindowCutter
@@ -42,17 +42,17 @@ def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
     """
     captures: dict[str, list[Capture]] = defaultdict(list)
     heard: Counter[str] = Counter()
+    end_s, simulated = 0.0, False
     for block in stream(Path(path), limit_mb=READ_LIMIT_MB, chunk_bytes=READ_CHUNK_BYTES):
-        for run in block.captures:
-            captures[run.transmitter].append(Capture(run.time_s, run.csi))
-            heard[run.transmitter] += len(run.time_s)
-    chosen = (
-        heard.most_common(1)[0][0]
-        if transmitter is None
-        else checked_transmitter(transmitter, heard, path)
-    )
-    capture = join_commonest_shape(captures[chosen])
-    assert capture is not None
+        end_s, simulated = max(end_s, block.end_s), simulated or block.simulated
+        for part in block.captures:
+            captures[part.transmitter or UNKNOWN].append(part)
+            heard[part.transmitter or UNKNOWN] += len(part.time_s)
+    if transmitter is None:
+        [(chosen, _)] = heard.most_common(1)
+    else:
+        chosen = checked_transmitter(transmitter, heard, path)
+    capture = whole_file(captures[chosen], end_s=end_s, simulated=simulated)
     if others := heard.total() - len(capture.time_s):
         log.warning("%s: left out %d packet(s) of another shape or transmitter.", path, others)
     return capture

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from headcount.wifi.capture import Block
+from headcount.wifi.capture import UNKNOWN, Block
 from headcount.wifi.selection import MOST_STREAMS
 
 GAP_S = 1.0
@@ -49,10 +49,9 @@ def survey(blocks: Iterable[Block]) -> Survey:
         found.last_s = max(found.last_s, block.end_s)
         for capture in block.captures:
             found.shapes[capture.csi.shape[1:]] += len(capture.time_s)
-            listed = (
-                capture.transmitter in found.transmitters or len(found.transmitters) < MOST_STREAMS
-            )
-            found.transmitters[capture.transmitter if listed else "others"] += len(capture.time_s)
+            sender = capture.transmitter or UNKNOWN
+            listed = sender in found.transmitters or len(found.transmitters) < MOST_STREAMS
+            found.transmitters[sender if listed else "others"] += len(capture.time_s)
         time_s = np.sort(
             np.concatenate([[heard_s], *(capture.time_s for capture in block.captures)])
         )

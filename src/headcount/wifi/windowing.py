@@ -9,7 +9,7 @@ import numpy as np
 
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
-from headcount.wifi.capture import Block, Capture, join_commonest_shape
+from headcount.wifi.capture import Block, Capture, join_commonest_shape, packets_at
 
 # The length of window that the counting methods take, as in the TF-LPMCC paper.
 WINDOW_S = 4.0
@@ -124,7 +124,7 @@ class WindowCutter:
         for span in range(len(self._spans)):
             while (start_s := self._next_start_s(span)) + length_s < by_s:
                 inside = (_between(each, start_s, start_s + length_s) for each in self._held)
-                capture = join_commonest_shape(map(_heard, inside))
+                capture = join_commonest_shape(map(_without_zero_packets, inside))
                 yield span, Window(start_s, capture, self._simulated, length_s, name)
                 self._made[span] += 1
 
@@ -139,10 +139,10 @@ def no_clock(source: object) -> HeadcountError:
 
 def _between(capture: Capture, start_s: float, end_s: float) -> Capture:
     first, last = np.searchsorted(capture.time_s, [start_s, end_s])
-    return Capture(capture.time_s[first:last], capture.csi[first:last])
+    return packets_at(capture, slice(first, last))
 
 
-def _heard(capture: Capture) -> Capture:
+def _without_zero_packets(capture: Capture) -> Capture:
     """Without packets that are all zero, which would read as a perfectly still room."""
-    heard = capture.csi.any(axis=(1, 2, 3))
-    return capture if heard.all() else Capture(capture.time_s[heard], capture.csi[heard])
+    heard = np.asarray(capture.csi.any(axis=(1, 2, 3)))
+    return capture if heard.all() else packets_at(capture, heard)

@@ -9,13 +9,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from headcount.core.errors import HeadcountError
 from headcount.core.files import HEAD_BYTES, head_of, open_input
-from headcount.wifi.capture import Block
+from headcount.wifi.capture import Block, canonical_address
 from headcount.wifi.formats import atheros, esp32, feitcsi, intel5300, nexmon, pcap, ruview
-from headcount.wifi.formats.records import BaseParser
+from headcount.wifi.formats.base import Format, LiveDatagrams, LiveLines
 
 CHUNK_BYTES = 2**20
 GZIP_MAGIC = b"\x1f\x8b\x08"
@@ -23,29 +22,18 @@ GZIP_MAGIC = b"\x1f\x8b\x08"
 log = logging.getLogger(__name__)
 
 
-class Format(NamedTuple):
-    name: str
-    recognises: Callable[[bytes], bool]
-    parser: Callable[[], BaseParser]
-
-
-# The first that recognises a file reads it, so the surest signs come first.
+# The first that recognises a file reads it, so the surest signs come first. Nexmon takes any pcap
+# file, so another format in pcap goes above it.
 FORMATS = [
-    Format("ruview-pcap", ruview.recognises, ruview.Parser),
-    Format("nexmon-pcap", nexmon.recognises_pcap, nexmon.Parser),
-    Format("nexmon-pcapng", nexmon.recognises_pcapng, nexmon.Parser),
-    Format("intel5300", intel5300.recognises, intel5300.Parser),
-    Format("esp32-csi-tool", esp32.recognises_tool, esp32.Parser),
-    Format("esp-csi", esp32.recognises, esp32.Parser),
-    Format("feitcsi", feitcsi.recognises, feitcsi.Parser),
-    Format("atheros", atheros.recognises, atheros.Parser),
+    ruview.FORMAT,
+    nexmon.PCAP_FORMAT,
+    nexmon.PCAPNG_FORMAT,
+    intel5300.FORMAT,
+    esp32.TOOL_FORMAT,
+    esp32.ESP_CSI_FORMAT,
+    feitcsi.FORMAT,
+    atheros.FORMAT,
 ]
-
-
-def canonical_address(typed: str) -> str:
-    """A transmitter's address as readers give it, however it was typed."""
-    digits = re.sub(r"[\s:.-]", "", typed.lower())
-    return bytes.fromhex(digits).hex(":") if re.fullmatch("[0-9a-f]{12}", digits) else typed.lower()
 
 
 def checked_transmitter(transmitter: str, heard: Counter[str], source: object) -> str:
@@ -62,6 +50,12 @@ def format_in(head: bytes) -> Format | None:
     return next((candidate for candidate in FORMATS if candidate.recognises(head)), None)
 
 
+def live_format_in(received: bytes) -> LiveDatagrams | LiveLines | None:
+    """Returns how to store what a live radio sent, or None if no format recognises it."""
+    declared = (each.live for each in FORMATS if each.live)
+    return next((live for live in declared if live.recognises(received)), None)
+
+
 def is_capture(head: bytes) -> bool:
     return format_in(head) is not None
 
@@ -73,9 +67,9 @@ def format_of(path: Path) -> Format:
         raise HeadcountError(
             f"{path} is tcpdump's text listing, not a capture. Record again with: tcpdump -w FILE"
         )
+    titles = ", ".join(sorted({each.title for each in FORMATS}))
     raise HeadcountError(
-        f"{path} is not a WiFi capture in a format that Headcount reads: "
-        "Intel 5300, Atheros, Nexmon, ESP32, RuView or FeitCSI."
+        f"{path} is not a WiFi capture in a format that Headcount reads: {titles}."
     )
 
 

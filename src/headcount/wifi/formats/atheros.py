@@ -10,10 +10,10 @@ import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import Block, Run
-from headcount.wifi.formats.ofdm import LAYOUTS, data_subcarriers
+from headcount.wifi.capture import Block, Capture
+from headcount.wifi.formats import ofdm
+from headcount.wifi.formats.base import BaseParser, Format
 from headcount.wifi.formats.records import (
-    BaseParser,
     Clock,
     Framer,
     address_text,
@@ -25,8 +25,24 @@ from headcount.wifi.formats.records import (
 )
 
 HEADER_BYTES, BIG_ENDIAN_MARK = 27, b"\xff"
-_TICKS, _CSI_BYTES, _MHZ, _SUBCARRIERS, _RX, _TX, _FRAME_BYTES = 2, 10, 12, 18, 19, 20, 25
+_TICKS, _CSI_BYTES, _MHZ, _SUBCARRIERS, _RX, _TX, _RSSI, _FRAME_BYTES = (
+    2,
+    10,
+    12,
+    18,
+    19,
+    20,
+    21,
+    25,
+)
 _SENDER = 10
+
+# The card gives RSSI in dB above its noise floor, which the ath9k driver takes to be this.
+NOISE_FLOOR_DBM = -95
+
+# What the card gives in place of an RSSI that it could not measure.
+BAD_RSSI = -128
+
 _SHAPE = re.compile(rb"[\x38\x72][\1-\3]{2}")
 
 
@@ -48,15 +64,28 @@ class Parser(BaseParser):
         starts, skipped = starts[with_csi], skipped + int((~with_csi).sum())
         if len(starts) == 0:
             return Block([], skipped)
-        ticks, senders = _ticks_and_senders(raw, starts)
+        ticks, senders, mhz = _headers(raw, starts)
+        above_noise_db = raw[starts + _RSSI].view(np.int8).astype(np.float32)
+        rssi_dbm = np.where(above_noise_db == BAD_RSSI, np.nan, above_noise_db + NOISE_FLOOR_DBM)
         (time_s, resets), captures = self._clock.advance(ticks), []
         shapes = (raw[starts + field] for field in (_RX, _TX, _SUBCARRIERS))
-        for (sender, rx, tx, subcarriers), rows in group_rows(senders, *shapes):
-            csi = _values(raw, starts[rows], rx, tx, subcarriers)
-            captures.append(
-                Run(time_s[rows], csi, address_text(sender), _data_indices(subcarriers))
+        for (sender, carrier_mhz, rx, tx, width), rows in group_rows(senders, mhz, *shapes):
+            subcarriers, data_indices = _layout(width)
+            capture = Capture(
+                time_s[rows],
+                _values(raw, starts[rows], rx, tx, width),
+                subcarriers=subcarriers,
+                rssi_dbm=rssi_dbm[rows],
+                carrier_hz=1e6 * carrier_mhz,
+                channel=ofdm.channel_at(carrier_mhz),
+                transmitter=address_text(sender),
+                data_indices=data_indices,
             )
+            captures.append(capture)
         return Block(captures, skipped, resets)
+
+
+FORMAT = Format("atheros", "Atheros", recognises, Parser)
 
 
 def _values(data: Bytes, starts: Integers, rx: int, tx: int, subcarriers: int) -> Complexes:
@@ -70,10 +99,11 @@ def _values(data: Bytes, starts: Integers, rx: int, tx: int, subcarriers: int) -
 
 
 @cache
-def _data_indices(subcarriers: int) -> Integers:
-    highest = 28 if subcarriers == 56 else 58
-    upper = np.arange(LAYOUTS[highest][0], highest + 1)
-    return np.searchsorted(np.r_[-upper[::-1], upper], data_subcarriers(highest))
+def _layout(width: int) -> tuple[Integers, Integers]:
+    """Returns the subcarriers of a packet of 56 or 114 values, and where those with data are."""
+    highest = 28 if width == 56 else 58
+    subcarriers = ofdm.mirrored(np.arange(ofdm.LAYOUTS[highest][0], highest + 1))
+    return subcarriers, ofdm.read_only(np.searchsorted(subcarriers, ofdm.data_subcarriers(highest)))
 
 
 @compiled
@@ -111,12 +141,14 @@ def _find(data: Bytes) -> Integers:
 
 
 @compiled
-def _ticks_and_senders(data: Bytes, starts: Integers) -> tuple[Integers, Integers]:
+def _headers(data: Bytes, starts: Integers) -> tuple[Integers, Integers, Integers]:
+    mhz = np.empty(len(starts), np.int64)
     ticks, senders = np.empty(len(starts), np.int64), np.zeros(len(starts), np.int64)
     for index, at in enumerate(starts):
         big = _is_big_endian(data, at)
+        mhz[index] = uint_at(data, at + _MHZ, 2, big)
         ticks[index] = uint_at(data, at + _TICKS + 4 * big, 4, big)
         if uint_at(data, at + _FRAME_BYTES, 2, big) >= _SENDER + 6:
             frame = at + HEADER_BYTES + uint_at(data, at + _CSI_BYTES, 2, big)
             senders[index] = uint_at(data, frame + _SENDER, 6, 1)
-    return ticks, senders
+    return ticks, senders, mhz

@@ -3,25 +3,39 @@
 import base64
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import Block, Run
-from headcount.wifi.formats.ofdm import data_subcarriers
-from headcount.wifi.formats.records import BaseParser, Clock, address_text, group_rows, rows_at
+from headcount.wifi.capture import Block, Capture, packets_at
+from headcount.wifi.formats import ofdm
+from headcount.wifi.formats.base import BaseParser, Format, LiveLines
+from headcount.wifi.formats.records import Clock, address_text, group_rows, rows_at
 
 MARK = b"CSI_DATA"
 SILENCE = b"HEADCOUNT_SILENCE_S,%.6f\n"
 """What `record` writes where nothing came for a while, since a board that restarts forgets."""
 LONGEST_LINE = 2**14
 TOOL, ESP_CSI, C_SERIES, RADAR = 26, 25, 15, 30
-# For each layout: its columns, and those of the address, the clock and the length.
+
+# For each layout: its number of columns, and then the columns of the address, the clock, the
+# length, the RSSI, the channel and the secondary channel. The last is -1 if it has none.
 LAYOUTS = np.array(
-    [[TOOL, 2, 18, 24], [ESP_CSI, 2, 18, 22], [C_SERIES, 2, 9, 12], [RADAR, 5, 21, 27]]
+    [
+        [TOOL, 2, 18, 24, 3, 16, 17],
+        [ESP_CSI, 2, 18, 22, 3, 16, 17],
+        [C_SERIES, 2, 9, 12, 3, 8, -1],
+        [RADAR, 5, 21, 27, 6, 19, 20],
+    ]
 )
+
+# For ESP-IDF's codes of a secondary channel above and below: the subcarrier, counted from the
+# primary channel's centre, that is the centre of both.
+WIDE_CENTRES = {1: 32, 2: -32}
+
 CENTRED_HIGHEST = {53: 26, 57: 28, 64: 26, 117: 58, 128: 58, 245: 122, 256: 122}
 
 _MARK = np.frombuffer(MARK, np.uint8)
@@ -53,7 +67,7 @@ class Parser(BaseParser):
         for seconds, part in zip(others[::2], others[1::2], strict=True):
             self._clock.least_step_s += float(seconds)
             blocks.append(self._block(part))
-        captures = [run for block in blocks for run in block.captures]
+        captures = [each for block in blocks for each in block.captures]
         return Block(captures, sum(b.skipped for b in blocks), sum(b.clock_resets for b in blocks))
 
     def _block(self, text: bytes) -> Block:
@@ -62,37 +76,88 @@ class Parser(BaseParser):
         lines, values, skipped = _parse(np.frombuffer(text, np.uint8), LAYOUTS, _MARK)
         if len(lines) == 0:
             return Block([], skipped)
-        layouts, senders, ticks, starts, lengths = lines.T
+        layouts, senders, ticks, starts, lengths, rssi, channels, secondaries = lines.T
+        rssi_dbm = np.where(rssi < 0, np.float32(np.nan), rssi.astype(np.int8))
         (time_s, resets), captures = self._clock.advance(ticks), []
-        for (layout, sender, length), rows in group_rows(layouts, senders, lengths):
+        keys = layouts, senders, lengths, channels, secondaries
+        for (layout, sender, length, channel, secondary), rows in group_rows(*keys):
             stored = rows_at(values, starts[rows], length)
             if (layout, length) == (C_SERIES, 106) and np.isin(stored[:, 1::2] >> 4, (0, -1)).all():
                 stored = (stored[:, :104:2] & 255 | stored[:, 1:104:2] << 8) << 4 >> 4  # 12 bits
-            captures += captures_of(time_s[rows], stored, address_text(sender), layout)
+            captures += captures_of(
+                time_s[rows],
+                stored,
+                rssi_dbm[rows],
+                transmitter=address_text(sender),
+                channel=channel,
+                layout=layout,
+                secondary=secondary,
+            )
         return Block(captures, skipped, resets)
 
 
-def captures_of(time_s: Floats, stored: Integers, sender: str, layout: int = ESP_CSI) -> list[Run]:
-    """From the chip's own buffers, a row for each packet, with the imaginary parts first."""
+_LIVE = LiveLines(MARK, endings=(b"]", b'"', b"="), silence_line=SILENCE)
+TOOL_FORMAT = Format("esp32-csi-tool", "ESP32", recognises_tool, Parser, _LIVE)
+ESP_CSI_FORMAT = Format("esp-csi", "ESP32", recognises, Parser, _LIVE)
+
+
+def captures_of(
+    time_s: Floats,
+    stored: Integers,
+    rssi_dbm: Floats,
+    *,
+    transmitter: str | None,
+    channel: int,
+    layout: int = ESP_CSI,
+    secondary: int = 0,
+) -> list[Capture]:
+    """Returns the packets in the chip's own buffers, as one capture for each order of subcarriers.
+
+    `stored` has a row for each packet, with each imaginary part before its real part.
+    """
     csi: Complexes = np.empty((len(stored), 1, 1, stored.shape[1] // 2), np.complex64)
     csi.real[:, 0, 0], csi.imag[:, 0, 0], bins = stored[:, 1::2], stored[:, ::2], csi.shape[3]
+    carrier_hz = ofdm.carrier_hz(channel)
+    capture = Capture(
+        time_s,
+        csi,
+        rssi_dbm=rssi_dbm,
+        carrier_hz=carrier_hz,
+        channel=channel if carrier_hz else None,
+        transmitter=transmitter,
+        data_indices=np.arange(2, bins),  # the first word can be invalid
+    )
     if layout == C_SERIES:
-        bins = bins // 2 if bins in (114, 234) else bins  # the second half is the other stream
-        places = np.arange(2, bins)
-        if bins in CENTRED_HIGHEST:
-            places = data_subcarriers(CENTRED_HIGHEST[bins], he=bins > 128) + bins // 2
-        return [Run(time_s, csi, sender, places[places >= 2])]
+        streams = 2 if bins in (114, 234) else 1
+        if (bins := bins // streams) not in CENTRED_HIGHEST:
+            return [capture]
+        indices = ofdm.data_subcarriers(CENTRED_HIGHEST[bins], he=bins > 128) + bins // 2
+        subcarriers = np.tile(np.arange(bins) - bins // 2, streams)
+        return [replace(capture, subcarriers=subcarriers, data_indices=indices[indices >= 2])]
     if layout == RADAR or bins < 64:
-        return [Run(time_s, csi, sender, np.arange(2, bins))]
+        return [capture]
     # Every packet starts with the legacy field. Where its zeros fall tells the order.
     centred = np.abs(stored[:, 58:72]).sum(axis=1) > np.abs(stored[:, np.r_[4:10, 120:128]]).sum(1)
-    captures = []
-    for (shifted,), rows in group_rows(centred):
-        subcarriers = (data_subcarriers(26) + 32 * shifted) % 64
-        captures.append(
-            Run(time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, subcarriers)
+    return [
+        replace(
+            capture if len(rows) == len(csi) else packets_at(capture, rows),
+            subcarriers=_subcarriers(bins, bool(is_centred), secondary),
+            data_indices=(ofdm.data_subcarriers(26) + 32 * is_centred) % 64,
         )
-    return captures
+        for (is_centred,), rows in group_rows(centred)
+    ]
+
+
+def _subcarriers(bins: int, is_centred: bool, secondary: int) -> Integers | None:
+    """Returns each value's subcarrier, from the primary channel's centre, or None if unknown.
+
+    A buffer holds up to three training fields, one after another, so the numbers repeat.
+    """
+    legacy = np.arange(-32, 32) if is_centred else ofdm.fft_order(64)
+    if is_centred and bins == 192:  # the second field is 40 MHz wide
+        centre = WIDE_CENTRES.get(secondary)
+        return None if centre is None else np.concatenate([legacy, ofdm.fft_order(128) + centre])
+    return np.tile(legacy, bins // 64) if bins in (64, 128, 192) else None
 
 
 def _ascii(data: bytes) -> bytes:
@@ -166,7 +231,7 @@ def _array(text: Bytes, at: int, values: Integers, first: int) -> tuple[int, int
 @compiled
 def _parse(text: Bytes, layouts: Integers, mark: Bytes) -> tuple[Integers, Integers, int]:
     """For each sound line: its layout, address, clock, and first value and length in `values`."""
-    lines, values = np.empty((len(text) // 40 + 1, 5), np.int64), np.empty(len(text) // 2, np.int16)
+    lines, values = np.empty((len(text) // 40 + 1, 8), np.int64), np.empty(len(text) // 2, np.int16)
     starts = np.empty(40, np.int64)
     at = found = used = skipped = 0
     while at < len(text):
@@ -181,7 +246,7 @@ def _parse(text: Bytes, layouts: Integers, mark: Bytes) -> tuple[Integers, Integ
                 starts[columns], columns = at + 1, columns + 1
             at += 1
         skipped += columns > 2 or at == len(text)  # a header's last column has the mark's name
-        for layout, address, clock, length in layouts:
+        for layout, address, clock, length, rssi, channel, secondary in layouts:
             if layout == columns and at < len(text) and text[at] == 91:
                 sender = _address(text, starts[address], starts[address + 1] - 1)
                 tick = _integer(text, starts[clock], starts[clock + 1] - 1)
@@ -191,6 +256,11 @@ def _parse(text: Bytes, layouts: Integers, mark: Bytes) -> tuple[Integers, Integ
                 fits = count == stated or (layout == TOOL and count == 128 and stated > 128)
                 valid = fits and count >= 48 and count % 2 == 0 and min(sender, tick) >= 0
                 if valid and reach < (128 if layout == TOOL else 2**15) and found < len(lines):
-                    lines[found] = layout, sender, tick, used, count
+                    lines[found, :5] = layout, sender, tick, used, count
+                    for place, column in enumerate((rssi, channel, secondary)):
+                        lines[found, 5 + place] = -1
+                        if column >= 0:
+                            end = starts[column + 1] - 1
+                            lines[found, 5 + place] = _integer(text, starts[column], end)
                     found, used, skipped = found + 1, used + count, skipped - 1
     return lines[:found], values[:used], skipped

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from headcount.core.arrays import Bytes, Integers
+from headcount.core.arrays import Bytes, Floats, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import Block, Run
+from headcount.wifi.capture import Block, Capture
+from headcount.wifi.formats import ofdm
+from headcount.wifi.formats.base import BaseParser, Format
 from headcount.wifi.formats.records import (
-    BaseParser,
     Clock,
     Framer,
     address_text,
@@ -18,7 +19,7 @@ from headcount.wifi.formats.records import (
 )
 
 HEADER_BYTES = 272
-_RX, _TX, _SUBCARRIERS, _SENDER, _TICKS, _FLAGS = 46, 47, 52, 68, 88, 92
+_RX, _TX, _SUBCARRIERS, _RSSI, _SENDER, _TICKS, _FLAGS = 46, 47, 52, 60, 68, 88, 92
 SIZES = np.array([52, 56, 114, 242, 484, 498, 996, 1992, 2020])
 HE = 4
 # The places of the pilots in the lower half. The upper half mirrors it.
@@ -28,6 +29,17 @@ HE_PILOTS = {
     484: [6, 32, 74, 100, 140, 166, 208, 234],
     996: [32, 100, 166, 234, 274, 342, 408, 476],
 }
+
+# For each number of values in a packet, the ranges of subcarriers above the centre, from IEEE
+# 802.11. Packets with filler in their middle are in neither table.
+OCCUPIED = {
+    52: [(1, 26)],
+    56: [(1, 28)],
+    114: [(2, 58)],
+    242: [(2, 122)],
+    484: [(6, 126), (130, 250)],
+}
+HE_OCCUPIED = {484: [(3, 244)], 996: [(3, 500)], 1992: [(12, 509), (515, 1012)]}
 
 
 def recognises(head: bytes) -> bool:
@@ -48,24 +60,48 @@ class Parser(BaseParser):
         (time_s, resets), captures = self._clock.advance(uints_at(raw, starts + _TICKS, 4)), []
         shapes = raw[starts + _RX], raw[starts + _TX], uints_at(raw, starts + _SUBCARRIERS, 4)
         kinds = uints_at(raw, starts + _SENDER, 6, 1), raw[starts + _FLAGS + 1] & 7 >= HE
-        for (rx, tx, subcarriers, sender, is_he), rows in group_rows(*shapes, *kinds):
-            csi = np.empty((len(rows), rx, tx, subcarriers), np.complex64)
+        rssi_dbm = _rssi_dbm(raw, starts)
+        for (rx, tx, width, sender, is_he), rows in group_rows(*shapes, *kinds):
+            csi = np.empty((len(rows), rx, tx, width), np.complex64)
             widen_shorts(raw, starts[rows] + HEADER_BYTES, csi.reshape(len(rows), -1).view("f4"))
-            captures.append(
-                Run(time_s[rows], csi, address_text(sender), _data_indices(subcarriers, is_he))
+            capture = Capture(
+                time_s[rows],
+                csi,
+                subcarriers=_subcarriers(width, is_he),
+                rssi_dbm=rssi_dbm[rows],
+                transmitter=address_text(sender),
+                data_indices=_data_indices(width, is_he),
             )
+            captures.append(capture)
         return Block(captures, skipped, resets)
 
 
-def _data_indices(subcarriers: int, is_he: int) -> Integers:
+FORMAT = Format("feitcsi", "FeitCSI", recognises, Parser)
+
+
+def _rssi_dbm(data: Bytes, starts: Integers) -> Floats:
+    """Returns the total power at both antennas. The card gives each one's dBm without the sign."""
+    sizes = np.abs([uints_at(data, starts + at, 4).astype(np.int32) for at in (_RSSI, _RSSI + 4)])
+    milliwatts = np.where(sizes > 0, 10 ** (-sizes.clip(0, 255) / 10), 0).sum(axis=0)
+    return 10 * np.log10(np.where(milliwatts > 0, milliwatts, np.nan), dtype=np.float32)
+
+
+def _subcarriers(width: int, is_he: int) -> Integers | None:
+    """Returns the subcarrier of each value in a packet, or None if some values are filler."""
+    ranges = (OCCUPIED | HE_OCCUPIED if is_he else OCCUPIED).get(width, [])
+    upper = [np.arange(first, last + 1) for first, last in ranges]
+    return ofdm.mirrored(np.concatenate(upper)) if upper else None
+
+
+def _data_indices(width: int, is_he: int) -> Integers:
     table = PILOTS | HE_PILOTS if is_he else PILOTS
-    if subcarriers not in table:  # 160 MHz is two halves of 80, maybe with filler between them
-        half = 996 if subcarriers > 996 else 242
+    if width not in table:  # 160 MHz is two halves of 80, maybe with filler between them
+        half = 996 if width > 996 else 242
         lower = _data_indices(half, half == 996)
-        return np.r_[lower, lower + subcarriers - half]
+        return np.r_[lower, lower + width - half]
     return np.setdiff1d(
-        np.arange(subcarriers),
-        np.r_[table[subcarriers], subcarriers - 1 - np.array(table[subcarriers])],
+        np.arange(width),
+        np.r_[table[width], width - 1 - np.array(table[width])],
     )
 
 
@@ -73,9 +109,9 @@ def _data_indices(subcarriers: int, is_he: int) -> Integers:
 def _size_at(data: Bytes, at: int, _: int) -> int:
     if at + HEADER_BYTES > len(data) or not (0 < data[at + _RX] < 3 and 0 < data[at + _TX] < 3):
         return 0
-    subcarriers, size = uint_at(data, at + _SUBCARRIERS, 4, 0), uint_at(data, at, 4, 0)
-    fits = size == 4 * np.int64(data[at + _RX]) * np.int64(data[at + _TX]) * subcarriers
-    return HEADER_BYTES + size if fits and np.any(SIZES - subcarriers == 0) else 0
+    width, size = uint_at(data, at + _SUBCARRIERS, 4, 0), uint_at(data, at, 4, 0)
+    fits = size == 4 * np.int64(data[at + _RX]) * np.int64(data[at + _TX]) * width
+    return HEADER_BYTES + size if fits and np.any(SIZES - width == 0) else 0
 
 
 @compiled

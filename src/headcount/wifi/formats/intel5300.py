@@ -10,10 +10,11 @@ import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import Block, Run
+from headcount.wifi.capture import Block, Capture
+from headcount.wifi.formats import ofdm
+from headcount.wifi.formats.base import BaseParser, Format
 from headcount.wifi.formats.records import (
     PERIOD_US,
-    BaseParser,
     Clock,
     group_rows,
     rows_at,
@@ -21,6 +22,17 @@ from headcount.wifi.formats.records import (
 )
 
 SUBCARRIERS = 30
+
+# The subcarriers that the card reports, by the grouping of IEEE 802.11n.
+SUBCARRIERS_20_MHZ = ofdm.read_only(np.r_[-28:-1:2, -1, 1:28:2, 28])
+SUBCARRIERS_40_MHZ = ofdm.read_only(np.arange(-58, 59, 4))
+
+# The bit of the rate field that marks a packet of 40 MHz: the driver's RATE_MCS_HT40_MSK.
+WIDE_RATE_FLAG = 0x800
+
+# The card's RSSI is this far above dBm, apart from its gain: see the tool's get_total_rss.m.
+RSSI_OFFSET_DB = 44
+
 CSI_CODE, FRAME_CODE = 0xBB, 0xC1
 LOOKAHEAD_BYTES = 2**16 + 1024
 """The longest record and a little of the next: enough to tell whether a record is whole."""
@@ -46,7 +58,9 @@ HEADER = np.dtype(
     ]
 )
 HEADER_BYTES = HEADER.itemsize
-_RX, _TX, _ANTENNAS, _PAYLOAD = 11, 12, 18, 19  # the same offsets, for compiled code
+_RX, _TX, _RSSI, _AGC, _ANTENNAS, _PAYLOAD = 11, 12, 13, 17, 18, 19
+
+_POWER_OF_DB = (10 ** (np.arange(256) / 10) * (np.arange(256) > 0)).astype(np.float32)
 
 
 def payload_bytes(links: int) -> int:
@@ -79,11 +93,41 @@ class Parser(BaseParser):
             return Block([], skipped)
         headers = rows_at(raw, starts, HEADER_BYTES).view(HEADER)[:, 0]
         time_s, resets = self._clock.advance(headers["ticks_us"])
+        rssi_dbm, is_wide = _rssi_dbm(raw, starts), headers["rate"] & WIDE_RATE_FLAG > 0
+        simulated = bool((headers["unused"] == SIMULATED_MARK).all())
         captures = [
-            Run(time_s[rows], _values(raw, starts[rows], rx, tx))
-            for (rx, tx), rows in group_rows(headers["rx"], headers["tx"])
+            Capture(
+                time_s[rows],
+                _values(raw, starts[rows], rx, tx),
+                subcarriers=SUBCARRIERS_40_MHZ if wide else SUBCARRIERS_20_MHZ,
+                rssi_dbm=rssi_dbm[rows],
+                simulated=simulated,
+            )
+            for (rx, tx, wide), rows in group_rows(headers["rx"], headers["tx"], is_wide)
         ]
-        return Block(captures, skipped, resets, bool((headers["unused"] == SIMULATED_MARK).all()))
+        return Block(captures, skipped, resets, simulated)
+
+
+FORMAT = Format("intel5300", "Intel 5300", recognises, Parser)
+
+
+def _rssi_dbm(data: Bytes, starts: Integers) -> Floats:
+    """Returns each packet's total power over its antennas, or NaN if none reported any."""
+    powers, gains_db = _powers_and_gains(data, starts, _POWER_OF_DB)
+    return np.log(powers, out=powers) * np.float32(10 / np.log(10)) - gains_db
+
+
+@compiled
+def _powers_and_gains(data: Bytes, starts: Integers, power_of_db: Floats) -> tuple[Floats, Floats]:
+    """Returns each packet's summed RSSI as a power, and the gain in dB that went into it."""
+    powers, gains_db = np.empty(len(starts), np.float32), np.empty(len(starts), np.float32)
+    for index, at in enumerate(starts):
+        power = np.float32(0)
+        for antenna in range(3):
+            power += power_of_db[data[at + _RSSI + antenna]]
+        powers[index] = power if power > 0 else np.nan
+        gains_db[index] = RSSI_OFFSET_DB + data[at + _AGC]
+    return powers, gains_db
 
 
 def _values(data: Bytes, starts: Integers, rx: int, tx: int) -> Complexes:

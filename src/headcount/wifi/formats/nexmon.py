@@ -1,16 +1,16 @@
 """Nexmon's datagrams: a header of 18 bytes, and the values of one core and spatial stream."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import Block, Run
-from headcount.wifi.formats import pcap
-from headcount.wifi.formats.ofdm import data_subcarriers
+from headcount.wifi.capture import Block, Capture, packets_at
+from headcount.wifi.formats import ofdm, pcap
+from headcount.wifi.formats.base import BaseParser, Format, LiveDatagrams
 from headcount.wifi.formats.records import (
-    BaseParser,
     Clock,
     address_text,
     group_rows,
@@ -70,31 +70,53 @@ class Parser(BaseParser):
                 payload = raw[starts[row] :][: HEADER_BYTES + 4 * bins[row]].tobytes()
                 self._waiting.append((payload, time_s[row]))
             firsts, links = firsts[:-1], links[:-1]
-        at, captures = starts[firsts], list[Run]()
-        kinds = uints_at(raw, at + 4, 6, 1), uints_at(raw, at + 16, 2)
-        for (rx, tx, size, sender, chip), rows in group_rows(*links.T, bins[firsts], *kinds):
+        at, captures = starts[firsts], list[Capture]()
+        kinds = uints_at(raw, at + 4, 6, 1), uints_at(raw, at + 16, 2), raw[at + 14]
+        rssi_dbm = _rssi_dbm(raw, at)
+        for (rx, tx, size, sender, chip, channel), rows in group_rows(
+            *links.T, bins[firsts], *kinds
+        ):
             if rx == 0:
                 skipped += len(rows)
                 continue
             records = places[(firsts[rows, None] + np.arange(rx * tx)).ravel()]
             values, parts = _values(raw, starts[records] + HEADER_BYTES, size, chip)
             csi, parts = values.reshape(-1, rx, tx, size), parts[:: rx * tx]
-            captures += _captures(time_s[firsts[rows]], csi, parts, address_text(sender))
+            capture = Capture(
+                time_s[firsts[rows]],
+                csi,
+                subcarriers=ofdm.fft_order(size),
+                rssi_dbm=None if np.isnan(rssi_dbm[rows]).all() else rssi_dbm[rows],
+                carrier_hz=ofdm.carrier_hz(channel),
+                channel=channel or None,
+                transmitter=address_text(sender),
+            )
+            captures += _by_filled_part(capture, parts)
         return Block(captures, skipped, resets, until_s=time_s[-len(self._waiting) or -1])
 
 
-def _captures(time_s: Floats, csi: Complexes, parts: Integers, sender: str) -> Iterator[Run]:
-    """A narrow frame, such as a beacon, fills only part of a wide channel. The rest is noise."""
-    bins = csi.shape[3]
+PCAP_FORMAT = Format("nexmon-pcap", "Nexmon", recognises_pcap, Parser, LiveDatagrams(MAGIC))
+PCAPNG_FORMAT = Format("nexmon-pcapng", "Nexmon", recognises_pcapng, Parser)
+
+
+def _rssi_dbm(data: Bytes, starts: Integers) -> Floats:
+    """Returns each datagram's RSSI. It is NaN from older firmware, which has more magic there."""
+    stored = data[starts + 2].view(np.int8)
+    return np.where(stored < 0, stored, np.float32(np.nan))
+
+
+def _by_filled_part(capture: Capture, parts: Integers) -> Iterator[Capture]:
+    """Yields the packets that fill each part of the channel, with that part's `data_indices`.
+
+    A narrow frame, such as a beacon, fills only 20 MHz of a wide channel. The rest is noise.
+    """
+    packets, *_, bins = capture.csi.shape
     for (part,), rows in group_rows(parts):
-        subcarriers = (
-            data_subcarriers(26) + 64 * part + 32 - bins // 2
-            if part >= 0
-            else data_subcarriers(HIGHEST[bins])
-        )
-        yield Run(
-            time_s[rows], csi if len(rows) == len(csi) else csi[rows], sender, subcarriers % bins
-        )
+        subcarriers = ofdm.data_subcarriers(HIGHEST[bins])
+        if part >= 0:
+            subcarriers = ofdm.data_subcarriers(26) + 64 * part + 32 - bins // 2
+        chosen = capture if len(rows) == packets else packets_at(capture, rows)
+        yield replace(chosen, data_indices=subcarriers % bins)
 
 
 def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> tuple[Complexes, Integers]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headcount.core.arrays import Bytes, Integers
+from headcount.core.arrays import Booleans, Bytes, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.formats.records import Framer, scan_records, uint_at, uints_at
 
@@ -21,6 +21,10 @@ NG_MAGIC = b"\n\r\r\n"
 HEADER_BYTES, LONGEST_FRAME = 24, 2**17
 ETHERNET, RAW_IP, COOKED, COOKED_2 = 1, 101, 113, 276
 SECTION, INTERFACE, PACKET, TIME_UNIT_OPTION = 0x0A0D0D0A, 1, 6, 9
+
+# A format is recognised from the datagrams in this much of a file.
+SEARCHED_BYTES = 2**14
+
 FILE_HEADER = struct.pack("<IHHqII", 0xA1B2C3D4, 2, 4, 0, LONGEST_FRAME, RAW_IP)
 
 
@@ -30,6 +34,21 @@ class Datagrams(NamedTuple):
     sizes: Integers
     ticks_us: Integers
     skipped: int
+
+    def start_with(self, magic: bytes) -> Booleans:
+        """Tells of each datagram whether it starts with these bytes."""
+        found = self.sizes >= len(magic)
+        for offset, byte in enumerate(magic):
+            found &= uints_at(self.data, self.starts + offset, 1) == byte
+        return found
+
+
+def holds(head: bytes, magic: bytes) -> bool:
+    """Tells whether a file is pcap or pcapng, with an early datagram that starts with `magic`."""
+    head = head[:SEARCHED_BYTES]
+    if not head.startswith((*MAGICS, NG_MAGIC)) or magic not in head:
+        return False
+    return bool(Reader().datagrams(head, complete=True).start_with(magic).any())
 
 
 def encode(payload: bytes, time_us: int, port: int) -> bytes:

@@ -1,6 +1,5 @@
 """Joined."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from headcount.core.arrays import Booleans, Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
-from headcount.wifi.capture import UNKNOWN, Block
 
 LOOKAHEAD_BYTES = 2**17 + 2**12
 """The longest record and a little of the next: enough to tell whether a record is whole."""
@@ -18,16 +16,6 @@ PADDING_BYTES = 16
 
 PERIOD_US = 2**32
 USUAL_STEP_US, LONGEST_WRAP_US = 10**6, 60 * 10**6
-
-
-class BaseParser(ABC):
-    @abstractmethod
-    def feed(self, data: bytes, *, complete: bool) -> Block:
-        """Takes a source's next bytes. `whole` says that no record runs on past them."""
-
-    def finish(self, data: bytes = b"") -> Block:
-        """Takes a source's last bytes, and also gives what was held back."""
-        return self.feed(data, complete=True)
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
@@ -113,8 +101,8 @@ def rows_at(data: Integers, starts: Integers, size: int) -> NDArray[Any]:
     return np.lib.stride_tricks.sliding_window_view(data, size)[starts]
 
 
-def address_text(address: int) -> str:
-    return address.to_bytes(6, "big").hex(":") if address else UNKNOWN
+def address_text(address: int) -> str | None:
+    return address.to_bytes(6, "big").hex(":") if address else None
 
 
 def signed_pairs(

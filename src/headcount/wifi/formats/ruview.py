@@ -3,19 +3,15 @@
 import numpy as np
 
 from headcount.wifi.capture import Block
-from headcount.wifi.formats import esp32, pcap
-from headcount.wifi.formats.records import BaseParser, Clock, group_rows, rows_at, uints_at
+from headcount.wifi.formats import esp32, ofdm, pcap
+from headcount.wifi.formats.base import BaseParser, Format, LiveDatagrams
+from headcount.wifi.formats.records import Clock, group_rows, rows_at, uints_at
 
 MAGIC, HEADER_BYTES = b"\x01\x00\x11\xc5", 20
 
 
 def recognises(head: bytes) -> bool:
-    if head[:4] not in pcap.MAGICS and not head.startswith(pcap.NG_MAGIC):
-        return False
-    found = (
-        pcap.Reader().datagrams(head[: 2**14], complete=True) if MAGIC in head[: 2**14] else None
-    )
-    return found is not None and bool(_are_ours(found).any())
+    return pcap.holds(head, MAGIC)
 
 
 class Parser(BaseParser):
@@ -26,17 +22,24 @@ class Parser(BaseParser):
         raw, starts, sizes, ticks_us, skipped = found = self._reader.datagrams(
             data, complete=complete
         )
-        ours, bins = _are_ours(found), uints_at(raw, starts + 6, 2)
+        ours, bins = found.start_with(MAGIC), uints_at(raw, starts + 6, 2)
         valid = ours & (bins >= 24) & (sizes >= HEADER_BYTES + 2 * bins)
         starts, skipped = starts[valid], skipped + int((ours & ~valid).sum())
         if len(starts) == 0:
             return Block([], skipped)
         (time_s, resets), captures = self._clock.advance(ticks_us[valid]), []
-        for (node, size), rows in group_rows(raw[starts + 4], bins[valid]):
+        rssi_dbm = raw[starts + 16].view(np.int8).astype(np.float32)
+        keys = raw[starts + 4], bins[valid], uints_at(raw, starts + 8, 4)
+        for (node, size, mhz), rows in group_rows(*keys):
             stored = rows_at(raw, starts[rows] + HEADER_BYTES, 2 * size).view(np.int8)
-            captures += esp32.captures_of(time_s[rows], stored.astype(np.int16), f"node-{node}")
+            captures += esp32.captures_of(
+                time_s[rows],
+                stored.astype(np.int16),
+                rssi_dbm[rows],
+                transmitter=f"node-{node}",
+                channel=ofdm.channel_at(mhz) or 0,
+            )
         return Block(captures, skipped, resets)
 
 
-def _are_ours(found: pcap.Datagrams) -> np.ndarray:
-    return uints_at(found.data, found.starts, 4) == int.from_bytes(MAGIC, "little")
+FORMAT = Format("ruview-pcap", "RuView", recognises, Parser, LiveDatagrams(MAGIC))

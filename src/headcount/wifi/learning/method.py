@@ -22,6 +22,9 @@ from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S
 
 MOST_CLASSES = 500
 
+# A room's pattern has 10 terms, and the last band of a link's eigenvalues starts at the 11th.
+FEWEST_SUBCARRIERS = 11
+
 log = logging.getLogger(__name__)
 
 
@@ -155,8 +158,8 @@ def _check_classes(spans: Sequence[Label]) -> None:
         )
     if len(class_keys) > MOST_CLASSES:
         raise HeadcountError(
-            f"{spans[0].table} has {len(class_keys)} pairs of count and activity, past the limit of "
-            f"{MOST_CLASSES}. Use fewer activities."
+            f"{spans[0].table} has {len(class_keys)} pairs of count and activity, past the limit "
+            f"of {MOST_CLASSES}. Use fewer activities."
         )
 
 
@@ -172,6 +175,11 @@ def _check_every_class_is_seen(spans: Sequence[Label], found: Sequence[Example])
 
 
 def _check_one_radio(table: str, shapes: Sequence[tuple[int, ...]]) -> None:
+    if (fewest := min(shape[2] for shape in shapes)) < FEWEST_SUBCARRIERS:
+        raise HeadcountError(
+            f"{table} has a capture of {fewest} subcarriers, and a room is learnt from "
+            f"{FEWEST_SUBCARRIERS} or more. Give csi[packet, rx, tx, subcarrier], in that order."
+        )
     if len(widths := sorted({str(shape[2]) for shape in shapes})) > 1:
         raise HeadcountError(
             f"{table} mixes captures of {' and '.join(widths)} usable subcarriers. "

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from headcount.core.sources import Address
 from headcount.wifi.capture import Block
-from headcount.wifi.formats import esp32, format_in, pcap
-from headcount.wifi.formats.records import BaseParser
+from headcount.wifi.formats import format_in, pcap
+from headcount.wifi.formats.base import BaseParser, LiveLines
 from headcount.wifi.live.radios import GRACE_S, SO_TIMESTAMP, WAIT_S, radio_at
 from headcount.wifi.live.turns import turn
 from headcount.wifi.windowing import WINDOW_S
@@ -132,17 +132,17 @@ def live_blocks(
     parser: BaseParser | None = None
     offset_s: float | None = None
     heard_s = until_s = 0.0
-    heard_at_s, warned = time.monotonic(), False
+    heard_at_s, warned, is_text = time.monotonic(), False, False
     while not listener.closed.is_set():
         data, arrived_s = listener.take()
         if data and parser is None and (found := format_in(data)):
-            parser = found.parser()
+            parser, is_text = found.parser(), isinstance(found.live, LiveLines)
         block = Block([])
         if parser and data:
             keep(data)
             # Datagrams are whole, but a line may be split between two.
             with turn():
-                block = parser.feed(data, complete=not isinstance(parser, esp32.Parser))
+                block = parser.feed(data, complete=not is_text)
         elif parser:
             block = parser.finish()
         if block.skipped and not warned and offset_s is not None:

@@ -15,7 +15,8 @@ import serial
 
 from headcount.core.errors import UsageError
 from headcount.core.sources import Address
-from headcount.wifi.formats import esp32, nexmon, pcap, ruview
+from headcount.wifi.formats import live_format_in, pcap
+from headcount.wifi.formats.base import LiveDatagrams, LiveLines
 from headcount.wifi.live.turns import turn
 
 WAIT_S, BAUD = 0.2, 921_600
@@ -23,6 +24,12 @@ GRACE_S = 0.5
 """How late a packet may come, and still be in its window."""
 SO_TIMESTAMP = 29 if sys.platform == "linux" else None
 BUFFER_BYTES, MOST_DATAGRAMS = 2**23, 2000
+
+# Of a line that never ends, as at the wrong baud rate, only this much is kept.
+LONGEST_LINE_BYTES = 2**14
+
+# The most that a pcap record can hold, after the headers of IP and UDP.
+LONGEST_DATAGRAM_BYTES = 2**16 - 29
 
 
 class Radio(Protocol):
@@ -48,11 +55,11 @@ class _Silences:
     def __init__(self) -> None:
         self._last_s = math.inf
 
-    def marked(self, lines: bytes, arrived_s: float) -> bytes:
-        if esp32.MARK not in lines:
+    def marked(self, lines: bytes, live: LiveLines, arrived_s: float) -> bytes:
+        if live.silence_line is None or not live.recognises(lines):
             return lines
         silence_s, self._last_s = arrived_s - self._last_s - GRACE_S, arrived_s
-        return esp32.SILENCE % silence_s + lines if silence_s > 0 else lines
+        return live.silence_line % silence_s + lines if silence_s > 0 else lines
 
 
 class SerialRadio:
@@ -72,8 +79,10 @@ class SerialRadio:
     def receive(self, patience_s: float) -> bytes:
         text = self._rest + self._port.read(1) + self._port.read(self._port.in_waiting)
         lines, end, rest = text.rpartition(b"\n")
-        self._rest = rest[-esp32.LONGEST_LINE :]
-        return self._silences.marked(lines + end, time.monotonic())
+        self._rest = rest[-LONGEST_LINE_BYTES:]
+        if isinstance(live := live_format_in(lines), LiveLines):
+            return self._silences.marked(lines + end, live, time.monotonic())
+        return lines + end
 
     def close(self) -> None:
         self._port.close()
@@ -90,7 +99,7 @@ class UdpRadio:
         if not self._port:
             raise UsageError(f"{address} should look like udp://0.0.0.0:5500")
         self._socket: socket.socket | None = None
-        self._sign: bytes | None = None
+        self._live: LiveDatagrams | LiveLines | None = None
         self._silences = _Silences()
         # The wall clock may be set while it listens, and packets' times must not jump with it.
         self._epoch_s = time.time() - time.monotonic()
@@ -122,15 +131,12 @@ class UdpRadio:
 
     def _as_stored(self, payload: bytes, time_us: int) -> bytes:
         header = b""
-        if self._sign is None:
-            if esp32.MARK in payload:
-                self._sign = esp32.MARK
-            elif payload.startswith((nexmon.MAGIC, ruview.MAGIC)):
-                self._sign, header = payload[:2], pcap.FILE_HEADER
-        if self._sign == esp32.MARK:
-            lines = payload + b"\n" * payload.endswith((b"]", b'"', b"="))
-            return self._silences.marked(lines, time_us / 1e6)
-        if self._sign and payload.startswith(self._sign) and len(payload) < 2**16 - 28:
+        if self._live is None:
+            self._live, header = live_format_in(payload), pcap.FILE_HEADER
+        if isinstance(self._live, LiveLines):
+            lines = payload + b"\n" * payload.endswith(self._live.endings)
+            return self._silences.marked(lines, self._live, time_us / 1e6)
+        if self._live and self._live.recognises(payload) and len(payload) <= LONGEST_DATAGRAM_BYTES:
             return header + pcap.encode(payload, time_us, self._port)
         return b""
 

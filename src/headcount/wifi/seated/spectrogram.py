@@ -20,7 +20,8 @@ def movement_signals(stretches: Sequence[Complexes]) -> Floats:
 
     `stretches` follow one another, and each is (packets, antennas, subcarriers).
     """
-    if stretches[0].shape[1] > 1:
+    # Real values are amplitudes, which have no phase.
+    if stretches[0].shape[1] > 1 and stretches[-1][0].imag.any():
         streams = _phase_differences(stretches)
     else:
         streams = np.concatenate([np.abs(csi[:, 0]) for csi in stretches])

@@ -7,10 +7,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from headcount.core.arrays import Complexes, Floats, Integers
+from headcount.wifi.formats.intel5300 import SUBCARRIERS_20_MHZ
 
 LIGHT_M_PER_S = 299_792_458.0
 CARRIER_HZ = 2.437e9
-SUBCARRIER_OFFSETS_HZ = 312_500.0 * np.r_[-28:-1:2, -1, 1:28:2, 28]
+SUBCARRIER_OFFSETS_HZ = 312_500.0 * SUBCARRIERS_20_MHZ
 ANTENNA_HEIGHT_M = 1.0
 CEILING_M = 2.8
 FURNITURE = 14
