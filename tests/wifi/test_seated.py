@@ -94,23 +94,25 @@ def test_masking_leaves_one_person_and_the_quiet_share_and_thins_the_fast_tail()
     assert (np.diff(masked[:, 2]) > 0).all()
 
 
-def test_the_autoencoders_gradients_are_those_of_its_loss():
-    rng = np.random.default_rng(0)
-    weights, inputs = [rng.normal(size=s) for s in ((4, 3), 3, (3, 4), 4)], rng.random((5, 4))
+def test_the_autoencoder_passes_new_fidgets_and_stops_a_walker():
+    def person_hz(seed):
+        rng = np.random.default_rng(seed)
+        return np.repeat(rng.uniform(4, 14, 600) * (rng.random(600) < 0.15), 100)
 
-    def loss(encoder):
-        hidden = 1 / (1 + np.exp(-inputs @ encoder - weights[1]))
-        outputs = 1 / (1 + np.exp(-hidden @ weights[2] - weights[3]))
-        active, aim = hidden.mean(axis=0), autoencoder.SPARSITY
-        sparse = -(aim * np.log(active) + (1 - aim) * np.log(1 - active)).mean()
-        penalties = autoencoder.SPARSITY_WEIGHT * sparse + autoencoder.L2 * (encoder**2).sum() / 2
-        return ((outputs - inputs) ** 2).mean() + penalties
+    arrays = autoencoder.fit_autoencoder(person_hz(0))
+    crowd_hz = np.max([person_hz(seed) for seed in range(1, 6)], axis=0)
+    assert autoencoder.disturbed(arrays, crowd_hz).mean() < 0.05
+    crowd_hz[3000:3500] = 40
+    assert autoencoder.disturbed(arrays, crowd_hz)[3000:3500].all()
 
-    step = 1e-6 * rng.normal(size=(4, 3))
-    expected = (autoencoder.gradients(weights, inputs)[0] * step).sum()
-    assert (loss(weights[0] + step) - loss(weights[0] - step)) / 2 == pytest.approx(
-        expected, abs=1e-13
-    )
+
+def test_ctrl_c_leaves_no_half_fitted_autoencoder(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("sklearn.neural_network.MLPRegressor._backprop", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        autoencoder.fit_autoencoder(np.arange(1000.0) % 20)
 
 
 def test_the_estimate_sharpens_and_follows_a_change(model, tmp_path):

@@ -1,7 +1,10 @@
 """The paper's filter for passers-by: 2 s of bandwidth, rebuilt through 32 hidden units."""
 
+import warnings
+from typing import Any
+
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.wifi.seated.matching import synthetic_crowds
@@ -16,50 +19,85 @@ SHAPES = {
     "top_hz": "",
     "threshold": "",
 }
-PEOPLE, CROWDS, EPOCHS, BATCH, RATE = 20, 400, 20, 100, 0.01
-L2, SPARSITY, SPARSITY_WEIGHT = 1e-5, 0.2, 0.01
-TOP_SHARE, USUAL_SHARE = 0.98, 0.99
+
+# As in the paper's section 5.4, it learns synthetic crowds of 1 to 20 people, for 50 epochs.
+PEOPLE = 20
+EPOCHS = 50
+
+# The number of crowds of each size. More take longer to fit.
+CROWDS = 400
+
+# The settings of scikit-learn's Adam: segments in a batch, learning rate and L2 penalty.
+BATCH = 100
+LEARNING_RATE = 0.003
+L2 = 1e-3
+
+# Targets stay this far from 0 and 1, where their logits are infinite. It was the best of 0.02, 0.05
+# and 0.1 on the crowds of benchmarks/seated_accuracy.py, where they differ little.
+TARGET_MARGIN = 0.1
+
+# The network's outputs end at this quantile of the training bandwidths, or at LEAST_TOP_HZ if that
+# is higher, so that a faster mover cannot be rebuilt.
+TOP_SHARE = 0.98
+LEAST_TOP_HZ = 10
+
+# A segment is an anomaly if it is rebuilt worse than this share of the training segments. The
+# paper's threshold, 1.5 times their mean error, can reject ordinary fidgets.
+USUAL_SHARE = 0.99
+
+# Inputs end at this multiple of the top, so that a long spell of fast movement is stranger than
+# one glitch of any height.
 HIGHEST_INPUT = 1.5
-"""So that a long spell of fast movement is stranger than one glitch of any height."""
+
+# The steps from one tested segment to the next: 0.2 s.
+HOP_STEPS = 20
 
 
 def fit_autoencoder(person_hz: Floats) -> Arrays:
-    """On synthetic crowds of 1 to 20, by Adam."""
+    """Returns the arrays of `SHAPES`, fitted to synthetic crowds of one person's bandwidths."""
     rng = np.random.default_rng(0)
     crowds = [
         synthetic_crowds(person_hz, people=PEOPLE, steps=INPUTS, rng=rng) for _ in range(CROWDS)
     ]
     segments_hz = np.vstack(crowds).astype(np.float32)
-    # Outputs end at the top of what is usual, so a faster mover cannot be rebuilt.
-    top_hz = max(np.quantile(segments_hz, TOP_SHARE), np.float32(10))
-    sizes = (INPUTS, HIDDEN), HIDDEN, (HIDDEN, INPUTS), INPUTS
-    weights = [rng.normal(0, 0.05, size).astype(np.float32) for size in sizes]
-    means, squares = ([np.zeros_like(each) for each in weights] for _ in range(2))
-    batches = rng.integers(len(segments_hz), size=(EPOCHS * len(segments_hz) // BATCH, BATCH))
-    for step, batch in enumerate(batches, 1):
-        slopes = gradients(weights, np.minimum(segments_hz[batch] / top_hz, HIGHEST_INPUT))
-        rate = RATE * (1 - step / len(batches)) * (1 - 0.99**step) ** 0.5
-        for values, slope, mean, square in zip(weights, slopes, means, squares, strict=True):
-            mean += 0.1 * (slope - mean)
-            square += 0.01 * (slope**2 - square)
-            values -= rate * mean / (np.sqrt(square) + 1e-8)
-    arrays: Arrays = dict(zip(SHAPES, [*weights, np.array(top_hz)], strict=False))
+    top_hz = max(np.quantile(segments_hz, TOP_SHARE), np.float32(LEAST_TOP_HZ))
+    network = _fitted_network(np.minimum(segments_hz / top_hz, HIGHEST_INPUT))
+    arrays: Arrays = {
+        "encoder": network.coefs_[0],
+        "encoder_bias": network.intercepts_[0],
+        "decoder": network.coefs_[1],
+        "decoder_bias": network.intercepts_[1],
+        "top_hz": np.array(top_hz),
+    }
     return arrays | {"threshold": np.array(np.quantile(errors(arrays, segments_hz), USUAL_SHARE))}
 
 
-def gradients(weights: list[Floats], inputs: Floats) -> list[Floats]:
-    """Of the mean squared error, the L2 penalty, and the units' KL divergence from `SPARSITY`."""
-    encoder, encoder_bias, decoder, decoder_bias = weights
-    hidden = expit(inputs @ encoder + encoder_bias)
-    outputs = expit(hidden @ decoder + decoder_bias)
-    outer = 2 * (outputs - inputs) * outputs * (1 - outputs) / inputs.size
-    active = hidden.mean(axis=0).clip(1e-4, 1 - 1e-4)
-    sparse = SPARSITY_WEIGHT * ((1 - SPARSITY) / (1 - active) - SPARSITY / active) / hidden.size
-    inner = (outer @ decoder.T + sparse) * hidden * (1 - hidden)
-    return [
-        *(inputs.T @ inner + L2 * encoder, inner.sum(axis=0)),
-        *(hidden.T @ outer + L2 * decoder, outer.sum(axis=0)),
-    ]
+def _fitted_network(inputs: Floats) -> Any:
+    """Returns a scikit-learn network whose outputs, after a sigmoid, rebuild the rows of `inputs`.
+
+    Its own output layer is linear, so it is fitted to their logits.
+    """
+    # scikit-learn is slow to import, and counting does not need it.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.neural_network import MLPRegressor
+
+    network = MLPRegressor(
+        hidden_layer_sizes=(HIDDEN,),
+        activation="logistic",
+        alpha=L2,
+        batch_size=BATCH,
+        learning_rate_init=LEARNING_RATE,
+        max_iter=EPOCHS,
+        random_state=0,
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # the epochs are fixed on purpose
+        # It turns Ctrl-C into a warning, and would give a half-fitted network.
+        warnings.filterwarnings("error", "Training interrupted")
+        try:
+            return network.fit(inputs, logit(inputs.clip(TARGET_MARGIN, 1 - TARGET_MARGIN)))
+        except UserWarning as warning:
+            raise warning.__context__ or warning from None
 
 
 def errors(arrays: Arrays, segments_hz: Floats) -> Floats:
@@ -70,8 +108,10 @@ def errors(arrays: Arrays, segments_hz: Floats) -> Floats:
 
 def disturbed(arrays: Arrays, bandwidths_hz: Floats) -> Booleans:
     """Whether each step lies in 2 s that are rebuilt badly."""
-    windows = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(bandwidths_hz), INPUTS)[::20]
+    windows = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(bandwidths_hz), INPUTS)[
+        ::HOP_STEPS
+    ]
     found = np.zeros(len(bandwidths_hz), bool)
-    for start in 20 * np.flatnonzero(errors(arrays, windows) > arrays["threshold"]):
+    for start in HOP_STEPS * np.flatnonzero(errors(arrays, windows) > arrays["threshold"]):
         found[start : start + INPUTS] = True
     return found
