@@ -6,14 +6,22 @@ from typing import NamedTuple
 
 from headcount.core.records import Count, Flag
 
+# The deviations from the middle of a normal 90% range to its end.
 DEVIATIONS = 1.645
-"""From the middle of a 90% range to its end."""
+
+# A sensor with any of these flags is used only if there is no other.
 DOUBTFUL = {Flag.POOR_VIEW, Flag.DRIFTED, Flag.UNCALIBRATED}
+
+# The variance, in people squared, that each crossing adds to a count from doors.
 MISSED_CROSSINGS = 0.1
+
+# A sensor at its limit is overruled once another has seen more people for this long.
 LASTING_S = 10.0
 
 
 class _KnownCount(NamedTuple):
+    """A `Count` whose count and range are known."""
+
     count: int  # type: ignore[assignment]
     low: int
     high: int
@@ -21,7 +29,7 @@ class _KnownCount(NamedTuple):
 
     @property
     def variance(self) -> float:
-        """Its range came from its own held-out errors. Rounding adds a half on each side."""
+        """The variance that its range implies. Rounding adds a half on each side."""
         return ((self.high - self.low + 1) / 2 / DEVIATIONS) ** 2
 
 
@@ -36,6 +44,7 @@ class Fusion:
         self._excess_s, self._time_s = 0.0, math.inf
 
     def count(self, counts: Sequence[Count], time_s: float) -> Count:
+        """Takes each sensor's latest count, and returns the one count of them all."""
         heard = _trusted(counts)
         most = max((each.count for each in heard), default=0)
         unbeaten = [e for e in heard if Flag.AT_LIMIT not in e.flags or e.count == most]
@@ -54,7 +63,7 @@ class Fusion:
 
 
 def _trusted(counts: Sequence[Count]) -> list[_KnownCount]:
-    """A doubtful sensor is heard only if there is no other."""
+    """Returns the known counts, without the doubtful ones unless there is no other."""
     known = [
         _KnownCount(n, low or 0, high or 0, flags)
         for n, low, high, flags in counts
@@ -64,12 +73,13 @@ def _trusted(counts: Sequence[Count]) -> list[_KnownCount]:
 
 
 def _without_saturated(heard: list[_KnownCount]) -> list[_KnownCount]:
-    """Without those that are at their limit while another clearly sees more people."""
+    """Leaves out sensors that are at their limit while another clearly sees more people."""
     most = max((each.count - math.sqrt(each.variance) for each in heard), default=0)
     return [each for each in heard if Flag.AT_LIMIT not in each.flags or each.count >= most]
 
 
 def _inverse_variance_mean(heard: list[_KnownCount]) -> _KnownCount:
+    """Returns the counts' mean, each weighted by its precision, with a range."""
     if len(heard) == 1:
         return heard[0]
     weight = sum(1 / each.variance for each in heard)
@@ -84,7 +94,7 @@ def _inverse_variance_mean(heard: list[_KnownCount]) -> _KnownCount:
 
 
 def added(parts: Sequence[Count]) -> Count:
-    """Of separate parts of a zone. If one is unknown, so is the whole."""
+    """Returns the total of separate parts of a zone. If one is unknown, so is the total."""
     known = [each for part in parts for each in _trusted([part])]
     if not parts or len(known) < len(parts):
         return Count(flags=_all_flags(parts))
@@ -95,12 +105,16 @@ def added(parts: Sequence[Count]) -> Count:
 
 
 def disagree(counts: Sequence[Count]) -> bool:
+    """Tells whether the ranges of the trusted sensors have no count in common."""
     heard = _without_saturated(_trusted(counts))
     return bool(heard) and max(each.low for each in heard) > min(each.high for each in heard)
 
 
 def from_crossings(inside: int, crossings: int) -> Count:
-    """Missed crossings add up like a random walk, from the last time that the zone was empty."""
+    """Returns a count from doors, with a range for the crossings since the zone was empty.
+
+    Missed crossings add up like a random walk.
+    """
     reach = math.ceil(DEVIATIONS * math.sqrt(MISSED_CROSSINGS * (crossings + 1)))
     return Count(inside, max(inside - reach, 0), inside + reach)
 

@@ -1,4 +1,4 @@
-"""Joined."""
+"""A radio's windows with a camera's counts, kept in bounded space. They hold no picture."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,12 +17,21 @@ from headcount.wifi.method import WindowOptions
 from headcount.wifi.room import METHOD
 from headcount.wifi.windowing import WINDOW_S
 
-MOST_PER_COUNT, MOST_PEOPLE = 600, 30
-FEWEST_PER_COUNT, LATER_SHARE = 8, 0.3
+# At most this many windows are kept of each count: 40 minutes.
+MOST_PER_COUNT = 600
+
+# A camera's count above this teaches nothing, which bounds the number of classes.
+MOST_PEOPLE = 30
+
+# A count is learnt once it has this many windows, and is tested with half as many.
+FEWEST_PER_COUNT = 8
+
+# This share of the windows, the latest, tests a candidate and does not train it.
+LATER_SHARE = 0.3
 
 
 class PseudoLabel(NamedTuple):
-    """`time_s` is a Unix time."""
+    """One window's features, with the people whom a camera counted in it, at a Unix time."""
 
     time_s: float
     people: Count
@@ -30,7 +39,10 @@ class PseudoLabel(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Mean absolute errors against the camera, on lessons later than any that either saw."""
+    """A new model, and its and the current one's mean absolute errors against the camera.
+
+    Both are tested on windows that are later than any that either saw.
+    """
 
     candidate: Model
     error: float
@@ -38,7 +50,10 @@ class Comparison(NamedTuple):
 
 
 def thinned(pseudo_labels: list[PseudoLabel]) -> list[PseudoLabel]:
-    """Past its limit, a count loses every second one of its older half."""
+    """Returns the labels.
+
+    A count that is past its limit loses every second one of its older half.
+    """
     for count, number in Counter(lesson.people.count for lesson in pseudo_labels).items():
         if number > MOST_PER_COUNT:
             times_s = [each.time_s for each in pseudo_labels if each.people.count == count]
@@ -50,7 +65,10 @@ def thinned(pseudo_labels: list[PseudoLabel]) -> list[PseudoLabel]:
 def compare_candidate(
     pseudo_labels: Sequence[PseudoLabel], current: Model | None, **card: Any
 ) -> Comparison | None:
-    """None until two counts can be learnt, and two are seen after them."""
+    """Fits a model to the earlier labels, and tests it and the current one on the later.
+
+    Returns None until two counts can be learnt, and two are seen after them.
+    """
     first_later = round(len(pseudo_labels) * (1 - LATER_SHARE))
     # What is tested must show more than one count, so it reaches back until it does.
     while first_later > 0 and not _varies(pseudo_labels[first_later:]):
@@ -69,6 +87,7 @@ def compare_candidate(
 
 
 def to_bytes(pseudo_labels: Sequence[PseudoLabel]) -> bytes:
+    """Returns the labels as the content of an .npz file."""
     np.savez(
         buffer := BytesIO(),
         format_version=1,
@@ -80,6 +99,7 @@ def to_bytes(pseudo_labels: Sequence[PseudoLabel]) -> bytes:
 
 
 def from_bytes(content: bytes) -> list[PseudoLabel]:
+    """Returns the labels that `to_bytes` stored."""
     with np.load(BytesIO(content), allow_pickle=False) as stored:
         rows = zip(stored["seen"].tolist(), stored["features"], stored["profiles"], strict=True)
         return [
@@ -89,11 +109,13 @@ def from_bytes(content: bytes) -> list[PseudoLabel]:
 
 
 def _varies(pseudo_labels: Sequence[PseudoLabel]) -> bool:
+    """Tells whether two counts or more have enough windows to be tested."""
     numbers = Counter(each.people.count for each in pseudo_labels)
     return sum(number >= FEWEST_PER_COUNT / 2 for number in numbers.values()) > 1
 
 
 def _examples(pseudo_labels: Sequence[PseudoLabel]) -> list[Example]:
+    """Returns the labels as examples to train on. Each run of one count stands as one row."""
     examples, place = [], ""
     for index, (_, (count, low, high, _), features) in enumerate(pseudo_labels):
         if index == 0 or pseudo_labels[index - 1].people.count != count:
@@ -111,6 +133,7 @@ def _examples(pseudo_labels: Sequence[PseudoLabel]) -> list[Example]:
 
 
 def _error(model: Model, pseudo_labels: Sequence[PseudoLabel]) -> float:
+    """Returns a model's mean absolute error against the camera, over the labels in turn."""
     counter = METHOD.start(model, WindowOptions())
     counts = (counter.count_from(each.features) or 0 for each in pseudo_labels)
     return fmean(

@@ -11,12 +11,24 @@ from headcount.jobs.training import train
 from headcount.wifi.simulation.recording import Scene, simulate
 from headcount.wifi.windowing import WINDOW_S
 
-RATE_HZ, ROOM = 50, 0
-MOST_PEOPLE, TAKES, TAKE_S = 4, 3, 60
-VISITS, VISIT_S = (0, 1, 2, 4, 3, 1, 0), 16
+# The simulated radio's packets a second, as in the real rooms of docs/methods/wifi.md.
+RATE_HZ = 50
+
+# The number of the simulated room.
+ROOM = 0
+
+# It trains on each count up to this, from this many recordings of this length.
+MOST_PEOPLE = 4
+TAKES = 3
+TAKE_S = 60
+
+# It then counts these numbers of people in turn, each for four windows.
+VISITS = (0, 1, 2, 4, 3, 1, 0)
+VISIT_S = 16
 
 
 def demo() -> Iterator[Outcome]:
+    """Trains a `wifi` model in a simulated room, and yields its later readings beside the truth."""
     with TemporaryDirectory() as name:
         folder, rows = Path(name), ["file,count"]
         for seed in range((MOST_PEOPLE + 1) * TAKES):

@@ -52,6 +52,7 @@ def inspect(
 
 
 def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str, Any]:
+    """Returns what `inspect` does for a file, or for the name of a method that ships a model."""
     if str(path) in method_names() and not path.is_file():
         return dict(load_model(path).card)
     kind = kind_of(path)
@@ -76,6 +77,7 @@ def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str
 
 
 def _fields(found: Survey) -> dict[str, Any]:
+    """Returns a survey as the fields that `inspect` shows."""
     subcarriers: Counter[str] = Counter()
     links: Counter[str] = Counter()
     for (rx, tx, width), packets in found.shapes.most_common():

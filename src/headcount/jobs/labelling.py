@@ -29,6 +29,7 @@ from headcount.wifi.formats import started_s
 from headcount.wifi.selection import StreamSelector
 from headcount.wifi.sources import windows_of
 
+# The offset is first sought within this many seconds of what the files' wall clocks say.
 WALL_CLOCK_SLACK_S = 120
 
 
@@ -99,7 +100,7 @@ def label(
 
 
 def _checked_outputs(out: Path, report: Path | None, inputs: list[Path]) -> Path:
-    """The page's path."""
+    """Checks that the labels and their page can be written, and returns the page's path."""
     if os.path.lexists(out):
         raise HeadcountError(f"{out} exists, and labels are never overwritten. Give another name.")
     page = report or out.with_name(f"{out.name}.html")
@@ -111,6 +112,7 @@ def _checked_outputs(out: Path, report: Path | None, inputs: list[Path]) -> Path
 
 
 def _watched(video: Path, teacher: Model) -> Occupancy:
+    """Returns a video's count over time, or raises an error if it has nothing to teach."""
     method = find_method(teacher.method)
 
     def count_alone(frame: Frame) -> Count:
@@ -133,7 +135,10 @@ def _watched(video: Path, teacher: Model) -> Occupancy:
 
 
 def _found_clock(capture: Path, video: Path, radio: Floats, seen: Occupancy) -> Alignment:
-    """Near what the wall clocks say first. They may be wrong, and phones may stamp the end."""
+    """Returns the alignment of a capture and a video, or raises an error if it is ambiguous.
+
+    It looks first near what the wall clocks say. They may be wrong, and phones may stamp the end.
+    """
     capture_s, video_s, apart = len(radio) * STEP_S, len(seen.counts) * STEP_S, ""
     if min(capture_s, video_s) < LEAST_OVERLAP_S:
         raise HeadcountError(
@@ -161,6 +166,7 @@ def _found_clock(capture: Path, video: Path, radio: Floats, seen: Occupancy) -> 
 def _write_labels(
     out: Path, name: str, spans: list[Span], teacher: Model, transmitter: str | None
 ) -> None:
+    """Writes a row for each span of the capture `name`, marked as model-labelled."""
     table = csv.writer(text := io.StringIO())
     chosen = {"transmitter": as_text(transmitter)} if transmitter else {}
     table.writerow(["file", *Span._fields, "labelled_by", *chosen])

@@ -1,4 +1,4 @@
-"""Saving a live radio."""
+"""`record`: saving a live radio to a file, and listing it in a labels file."""
 
 import math
 import os
@@ -18,17 +18,22 @@ from headcount.wifi.formats import stream
 from headcount.wifi.live import Listener, live_blocks
 from headcount.wifi.survey import survey
 
-REPORT_S, SYNC_S = 1.0, 5.0
+# Progress is reported this often.
+REPORT_S = 1.0
+
+# The file is forced to the disk this often, which bounds what a power cut loses.
+SYNC_S = 5.0
 
 
 class _RecordingFile:
-    """A new file that is whole up to its last write. With `labels`, it is listed at its first."""
+    """A new file that is readable up to its last write. Its first adds its row to `labels`."""
 
     def __init__(self, path: Path, labels: Path | None, row: dict[str, object]) -> None:
         self._path, self._labels, self._row, self._synced_s = path, labels, row, 0.0
         self._file = path.open("xb", buffering=0)
 
     def write(self, data: bytes) -> None:
+        """Appends bytes with no buffer, so that a kill loses none of them."""
         is_first = self._file.tell() == 0
         while data:
             data = data[self._file.write(data) :]
@@ -41,6 +46,7 @@ class _RecordingFile:
                 file.write(table)
 
     def close(self) -> None:
+        """Closes the file, and removes it if nothing was written."""
         is_empty = self._file.tell() == 0
         self._file.close()
         if is_empty:
@@ -58,7 +64,10 @@ def record(
     labels: Path | None,
     report: Callable[[float, int, float], None],
 ) -> dict[str, Any]:
-    """`report` is given the seconds, the packets and their present rate. Ctrl-C ends it."""
+    """Saves a live radio until `seconds` have passed or Ctrl-C, and returns a summary of the file.
+
+    `report` is given the seconds so far, the packets, and their present rate.
+    """
     if not isinstance(source, Address) or source.kind != "capture":
         raise UsageError(f"{source} is not a live radio. Give a serial:// or udp:// address.")
     if not (0 < (seconds or 1) < math.inf and seconds != 0 and 0 <= delay_s < 86_400):
@@ -98,6 +107,7 @@ def _take(
     seconds: float,
     report: Callable[[float, int, float], None],
 ) -> None:
+    """Waits for `delay_s`, and then writes what the radio sends for `seconds`."""
     for _ in progress(range(ticks := math.ceil(10 * delay_s)), "Waiting"):
         time.sleep(delay_s / ticks)
     if delay_s:

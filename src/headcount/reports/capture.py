@@ -17,10 +17,13 @@ from headcount.wifi.textures.features import FREQUENCIES, LEVELS, band_hz, even_
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+
+# The packet rate has a bar for each second, up to this many.
 MOST_BARS = 600
 
 
 def plot_capture(source: Path, found: Survey, selector: StreamSelector, out: Path) -> None:
+    """Writes a picture of one window's amplitude and wavelet images, over the packet rate."""
     if (file_format := out.suffix[1:].lower()) not in FORMATS:
         raise UsageError(f"{out} must end in one of: {', '.join(FORMATS)}.")
     window = _middle_window(source, found, selector)
@@ -48,6 +51,7 @@ def plot_capture(source: Path, found: Survey, selector: StreamSelector, out: Pat
 
 
 def _middle_window(source: Path, found: Survey, selector: StreamSelector) -> Window:
+    """Returns the first usable window past the middle, or else the last one before it."""
     chosen = None
     for window in windows_of(source, selector):
         if window.usable:
@@ -63,6 +67,7 @@ def _middle_window(source: Path, found: Survey, selector: StreamSelector) -> Win
 
 
 def _plot_rate(panel: Axes, blocks: Iterable[Block], found: Survey, window: Window) -> None:
+    """Draws the packet rate over the whole capture, and marks the window that is shown."""
     edges_s = np.linspace(0, found.last_s, int(min(found.last_s, MOST_BARS)) + 1)
     packets = np.zeros(len(edges_s) - 1)
     for block in blocks:

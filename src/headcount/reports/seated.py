@@ -11,10 +11,13 @@ from headcount.reports.counts import count_page
 from headcount.reports.figures import BLUE, RED, encoded, new_figure, shortened
 from headcount.wifi.seated.scores import Fit, by_span
 
-MOST_PANELS, COLUMNS = 12, 3
+# At most this many spans are drawn, evenly chosen, in rows of this many.
+MOST_PANELS = 12
+COLUMNS = 3
 
 
 def seated_page(result: Evaluation, fits: Sequence[Fit]) -> dict[str, Any]:
+    """Returns the values for a counter's page, with a plot of the spans' final distributions."""
     finals = [span[-1] for span in by_span(fits)]
     shown = finals[:: -(-len(finals) // MOST_PANELS) or 1]
     page = count_page(result, [fit.outcome for fit in fits])
@@ -22,6 +25,7 @@ def seated_page(result: Evaluation, fits: Sequence[Fit]) -> dict[str, Any]:
 
 
 def _distributions(fits: Sequence[Fit]) -> bytes:
+    """Returns a picture of each fit's observed and fitted shares of the bandwidths."""
     rows = -(-len(fits) // COLUMNS)
     with new_figure(10, 0.5 + 2.2 * rows) as figure:
         for number, fit in enumerate(fits, 1):

@@ -12,18 +12,21 @@ from headcount.core.arrays import Floats
 from headcount.reports.figures import BLUE, INK, encoded, new_figure
 from headcount.reports.pages import write_page
 
+# A long capture's levels are thinned to this many points to be drawn.
 MOST_POINTS = 4000
 
 
 def write_check(
     path: Path, title: str, radio: Floats, seen: Occupancy, clock: Alignment, spans: list[Span]
 ) -> None:
+    """Writes the page on which a user checks the alignment and the spans of `label`."""
     seconds, plot = seconds_by_count(spans), b64encode(_signals(radio, seen, clock, spans)).decode()
     shown = {"seconds": sorted(seconds.items()), "to_record": what_to_record(seconds)}
     write_page(path, "teaching.html", title=title, clock=clock, spans=spans, plot=plot, **shown)
 
 
 def _signals(radio: Floats, seen: Occupancy, clock: Alignment, spans: list[Span]) -> bytes:
+    """Returns a picture of the radio's movement and the camera's count, on the capture's clock."""
     with new_figure(10, 4.6) as figure:
         above, below = figure.subplots(2, sharex=True)
         steps = np.arange(0, len(radio), len(radio) // MOST_POINTS + 1)

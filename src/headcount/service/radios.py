@@ -69,6 +69,7 @@ class RadioSensor:
             self._tell(Report(sensor=self.setup.name, fault="its file has ended"))
 
     def _reports(self, window: Window) -> list[Report]:
+        """Shows a window to the teacher, and returns the current model's reports of it."""
         model, details = self.setup.model, {}
         if self._teacher:
             self._teacher.add_window(window)

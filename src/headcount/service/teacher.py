@@ -25,14 +25,26 @@ from headcount.wifi.learning.counter import features_of
 from headcount.wifi.room import METHOD
 from headcount.wifi.windowing import WINDOW_S, Window
 
+# The pattern of the names of taught models, which are numbered in order.
 MODELS = "[0-9]" * 6 + ".model"
-RETRAIN_EVERY_S, LEAST_GAIN, GOOD_ERROR = 60.0, 0.02, 0.25
+
+# A candidate model is fitted this often, if there are new windows.
+RETRAIN_EVERY_S = 60.0
+
+# A candidate takes over only if its mean absolute error is lower by this many people.
+LEAST_GAIN = 0.02
+
+# The camera can go once the radio's mean absolute error against it is this low.
+GOOD_ERROR = 0.25
 
 log = logging.getLogger(__name__)
 
 
 class Teacher:
-    """Its lessons and every model that it made are kept in a folder beside the database."""
+    """Labels a radio's windows with its zone's cameras, and keeps the best model of them.
+
+    Its pseudo-labels, and every model that it made, are kept in a folder beside the database.
+    """
 
     def __init__(self, pupil: Setup, setups: Sequence[Setup], database: Path) -> None:
         place = pupil.settings.zone, pupil.settings.part
@@ -54,6 +66,7 @@ class Teacher:
 
     @property
     def progress(self) -> dict[str, Any]:
+        """The seconds of each count so far, the error on later time, and advice, for the API."""
         numbers = Counter(each.people.count or 0 for each in self._pseudo_labels)
         seconds = {count: number * WINDOW_S for count, number in sorted(numbers.items())}
         known = {count for count, _ in self.model.card["classes"]} if self.model else set()
@@ -67,10 +80,12 @@ class Teacher:
         return {"seconds": seconds, "later_mae": error, "camera_can_go": done, "advice": advice}
 
     def see(self, report: Report) -> None:
+        """Takes any sensor's report, and keeps it if it is from one of the teaching cameras."""
         if report.sensor in self._cameras:
             self._cameras[report.sensor].append(report)
 
     def add_window(self, window: Window) -> None:
+        """Keeps a usable window as a pseudo-label, if the cameras were sure throughout it."""
         if window.capture and window.usable and (seen := self._steady_count()):
             features = features_of(METHOD.learner, window, window.rate_hz)
             with self._lock:
@@ -85,10 +100,12 @@ class Teacher:
                     self._card["shapes"] = [window.capture.csi.shape[1:]]
 
     def run(self, stop: threading.Event) -> None:
+        """Retrains now and then, until `stop` is set."""
         while not stop.wait(RETRAIN_EVERY_S):
             self.retrain()
 
     def retrain(self) -> None:
+        """Stores the pseudo-labels, fits a candidate to them, and adopts it if it is better."""
         with self._lock:
             taken, card = self._pseudo_labels, self._card
         if not card or taken[-1].time_s == self._retrained_s:
@@ -108,6 +125,7 @@ class Teacher:
                 self._adopt(found.candidate, round(found.error, 3))
 
     def _adopt(self, candidate: Model, error: float) -> None:
+        """Saves a candidate under the next number, and makes it the radio's model."""
         card = {**candidate.card, "later_mae": error}
         model = new_model(arrays=arrays_of(candidate), **card)
         number = max((int(p.stem) for p in self._folder.glob(MODELS)), default=0)
@@ -115,7 +133,7 @@ class Teacher:
         self.model, self._error = model, error
 
     def _steady_count(self) -> Count | None:
-        """What every camera said throughout the window, if they all were sure of one count."""
+        """Returns the count that every camera was sure of throughout the window, or None."""
         since_s, said = monotonic() - WINDOW_S - 1, []
         for reports in map(list, self._cameras.values()):
             if not reports or reports[-1].made_s < since_s:
@@ -130,6 +148,7 @@ class Teacher:
         )
 
     def _read_pseudo_labels(self) -> list[PseudoLabel]:
+        """Returns the stored pseudo-labels, or none if there is no file yet."""
         try:
             return (
                 pseudo_labels.from_bytes(self._stored.read_bytes()) if self._stored.exists() else []

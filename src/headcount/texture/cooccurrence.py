@@ -1,4 +1,4 @@
-"""Joined."""
+"""Grey-level co-occurrence matrices (GLCM), and the Haralick and difference statistics of them."""
 
 from typing import Any
 
@@ -7,11 +7,12 @@ import numpy as np
 from headcount.core.arrays import Bytes, Floats, Integers
 from headcount.core.compiled import compiled
 
+# Pairs are counted in this many histograms at once, for speed.
 LANES = 4
 
 
 def to_grey(values: Floats, levels: int, *, black: float, white: float) -> Bytes:
-    """Equal steps from `black` to `white`, numbered from 0. Values beyond take the end levels."""
+    """Returns values as equal steps from `black` to `white`, numbered from 0 and clipped."""
     number: Any = values.dtype.type  # so that float32 stays float32
     steps = _steps(
         values.ravel(), number(black), number(levels / (white - black)), number(levels - 1)
@@ -21,6 +22,7 @@ def to_grey(values: Floats, levels: int, *, black: float, white: float) -> Bytes
 
 @compiled
 def _steps(values: Floats, black: float, steps_per_unit: float, top: float) -> Bytes:
+    """Returns each value's whole steps above `black`, from 0 to `top`."""
     grey = np.empty(len(values), np.uint8)
     for index in range(len(values)):
         grey[index] = np.int32(min(max((values[index] - black) * steps_per_unit, 0), top))
@@ -28,7 +30,7 @@ def _steps(values: Floats, black: float, steps_per_unit: float, top: float) -> B
 
 
 def cooccurrence(grey: Bytes, levels: int, offset: tuple[int, int]) -> Floats:
-    """P[a, b]: the share of pixels at level a whose neighbour, (right, down) away, is at b."""
+    """Returns P[a, b], the share of pixels at level a whose (right, down) neighbour is at b."""
     right, down = offset
     height, width = grey.shape
     if grey.max() >= levels or abs(right) >= width or abs(down) >= height:
@@ -43,7 +45,10 @@ def cooccurrence(grey: Bytes, levels: int, offset: tuple[int, int]) -> Floats:
 
 
 def haralick(shares: Floats) -> Floats:
-    """Energy (the angular second moment), entropy in nats, contrast and correlation."""
+    """Returns a co-occurrence matrix's energy, entropy in nats, contrast and correlation.
+
+    Energy is the angular second moment.
+    """
     first, second = np.nonzero(shares)
     seen = shares[first, second]
     contrast = seen @ (first - second) ** 2
@@ -55,6 +60,7 @@ def haralick(shares: Floats) -> Floats:
 
 @compiled
 def _histogram(values: Integers, bins: int) -> Integers:
+    """Returns how often each value from 0 to `bins` − 1 occurs."""
     # In a smooth image neighbours hit one bin, and each would wait for the sum before it.
     counts = np.zeros((LANES, bins + 16), np.uint32)
     whole = len(values) // LANES
@@ -67,9 +73,10 @@ def _histogram(values: Integers, bins: int) -> Integers:
 
 
 def difference_statistics(cooccurrence: Floats) -> Floats:
-    """Contrast, angular second moment, entropy in base 10, and mean as a share of the levels.
+    """Returns the grey-level difference statistics (GLDS) of a co-occurrence matrix.
 
-    The absolute differences at an offset are the diagonals of that offset's co-occurrence matrix.
+    They are contrast, angular second moment, entropy in base 10, and the mean as a share of the
+    levels. The absolute differences at an offset are the diagonals of that offset's matrix.
     """
     first, second = np.nonzero(cooccurrence)
     shares = np.bincount(np.abs(first - second), cooccurrence[first, second])

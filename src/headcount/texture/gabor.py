@@ -8,18 +8,21 @@ import numpy as np
 
 from headcount.core.arrays import Floats
 
+# The filters are 30° apart.
 ORIENTATIONS = 6
+
+# The Gaussian's deviation, in wavelengths, that makes a filter one octave wide.
 SPREAD = 3 * math.sqrt(math.log(2) / 2) / math.pi
-"""The Gaussian's deviation, in wavelengths, that makes a filter one octave wide."""
 
+# A level is halved only while that leaves this many pixels to a wavelength.
 FEWEST_SAMPLES = 4.0
-"""A level is halved only while that leaves this many pixels to a wavelength."""
 
+# The deviation of the blur before each halving.
 ANTIALIAS_PX = 0.6
 
 
 def wavelengths_px(shape: tuple[int, ...], shortest_px: float = 2) -> Floats:
-    """Doubling, up to the picture's radius."""
+    """Returns wavelengths that double from the shortest, up to the picture's radius."""
     radius_px = max(math.hypot(*shape) / 2, shortest_px)
     return shortest_px * 2.0 ** np.arange(int(math.log2(radius_px / shortest_px)) + 1)
 
@@ -27,7 +30,7 @@ def wavelengths_px(shape: tuple[int, ...], shortest_px: float = 2) -> Floats:
 def gabor_energies(
     grey: Floats, wavelengths: Floats, *, smoothing: float = 1.6, cell_px: int = 8
 ) -> Floats:
-    """(rows, columns, wavelengths, 6): the smoothed size of each response, for each cell.
+    """Returns each response's smoothed size in each cell, as (rows, columns, wavelengths, 6).
 
     Orientations go from 0° to 150°. Borders are mirrored, so that they look like no edge.
     """
@@ -53,13 +56,17 @@ def gabor_energies(
 
 
 def _halved(level: Floats) -> Floats:
+    """Returns the next level of the pyramid: blurred, and half as wide and high."""
     size = max(round(level.shape[1] / 2), 1), max(round(level.shape[0] / 2), 1)
     smooth = cv2.GaussianBlur(level, (5, 5), ANTIALIAS_PX, borderType=cv2.BORDER_REFLECT)
     return np.asarray(cv2.resize(smooth, size, interpolation=cv2.INTER_AREA), np.float32)
 
 
 def _responses(level: Floats, wavelength_px: float) -> Iterator[tuple[int, Floats]]:
-    """Mirror-image orientations differ only in signs, so they share four separable filters."""
+    """Yields each orientation's index, and the size of its response at every pixel.
+
+    Mirror-image orientations differ only in signs, so they share four separable filters.
+    """
     reach = math.ceil(3 * SPREAD * wavelength_px)
     offsets = np.arange(-reach, reach + 1)
     bell = np.exp(-0.5 * (offsets / (SPREAD * wavelength_px)) ** 2)

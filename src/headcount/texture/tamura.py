@@ -5,18 +5,24 @@ from scipy import ndimage
 
 from headcount.core.arrays import Bytes, Floats
 
+# Coarseness is the best of these window sizes, which are powers of 2.
 WINDOWS_PX = (2, 4, 8, 16, 32)
-DIRECTIONS, LEAST_GRADIENT = 16, 12
+
+# The number of bins in the histogram of edge directions.
+DIRECTIONS = 16
+
+# A pixel is an edge if the mean size of its two Prewitt gradients reaches this.
+LEAST_GRADIENT = 12
 
 
 def tamura(grey: Bytes) -> Floats:
-    """Coarseness in pixels, contrast in grey levels, and directionality from 0 to 1."""
+    """Returns coarseness in pixels, contrast in grey levels, and directionality from 0 to 1."""
     values = grey.astype(np.float32)
     return np.array([_coarseness(values), _contrast(values), _directionality(values)])
 
 
 def _coarseness(values: Floats) -> float:
-    """The mean over pixels of the window size at which the two sides of a pixel differ most."""
+    """Returns the mean over pixels of the window size at which a pixel's sides differ most."""
     differences = []
     for size in WINDOWS_PX:
         means = np.pad(ndimage.uniform_filter(values, size), size // 2, mode="edge")
@@ -28,13 +34,13 @@ def _coarseness(values: Floats) -> float:
 
 
 def _contrast(values: Floats) -> float:
-    """The deviation over the fourth root of the kurtosis."""
+    """Returns the deviation over the fourth root of the kurtosis."""
     squares = (values - values.mean()) ** 2
     return float(squares.mean() / ((squares**2).mean() + 1e-12) ** 0.25)
 
 
 def _directionality(values: Floats) -> float:
-    """How sharply the directions of its edges gather around the commonest."""
+    """Returns how sharply the directions of edges gather around the commonest, up to 1."""
     down, across = ndimage.prewitt(values, 0), ndimage.prewitt(values, 1)
     strong = np.abs(down) + np.abs(across) >= 2 * LEAST_GRADIENT
     if not strong.any():

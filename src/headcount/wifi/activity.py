@@ -1,4 +1,4 @@
-"""How much a channel moves, several times a second."""
+"""The level of movement in a channel, several times a second, by which clocks are aligned."""
 
 from collections.abc import Iterable
 
@@ -9,11 +9,15 @@ from headcount.core.arrays import Floats
 from headcount.wifi.room.movement import LEVEL_FLOOR
 from headcount.wifi.windowing import WINDOW_S, Window
 
+# The length of the median filter, which removes glitches of up to two steps.
 SMOOTHED_STEPS = 5
 
 
 def activity_levels(windows: Iterable[Window], step_s: float) -> Floats:
-    """The log of the change from each step's mean amplitudes to the next; NaN in a silence."""
+    """Returns a level for each `step_s`, which is NaN in a silence.
+
+    The level is the log of the change from one step's mean amplitudes to the next.
+    """
     steps, found, before = round(WINDOW_S / step_s), [np.empty(0)], None
     for window in windows:
         levels = np.full(steps, np.nan)
@@ -31,6 +35,8 @@ def activity_levels(windows: Iterable[Window], step_s: float) -> Floats:
             levels = np.interp(range(steps), slots, np.log(shared.clip(0) + LEVEL_FLOOR))
         before = means[:, -1:] if window.usable else None
         found.append(levels)
-    whole = np.concatenate(found)
-    smooth = ndimage.median_filter(np.nan_to_num(whole, nan=np.log(LEVEL_FLOOR)), SMOOTHED_STEPS)
-    return np.where(np.isnan(whole), np.nan, smooth)
+    unsmoothed = np.concatenate(found)
+    smooth = ndimage.median_filter(
+        np.nan_to_num(unsmoothed, nan=np.log(LEVEL_FLOOR)), SMOOTHED_STEPS
+    )
+    return np.where(np.isnan(unsmoothed), np.nan, smooth)

@@ -263,6 +263,7 @@ def _as_array(given: object, kinds: str, key: str, name: object) -> NDArray[Any]
 
 
 def _check_length(values: NDArray[Any], length: int, key: str, axis: str, name: object) -> None:
+    """Raises an error unless a field has one value for each place on an axis of `csi`."""
     if values.shape != (length,):
         raise HeadcountError(
             f"{name}: {key} must have one value for each {axis} of csi, which is the shape "

@@ -15,7 +15,7 @@ from headcount.wifi.windowing import END_SLACK_S, WINDOW_S, Window, WindowCutter
 
 
 def checked(labels: Sequence[Label]) -> tuple[list[Label], dict[Path, Survey]]:
-    """The labels with known ends, and what each of their files holds."""
+    """Returns the labels with known ends and no overlaps, and a survey of each of their files."""
     spans, surveys = [], {}
     for path, rows in progress(by_file(labels).items(), "Checking captures"):
         try:
@@ -55,16 +55,18 @@ def labelled_windows(
 
 
 def commonest_rate_hz(surveys: dict[Path, Survey]) -> float:
-    """The median file's rate while it had a signal."""
+    """Returns the median file's packets a second, while it had a signal."""
     rates = sorted(s.packets / max(s.last_s - s.gaps_s, WINDOW_S / 2) for s in surveys.values())
     return round(rates[len(rates) // 2], 1)
 
 
 def transmitters(surveys: dict[Path, Survey]) -> list[str]:
+    """Returns the address of every transmitter in the files, in order."""
     return sorted({name for found in surveys.values() for name in found.transmitters})
 
 
 def packet_shapes(surveys: dict[Path, Survey]) -> list[tuple[int, ...]]:
+    """Returns each file's commonest (rx, tx, subcarriers) once, the commonest first."""
     return [shape for shape, _ in Counter(s.shape for s in surveys.values()).most_common()]
 
 
@@ -77,7 +79,10 @@ def _end_s(span: Label) -> float:
 
 
 def _without_repeats(rows: Sequence[Label]) -> list[Label]:
-    """One file's rows in order of time. No moment may count twice, or fall in two folds."""
+    """Returns one file's rows in order of time, with overlapping ones merged.
+
+    No moment may count twice, or fall in two folds.
+    """
     kept: list[Label] = []
     for row in sorted(rows, key=lambda row: (row.start_s, _end_s(row))):
         state = row.state

@@ -55,6 +55,7 @@ class WindowMethod(Method[Window, WindowOptionsT]):
     def score(
         self, labels: Sequence[Label], model: Model, options: WindowOptionsT
     ) -> Iterator[object]:
+        """Yields an outcome for each labelled window. A processor starts anew for each span."""
         running: dict[tuple[Path, str], tuple[Processor[Window], float]] = {}
         for label, window in self.labelled_windows(labels, model, options):
             processor, due_s = running.get((label.path, label.place), (None, 0.0))

@@ -1,4 +1,4 @@
-"""Of all that a radio hears, what a counter gets: one transmitter's data subcarriers."""
+"""The choice, from all that a radio hears, of one transmitter's data subcarriers for a method."""
 
 import logging
 import math
@@ -17,18 +17,28 @@ from headcount.core.sources import InMemory
 from headcount.wifi.capture import UNKNOWN, Block, Capture, blocks_of, canonical_address
 from headcount.wifi.formats import checked_transmitter, format_of, stream
 
-MOST_SUBCARRIERS, MOST_STREAMS = 64, 1000
+# A wider channel is thinned to this many, because neighbouring subcarriers say nearly the same.
+MOST_SUBCARRIERS = 64
+
+# The most streams that are remembered. Phones that pass by make up addresses without end.
+MOST_STREAMS = 1000
 
 log = logging.getLogger(__name__)
 
 
 class Stream(NamedTuple):
+    """The packets of one transmitter that give a method the same number of subcarriers."""
+
     transmitter: str
     subcarriers: int
 
 
 class StreamSelector(NamedTuple):
-    """`transmitter` is a must. The others are what a model knows, and are taken if heard."""
+    """The rule that picks one stream.
+
+    It must be of `transmitter`, if that is given. `remembered` transmitters and `subcarriers` are
+    what a model was trained on, and are preferred if they are heard.
+    """
 
     transmitter: str | None = None
     remembered: tuple[str, ...] = ()
@@ -43,6 +53,7 @@ class StreamSelector(NamedTuple):
         return cls(chosen, tuple(remembered or ()), shape.get("subcarriers"))
 
     def best(self, heard: Counter[Stream]) -> Stream | None:
+        """Returns the preferred stream with the most packets, or None if none is allowed."""
         must = self.transmitter and canonical_address(self.transmitter)
         return max(
             (each for each in heard if each.transmitter == (must or each.transmitter)),

@@ -1,4 +1,4 @@
-"""Joined."""
+"""Reading a capture file whole, and cutting files, radios and captures into the same windows."""
 
 import logging
 import math
@@ -17,10 +17,11 @@ from headcount.wifi.formats import checked_transmitter, stream
 from headcount.wifi.selection import LiveSelection, StreamSelector, of_recording
 from headcount.wifi.windowing import WINDOW_S, Window, WindowCutter
 
+# `read` refuses a larger file, whose values would take several times as much memory.
 READ_LIMIT_MB = 1024
-READ_CHUNK_BYTES = 2**26
-"""Most files are one chunk, so their values are never copied."""
 
+# Most files are one chunk of this size, so `read` never copies their values.
+READ_CHUNK_BYTES = 2**26
 
 # No radio sends often enough to fill a shorter window or hop.
 SHORTEST_S = 0.01
@@ -30,6 +31,9 @@ log = logging.getLogger(__name__)
 
 def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
     """Reads a whole capture file, and returns one transmitter's packets of the commonest shape.
+
+    The capture has every subcarrier that the radio gave. It counts as its file does, unless a
+    warning says that packets of the same transmitter were left out.
 
     Args:
         path: The file, in any format that Headcount reads, of up to 1 GB.

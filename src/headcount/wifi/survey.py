@@ -1,4 +1,4 @@
-"""Joined."""
+"""What a capture holds, from one pass in bounded memory, and whether it is fit for counting."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,14 +9,29 @@ import numpy as np
 from headcount.wifi.capture import UNKNOWN, Block
 from headcount.wifi.selection import MOST_STREAMS
 
+# A longer time between two packets is reported as a gap.
 GAP_S = 1.0
 
-GOOD_RATE_HZ, SEATED_RATE_HZ, GOOD_S = 20, 150, 60
+# Advice asks for this many packets a second, as in the slowest captures in docs/methods/wifi.md.
+GOOD_RATE_HZ = 20
+
+# Below this rate `wifi-seated` flags its readings `low_rate`. Its paper has 200 packets/s.
+SEATED_RATE_HZ = 150
+
+# Advice asks for a recording this long of each count.
+GOOD_S = 60
+
+# Gaps and damaged records are mentioned once they make up this share of a capture.
 NOTABLE_SHARE = 0.02
 
 
 @dataclass
 class Survey:
+    """The totals of a capture.
+
+    `shapes` and `transmitters` count packets, and `last_s` is its end.
+    """
+
     shapes: Counter[tuple[int, ...]] = field(default_factory=Counter)
     transmitters: Counter[str] = field(default_factory=Counter)
     skipped: int = 0
@@ -28,19 +43,22 @@ class Survey:
 
     @property
     def packets(self) -> int:
+        """The number of packets, of every shape."""
         return self.shapes.total()
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The commonest (rx, tx, subcarriers)."""
+        """The commonest shape of a packet, as (rx, tx, subcarriers)."""
         return self.shapes.most_common(1)[0][0]
 
     @property
     def rate_hz(self) -> float | None:
+        """The mean packets a second, or None if the clock stood still or there is one packet."""
         return (self.packets - 1) / self.last_s if self.last_s and self.packets > 1 else None
 
 
 def survey(blocks: Iterable[Block]) -> Survey:
+    """Returns the totals of all of a source's blocks."""
     found, heard_s = Survey(), 0.0
     for block in blocks:
         found.skipped += block.skipped
@@ -62,7 +80,10 @@ def survey(blocks: Iterable[Block]) -> Survey:
 
 
 def advice(everything: Survey, used: Survey) -> list[str]:
-    """`used` is of the packets that a counter would get."""
+    """Returns a sentence for each fault of a capture, or one that says it is fit for counting.
+
+    `everything` is the survey of all its packets, and `used` is of those that a method would get.
+    """
     if used.rate_hz is None:
         return ["It has no running clock, or only one packet, so it cannot be counted."]
     [(sender, packets)] = used.transmitters.most_common(1)

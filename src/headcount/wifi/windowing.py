@@ -14,11 +14,17 @@ from headcount.wifi.capture import Block, Capture, join_commonest_shape, packets
 # The length of window that the counting methods take, as in the TF-LPMCC paper.
 WINDOW_S = 4.0
 
-# A window is usable if over half of its slots have a packet, and it has this many a second.
+# A window is cut into slots of this length, to tell how much of it has a signal.
 SLOT_S = 0.5
+
+# A window has a signal if more than this share of its slots hold a packet.
+LEAST_FILLED_SHARE = 0.5
+
+# A window with a signal is usable if it has this many packets a second.
 LEAST_RATE_HZ = 4.0
 FEWEST_PACKETS = round(LEAST_RATE_HZ * WINDOW_S)
 
+# More packets a second than this mean a stopped clock, and would fill the memory.
 MOST_RATE_HZ = 25_000
 
 # A window is whole if the last packet is this close to its end: the next was not yet due.
@@ -42,14 +48,17 @@ class Window:
 
     @property
     def end_s(self) -> float:
+        """The time at which it ends, by the radio's clock."""
         return self.start_s + self.length_s
 
     @property
     def time_s(self) -> Floats:
+        """The time of each of its packets. It is empty in a gap."""
         return self.capture.time_s if self.capture else np.empty(0)
 
     @property
     def rate_hz(self) -> float:
+        """Its mean number of packets a second."""
         return len(self.time_s) / self.length_s
 
     @cached_property
@@ -60,11 +69,12 @@ class Window:
 
     @property
     def usable(self) -> bool:
-        return self.rate_hz >= LEAST_RATE_HZ and self.filled_share > 0.5
+        """Whether it has enough packets, spread widely enough, to be counted."""
+        return self.rate_hz >= LEAST_RATE_HZ and self.filled_share > LEAST_FILLED_SHARE
 
     @cached_property
     def amplitude(self) -> Floats:
-        """(links, packets, subcarriers), with each packet's gain, over all its links, set to 1."""
+        """The amplitudes as (links, packets, subcarriers), with each packet's RMS set to 1."""
         assert self.capture is not None
         packets, *_, subcarriers = self.capture.csi.shape
         amplitude = np.abs(self.capture.csi).reshape(packets, -1, subcarriers)
@@ -115,11 +125,13 @@ class WindowCutter:
         yield from self._finished(self._now_s + END_SLACK_S + 1e-6)
 
     def _next_start_s(self, span: int) -> float:
+        """Returns the start of a span's next window, or infinity if it has no more."""
         first_s, last_s = self._spans[span]
         start_s = first_s + self._made[span] * self._hop_s
         return start_s if start_s + self._length_s <= last_s + 1e-6 else math.inf
 
     def _finished(self, by_s: float) -> Iterator[tuple[int, Window]]:
+        """Yields the windows that end before `by_s`, each after the index of its span."""
         length_s, name = self._length_s, str(self._source)
         for span in range(len(self._spans)):
             while (start_s := self._next_start_s(span)) + length_s < by_s:
@@ -138,11 +150,12 @@ def no_clock(source: object) -> HeadcountError:
 
 
 def _between(capture: Capture, start_s: float, end_s: float) -> Capture:
+    """Returns the packets from `start_s` up to, but not at, `end_s`."""
     first, last = np.searchsorted(capture.time_s, [start_s, end_s])
     return packets_at(capture, slice(first, last))
 
 
 def _without_zero_packets(capture: Capture) -> Capture:
-    """Without packets that are all zero, which would read as a perfectly still room."""
+    """Leaves out packets that are all zero, which would read as a perfectly still room."""
     heard = np.asarray(capture.csi.any(axis=(1, 2, 3)))
     return capture if heard.all() else packets_at(capture, heard)

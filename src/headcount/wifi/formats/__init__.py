@@ -16,11 +16,11 @@ from headcount.wifi.capture import Block, canonical_address
 from headcount.wifi.formats import atheros, esp32, feitcsi, intel5300, nexmon, pcap, ruview
 from headcount.wifi.formats.base import Format, LiveDatagrams, LiveLines
 
+# A file is streamed in chunks of this size, which bounds the memory that it takes.
 CHUNK_BYTES = 2**20
 GZIP_MAGIC = b"\x1f\x8b\x08"
 
 log = logging.getLogger(__name__)
-
 
 # The first that recognises a file reads it, so the surest signs come first. Nexmon takes any pcap
 # file, so another format in pcap goes above it.
@@ -37,6 +37,7 @@ FORMATS = [
 
 
 def checked_transmitter(transmitter: str, heard: Counter[str], source: object) -> str:
+    """Returns a typed address as the readers give it, or an error if it was not heard."""
     if (address := canonical_address(transmitter)) not in heard:
         others = ", ".join(name for name, _ in heard.most_common(8))
         raise HeadcountError(f"{source} has no packet from {address}. Choose one of: {others}.")
@@ -44,6 +45,7 @@ def checked_transmitter(transmitter: str, heard: Counter[str], source: object) -
 
 
 def format_in(head: bytes) -> Format | None:
+    """Returns the format of a file that starts with these bytes, even if gzipped, or None."""
     if head.startswith(GZIP_MAGIC):
         with suppress(zlib.error):
             head = zlib.decompressobj(31).decompress(head, HEAD_BYTES)
@@ -57,10 +59,12 @@ def live_format_in(received: bytes) -> LiveDatagrams | LiveLines | None:
 
 
 def is_capture(head: bytes) -> bool:
+    """Tells whether a file that starts with these bytes is a capture."""
     return format_in(head) is not None
 
 
 def format_of(path: Path) -> Format:
+    """Returns a file's format, or raises an error that says what the file is instead."""
     if found := format_in(head := head_of(path)):
         return found
     if re.search(rb"\d\d:\d\d:\d\d\.\d+ .*IP ", head[:4096]):
@@ -76,7 +80,10 @@ def format_of(path: Path) -> Format:
 def stream(
     path: Path, *, limit_mb: float = math.inf, chunk_bytes: int | None = None, warn: bool = True
 ) -> Iterator[Block]:
-    """A file's packets, in bounded memory. At its end, warns of anything that was skipped."""
+    """Yields a file's packets, in bounded memory.
+
+    At its end, warns of anything that was skipped.
+    """
     skipped = clock_resets = 0
     any_packets = False
     for block in _blocks(path, limit_mb, chunk_bytes or CHUNK_BYTES):
@@ -97,6 +104,7 @@ def stream(
 
 
 def _blocks(path: Path, limit_mb: float, chunk_bytes: int) -> Iterator[Block]:
+    """Yields a block for each chunk of a file, which is unpacked if it is gzipped."""
     parser = format_of(path).parser()
     with open_input(path) as file:
         packed, size = file.read(3) == GZIP_MAGIC, path.stat().st_size
@@ -115,7 +123,7 @@ def _blocks(path: Path, limit_mb: float, chunk_bytes: int) -> Iterator[Block]:
 
 
 def _filled(take: Callable[[int], bytes], missing: int) -> tuple[bytes, bool]:
-    """A chunk, and whether a damaged archive cut it short."""
+    """Returns the next `missing` bytes or all that are left, and whether an archive was cut."""
     parts = []
     try:
         while missing and (part := take(missing)):
@@ -127,7 +135,7 @@ def _filled(take: Callable[[int], bytes], missing: int) -> tuple[bytes, bool]:
 
 
 def started_s(path: Path) -> float | None:
-    """The Unix time of a capture's start. Only a pcap file has one."""
+    """Returns the Unix time of a capture's start, or None. Only a pcap file has one."""
     if not (head := head_of(path)).startswith((*pcap.MAGICS, pcap.NG_MAGIC)):
         return None
     ticks_us = pcap.Reader().datagrams(head, complete=True).ticks_us

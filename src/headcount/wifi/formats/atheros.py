@@ -24,17 +24,23 @@ from headcount.wifi.formats.records import (
     uints_at,
 )
 
-HEADER_BYTES, BIG_ENDIAN_MARK = 27, b"\xff"
-_TICKS, _CSI_BYTES, _MHZ, _SUBCARRIERS, _RX, _TX, _RSSI, _FRAME_BYTES = (
-    2,
-    10,
-    12,
-    18,
-    19,
-    20,
-    21,
-    25,
-)
+# The bytes before a record's values: its length, and the header.
+HEADER_BYTES = 27
+
+# Some big-endian hosts start their file with this byte.
+BIG_ENDIAN_MARK = b"\xff"
+
+# The offsets of the header's fields, from the start of a record.
+_TICKS = 2
+_CSI_BYTES = 10
+_MHZ = 12
+_SUBCARRIERS = 18
+_RX = 19
+_TX = 20
+_RSSI = 21
+_FRAME_BYTES = 25
+
+# The offset of the transmitter's address in the 802.11 frame that follows the values.
 _SENDER = 10
 
 # The card gives RSSI in dB above its noise floor, which the ath9k driver takes to be this.
@@ -43,14 +49,18 @@ NOISE_FLOOR_DBM = -95
 # What the card gives in place of an RSSI that it could not measure.
 BAD_RSSI = -128
 
+# A quick sign of a header: 56 or 114 subcarriers, and then two numbers of antennas.
 _SHAPE = re.compile(rb"[\x38\x72][\1-\3]{2}")
 
 
 def recognises(head: bytes) -> bool:
+    """Tells whether a file's first bytes hold an Atheros record."""
     return bool(_SHAPE.search(head)) and len(_find(np.frombuffer(head, np.uint8))) > 0
 
 
 class Parser(BaseParser):
+    """Turns an Atheros log's bytes into blocks of packets."""
+
     def __init__(self) -> None:
         self._framer, self._clock, self._begun = Framer(_find), Clock(), False
 
@@ -89,7 +99,7 @@ FORMAT = Format("atheros", "Atheros", recognises, Parser)
 
 
 def _values(data: Bytes, starts: Integers, rx: int, tx: int, subcarriers: int) -> Complexes:
-    """(packets, rx, tx, tones). They are stored tone by tone."""
+    """Returns the records' values as (packets, rx, tx, subcarriers), which is not how they lie."""
     first_bits = 8 * (starts[:, None, None] + HEADER_BYTES) + 20 * np.arange(rx * tx).reshape(
         rx, tx
     )
@@ -108,7 +118,7 @@ def _layout(width: int) -> tuple[Integers, Integers]:
 
 @compiled
 def _is_big_endian(data: Bytes, at: int) -> int:
-    """-1 if the record's lengths and channel make sense in neither order."""
+    """Returns 1 or 0, or -1 if the record's lengths and channel make sense in neither order."""
     for big in range(2):
         parts = uint_at(data, at + _CSI_BYTES, 2, big) + uint_at(data, at + _FRAME_BYTES, 2, big)
         mhz = uint_at(data, at + _MHZ, 2, big)
@@ -119,6 +129,7 @@ def _is_big_endian(data: Bytes, at: int) -> int:
 
 @compiled
 def _size_at(data: Bytes, at: int, _: int) -> int:
+    """Returns the size in bytes of the record that starts here, or 0 if none does."""
     if at + HEADER_BYTES > len(data) or data[at + _RX] > 3 or data[at + _TX] > 3:
         return 0
     big = _is_big_endian(data, at)
@@ -142,6 +153,7 @@ def _find(data: Bytes) -> Integers:
 
 @compiled
 def _headers(data: Bytes, starts: Integers) -> tuple[Integers, Integers, Integers]:
+    """Returns each record's clock in microseconds, its transmitter, and its carrier in MHz."""
     mhz = np.empty(len(starts), np.int64)
     ticks, senders = np.empty(len(starts), np.int64), np.zeros(len(starts), np.int64)
     for index, at in enumerate(starts):

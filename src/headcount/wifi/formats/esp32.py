@@ -15,11 +15,22 @@ from headcount.wifi.formats import ofdm
 from headcount.wifi.formats.base import BaseParser, Format, LiveLines
 from headcount.wifi.formats.records import Clock, address_text, group_rows, rows_at
 
+# Every line of CSI starts with this.
 MARK = b"CSI_DATA"
+
+# `record` writes this line where nothing came for a while, since a board that restarts forgets its
+# clock.
 SILENCE = b"HEADCOUNT_SILENCE_S,%.6f\n"
-"""What `record` writes where nothing came for a while, since a board that restarts forgets."""
+
+# An unfinished line of more bytes than this is not kept for the next chunk.
 LONGEST_LINE = 2**14
-TOOL, ESP_CSI, C_SERIES, RADAR = 26, 25, 15, 30
+
+# Each firmware's layout is known by its number of columns: ESP32-CSI-Tool, esp-csi, esp-csi on a C5
+# or C6, and the esp-radar console.
+TOOL = 26
+ESP_CSI = 25
+C_SERIES = 15
+RADAR = 30
 
 # For each layout: its number of columns, and then the columns of the address, the clock, the
 # length, the RSSI, the channel and the secondary channel. The last is -1 if it has none.
@@ -36,6 +47,7 @@ LAYOUTS = np.array(
 # primary channel's centre, that is the centre of both.
 WIDE_CENTRES = {1: 32, 2: -32}
 
+# For each number of values from a C5 or C6, which centres them: the highest occupied subcarrier.
 CENTRED_HIGHEST = {53: 26, 57: 28, 64: 26, 117: 58, 128: 58, 245: 122, 256: 122}
 
 _MARK = np.frombuffer(MARK, np.uint8)
@@ -46,14 +58,18 @@ _BASE64 = re.compile(rb'(CSI_DATA,(?:[^,\n]*,){28})"?([A-Za-z\d+/]{16,}=*)')
 
 
 def recognises(head: bytes) -> bool:
+    """Tells whether a file's first bytes hold a line of CSI from any ESP32 firmware."""
     return _LINE.search(_ascii(head)) is not None
 
 
 def recognises_tool(head: bytes) -> bool:
+    """Tells whether a file's first bytes hold a line from ESP32-CSI-Tool."""
     return _TOOL_LINE.search(_ascii(head)) is not None
 
 
 class Parser(BaseParser):
+    """Turns text into blocks of packets, and passes over whatever else the text holds."""
+
     def __init__(self) -> None:
         self._clock, self._rest = Clock(), b""
 
@@ -71,6 +87,7 @@ class Parser(BaseParser):
         return Block(captures, sum(b.skipped for b in blocks), sum(b.clock_resets for b in blocks))
 
     def _block(self, text: bytes) -> Block:
+        """Returns the packets in complete lines that have no silence between them."""
         if b"[" not in text:
             text = _BASE64.sub(_as_array, text)
         lines, values, skipped = _parse(np.frombuffer(text, np.uint8), LAYOUTS, _MARK)
@@ -161,11 +178,12 @@ def _subcarriers(bins: int, is_centred: bool, secondary: int) -> Integers | None
 
 
 def _ascii(data: bytes) -> bytes:
-    """The lines are ASCII, so dropping zeros reads UTF-16 of either order, and padding too."""
+    """Drops zero bytes. The lines are ASCII, so that reads UTF-16 of either order, and padding."""
     return data.replace(b"\0", b"")
 
 
 def _as_array(line: re.Match[bytes]) -> bytes:
+    """Returns a line of the radar console with its base64 written out as an array."""
     with suppress(ValueError):
         return line[1] + str(np.frombuffer(base64.b64decode(line[2]), np.int8).tolist()).encode()
     return line[0]
@@ -173,6 +191,7 @@ def _as_array(line: re.Match[bytes]) -> bytes:
 
 @compiled
 def _is_mark(text: Bytes, at: int, mark: Bytes) -> bool:
+    """Tells whether the mark starts here, with a comma, semicolon or tab after it."""
     if at + len(mark) >= len(text):
         return False
     for index in range(len(mark)):
@@ -183,7 +202,7 @@ def _is_mark(text: Bytes, at: int, mark: Bytes) -> bool:
 
 @compiled
 def _integer(text: Bytes, at: int, end: int) -> int:
-    """Modulo 2³², or -1 if it is not one."""
+    """Returns the decimal number in `text[at:end]` modulo 2³², or -1 if it is not one."""
     negative = at < end and text[at] == 45
     value: Any = 0
     for index in range(at + negative, end):
@@ -195,6 +214,7 @@ def _integer(text: Bytes, at: int, end: int) -> int:
 
 @compiled
 def _address(text: Bytes, at: int, end: int) -> int:
+    """Returns the MAC address in `text[at:end]` as a number, or -1 if it is not one."""
     value: Any = 0
     for index in range(end - at):
         letter = np.int64(text[at + index]) | 32
@@ -207,7 +227,11 @@ def _address(text: Bytes, at: int, end: int) -> int:
 
 @compiled
 def _array(text: Bytes, at: int, values: Integers, first: int) -> tuple[int, int, int]:
-    """Reads up to a closing bracket: where it stopped, how many values (or -1), and their reach."""
+    """Reads numbers up to a closing bracket into `values`, from the index `first`.
+
+    Returns where it stopped, how many it read or -1 if they are garbled, and the bits of their
+    sizes.
+    """
     value: Any = 0
     count = reach = digits = negative = 0
     for index in range(at, len(text)):
@@ -230,7 +254,11 @@ def _array(text: Bytes, at: int, values: Integers, first: int) -> tuple[int, int
 
 @compiled
 def _parse(text: Bytes, layouts: Integers, mark: Bytes) -> tuple[Integers, Integers, int]:
-    """For each sound line: its layout, address, clock, and first value and length in `values`."""
+    """Returns a row for each valid line, all their values, and the number of damaged lines.
+
+    A row holds the layout, address, clock, first value, number of values, RSSI, channel and
+    secondary channel. Each of the last three is -1 if it is absent or garbled.
+    """
     lines, values = np.empty((len(text) // 40 + 1, 8), np.int64), np.empty(len(text) // 2, np.int16)
     starts = np.empty(40, np.int64)
     at = found = used = skipped = 0

@@ -19,8 +19,20 @@ from headcount.wifi.formats.records import (
 )
 
 HEADER_BYTES = 272
-_RX, _TX, _SUBCARRIERS, _RSSI, _SENDER, _TICKS, _FLAGS = 46, 47, 52, 60, 68, 88, 92
+
+# The offsets of the header's fields.
+_RX = 46
+_TX = 47
+_SUBCARRIERS = 52
+_RSSI = 60
+_SENDER = 68
+_TICKS = 88
+_FLAGS = 92
+
+# The numbers of values that a link can have. 498 and 2020 are 160 MHz with filler in the middle.
 SIZES = np.array([52, 56, 114, 242, 484, 498, 996, 1992, 2020])
+
+# The rate flags' code for 802.11ax, whose subcarriers and pilots lie differently.
 HE = 4
 # The places of the pilots in the lower half. The upper half mirrors it.
 PILOTS = {52: [5, 19], 56: [7, 21], 114: [5, 33, 47], 242: [19, 47, 83, 111]}
@@ -43,6 +55,7 @@ HE_OCCUPIED = {484: [(3, 244)], 996: [(3, 500)], 1992: [(12, 509), (515, 1012)]}
 
 
 def recognises(head: bytes) -> bool:
+    """Tells whether a file starts with a FeitCSI header."""
     return (
         head[_RX : _TX + 1].strip(b"\1\2") == b""
         and _size_at(np.frombuffer(head, np.uint8), 0, 0) > 0
@@ -50,6 +63,8 @@ def recognises(head: bytes) -> bool:
 
 
 class Parser(BaseParser):
+    """Turns a FeitCSI file's bytes into blocks of packets."""
+
     def __init__(self) -> None:
         self._framer, self._clock = Framer(_find), Clock()
 
@@ -94,6 +109,7 @@ def _subcarriers(width: int, is_he: int) -> Integers | None:
 
 
 def _data_indices(width: int, is_he: int) -> Integers:
+    """Returns the positions in a packet that are neither pilots nor filler."""
     table = PILOTS | HE_PILOTS if is_he else PILOTS
     if width not in table:  # 160 MHz is two halves of 80, maybe with filler between them
         half = 996 if width > 996 else 242
@@ -107,6 +123,7 @@ def _data_indices(width: int, is_he: int) -> Integers:
 
 @compiled
 def _size_at(data: Bytes, at: int, _: int) -> int:
+    """Returns the size in bytes of the record that starts here, or 0 if none does."""
     if at + HEADER_BYTES > len(data) or not (0 < data[at + _RX] < 3 and 0 < data[at + _TX] < 3):
         return 0
     width, size = uint_at(data, at + _SUBCARRIERS, 4, 0), uint_at(data, at, 4, 0)

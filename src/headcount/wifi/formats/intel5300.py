@@ -33,12 +33,15 @@ WIDE_RATE_FLAG = 0x800
 # The card's RSSI is this far above dBm, apart from its gain: see the tool's get_total_rss.m.
 RSSI_OFFSET_DB = 44
 
-CSI_CODE, FRAME_CODE = 0xBB, 0xC1
-LOOKAHEAD_BYTES = 2**16 + 1024
-"""The longest record and a little of the next: enough to tell whether a record is whole."""
+# The codes of a record of CSI, and of one that holds a received frame.
+CSI_CODE = 0xBB
+FRAME_CODE = 0xC1
 
+# The longest record and a little of the next, which is enough to tell whether one is complete.
+LOOKAHEAD_BYTES = 2**16 + 1024
+
+# Simulated packets hold this in two bytes that the card leaves unused.
 SIMULATED_MARK = 0x4D53
-"""What simulated packets hold in two bytes that the card leaves unused."""
 
 HEADER = np.dtype(
     [
@@ -58,22 +61,33 @@ HEADER = np.dtype(
     ]
 )
 HEADER_BYTES = HEADER.itemsize
-_RX, _TX, _RSSI, _AGC, _ANTENNAS, _PAYLOAD = 11, 12, 13, 17, 18, 19
 
+# The offsets of some fields of HEADER, for compiled code.
+_RX = 11
+_TX = 12
+_RSSI = 13
+_AGC = 17
+_ANTENNAS = 18
+_PAYLOAD = 19
+
+# The power for each byte of RSSI. An antenna that is not in use reports 0, and adds none.
 _POWER_OF_DB = (10 ** (np.arange(256) / 10) * (np.arange(256) > 0)).astype(np.float32)
 
 
 def payload_bytes(links: int) -> int:
+    """Returns the size of the values of a packet with this many pairs of antennas."""
     return (SUBCARRIERS * (16 * links + 3) + 7) // 8
 
 
 def _is_a_cut_header(head: bytes) -> bool:
+    """Tells whether a file is only the start of a CSI record's header."""
     sizes = (payload_bytes(rx * tx) + HEADER_BYTES - 2 for rx in (1, 2, 3) for tx in (1, 2, 3))
     starts = tuple(size.to_bytes(2, "big") + bytes([CSI_CODE]) for size in sizes)
     return len(head) < HEADER_BYTES and head.startswith(starts)
 
 
 def recognises(head: bytes) -> bool:
+    """Tells whether a file's first bytes hold an Intel 5300 record of CSI."""
     if bytes([CSI_CODE]) not in head:
         return False
     data = np.frombuffer(head, np.uint8)
@@ -81,6 +95,8 @@ def recognises(head: bytes) -> bool:
 
 
 class Parser(BaseParser):
+    """Turns an Intel 5300 log's bytes into blocks of packets."""
+
     def __init__(self) -> None:
         self._clock, self._rest, self._lost = Clock(), b"", False
 
@@ -131,7 +147,7 @@ def _powers_and_gains(data: Bytes, starts: Integers, power_of_db: Floats) -> tup
 
 
 def _values(data: Bytes, starts: Integers, rx: int, tx: int) -> Complexes:
-    """(packets, rx, tx, 30), with rows in order of antenna."""
+    """Returns the records' values as (packets, rx, tx, 30), in order of antenna."""
     first_bits = 8 * starts[:, None, None] + _link_bits(rx, tx)[data[starts + _ANTENNAS]]
     return signed_pairs(
         data, first_bits, pairs=SUBCARRIERS, step_bits=3 + 16 * rx * tx, part_bits=8
@@ -140,13 +156,16 @@ def _values(data: Bytes, starts: Integers, rx: int, tx: int) -> Complexes:
 
 @cache
 def _link_bits(rx: int, tx: int) -> Integers:
-    """For each value of the antennas' byte, by rank, since two rows can be antennas 0 and 2."""
+    """Returns each link's first bit, as (256, rx, tx), for each value of the antennas' byte.
+
+    Rows go by the rank of their antenna, since two rows can be antennas 0 and 2.
+    """
     order = np.argsort(np.arange(256)[:, None] >> 2 * np.arange(rx) & 3, axis=1, kind="stable")
     return 8 * HEADER_BYTES + 3 + 16 * (tx * order[:, :, None] + np.arange(tx))
 
 
 def encode_simulated(time_s: Floats, csi: Complexes, *, first: int) -> bytes:
-    """Records for `csi[packet, 3, tx, 30]`, whose parts are whole numbers from -128 to 127.
+    """Returns records for `csi[packet, 3, tx, 30]`, whose parts are integers from -128 to 127.
 
     Like the card, it stores the strongest antenna first. `first` numbers the first packet.
     """
@@ -173,7 +192,7 @@ def encode_simulated(time_s: Floats, csi: Complexes, *, first: int) -> bytes:
 
 @compiled
 def _csi_record_bytes(data: Bytes, at: int) -> int:
-    """The size of the CSI record whose header is at `at`, or 0 if none is."""
+    """Returns the size of the CSI record whose header is at `at`, or 0 if none is."""
     if at + HEADER_BYTES > len(data) or data[at + 2] != CSI_CODE:
         return 0
     rx, tx = int(data[at + _RX]), int(data[at + _TX])
@@ -185,14 +204,15 @@ def _csi_record_bytes(data: Bytes, at: int) -> int:
 
 @compiled
 def _next_csi_record(data: Bytes, at: int, stop: int) -> int:
+    """Returns the start of the next CSI record, or `stop` if none starts before it."""
     while at < stop and _csi_record_bytes(data, at) == 0:
         at += 1
     return at
 
 
 @compiled
-def _is_whole(data: Bytes, at: int, end: int) -> bool:
-    """A record was cut if the data ends, another record begins, or zero padding begins in it."""
+def _is_complete(data: Bytes, at: int, end: int) -> bool:
+    """Tells whether a record is uncut: the data goes on, and no record or padding starts in it."""
     if end > len(data):
         return False
     if _csi_record_bytes(data, end):
@@ -203,7 +223,11 @@ def _is_whole(data: Bytes, at: int, end: int) -> bool:
 
 @compiled
 def _find_records(data: Bytes, stop: int, lost: bool) -> tuple[Integers, int, int, bool]:
-    """Whole CSI records that start before `stop`; bytes used; damaged stretches; whether in one."""
+    """Finds the complete CSI records that start before `stop`.
+
+    Returns their starts, the bytes used, the number of damaged stretches, and whether it ended in
+    one. `lost` says whether it starts in one.
+    """
     starts = np.empty(len(data) // (HEADER_BYTES + 72) + 1, np.int64)
     found = skipped = at = 0
     while at < stop:
@@ -213,7 +237,7 @@ def _find_records(data: Bytes, stop: int, lost: bool) -> tuple[Integers, int, in
             other = 2 + 256 * int(data[at]) + int(data[at + 1])
             if data[at + 2] == FRAME_CODE or _csi_record_bytes(data, at + other):
                 size = other
-        if size > 2 and _is_whole(data, at, at + size):
+        if size > 2 and _is_complete(data, at, at + size):
             if is_csi:
                 starts[found] = at
                 found += 1

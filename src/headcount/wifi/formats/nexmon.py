@@ -20,27 +20,53 @@ from headcount.wifi.formats.records import (
     widen_shorts,
 )
 
-MAGIC, HEADER_BYTES = b"\x11\x11", 18
+# Every datagram starts with these bytes, and has a header of this size.
+MAGIC = b"\x11\x11"
+HEADER_BYTES = 18
+
+# For each size of FFT, the highest subcarrier that is used. At 20 MHz it is a legacy frame's.
 HIGHEST = {64: 26, 128: 58, 256: 122}
-INTEGERS, BCM4358, BCM4366 = (0, 0), (9, 5), (12, 6)
-"""The bits of a packed value's mantissas, and of their shared exponent."""
+
+# The bits of a packed value's mantissas, and of their shared exponent. Integers have neither.
+INTEGERS = (0, 0)
+BCM4358 = (9, 5)
+BCM4366 = (12, 6)
+
+# How the chip of each known id packs its values.
 CHIPS = {1: INTEGERS, 0x65: INTEGERS, 0xA6DC: INTEGERS}
 CHIPS |= {3: BCM4358, 0xDEAD: BCM4358, 0x6A: BCM4366, 0xE834: BCM4366}
-SCALED_BITS, MOST_LINKS, FILLED_SHARE = 10, 16, 0.1
+
+# The highest bit of a packet's largest packed value, once it is scaled as by Nexmon's own tools.
+SCALED_BITS = 10
+
+# A packet has at most 4 cores of 4 spatial streams.
+MOST_LINKS = 16
+
+# A part of 20 MHz whose amplitude is below this share of the strongest part's holds only noise.
+FILLED_SHARE = 0.1
+
+# The places in a part of 20 MHz from which its power is taken. None is null.
 SAMPLED_SUBCARRIERS = np.array([9, 13, 17, 21, 41, 45])
+
+# An unknown chip's packing is told from this quantile of its words, which ignores junk in nulls.
+PACKING_QUANTILE = 0.8
+
+# Values are decoded this many at a time, so that they are still cached when their power is taken.
 CACHED_VALUES = 2**15
 
 
 def recognises_pcap(head: bytes) -> bool:
+    """Tells whether a file is pcap. Any that no other format claims is taken for Nexmon's."""
     return head[:4] in pcap.MAGICS
 
 
 def recognises_pcapng(head: bytes) -> bool:
+    """Tells whether a file is pcapng, of either byte order."""
     return head.startswith(pcap.NG_MAGIC) and b"\x3c\x2b" in (head[9:11], head[10:8:-1])
 
 
 class Parser(BaseParser):
-    """A packet is all the cores and streams of one sequence number."""
+    """Turns pcap or pcapng into packets, each of all the cores and streams of one frame."""
 
     def __init__(self) -> None:
         self._reader, self._clock = pcap.Reader(), Clock(2**62)
@@ -53,6 +79,7 @@ class Parser(BaseParser):
         return self._block(self._reader.datagrams(data, complete=True), final=True)
 
     def _block(self, found: pcap.Datagrams, *, final: bool) -> Block:
+        """Returns the datagrams' packets. Unless it is `final`, the last packet is held back."""
         raw, starts, sizes, ticks_us, skipped = found
         ours, bins = uints_at(raw, starts, 2) == 0x1111, (sizes - HEADER_BYTES) // 256 * 64
         valid = ours & ((bins == 64) | (bins == 128) | (bins == 256))
@@ -120,10 +147,10 @@ def _by_filled_part(capture: Capture, parts: Integers) -> Iterator[Capture]:
 
 
 def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> tuple[Complexes, Integers]:
-    """And their `_filled_parts`, found while each few are still in the cache."""
+    """Returns the datagrams' values as (datagrams, bins), and their `_filled_parts`."""
     if (packing := CHIPS.get(chip)) is None:
         # Packed values leave their top bits clear, which negative integers set.
-        top = np.quantile(rows_at(data, starts, 4 * bins).view("<u4"), 0.8)
+        top = np.quantile(rows_at(data, starts, 4 * bins).view("<u4"), PACKING_QUANTILE)
         packing = BCM4358 if top < 2**23 else BCM4366 if top < 2**30 else INTEGERS
     values, parts = np.empty((len(starts), bins), np.complex64), []
     for first in range(0, len(starts), step := CACHED_VALUES // bins):
@@ -138,7 +165,7 @@ def _values(data: Bytes, starts: Integers, bins: int, chip: int) -> tuple[Comple
 
 @compiled
 def _filled_parts(csi: Complexes) -> Integers:
-    """For each packet, the first part of 20 MHz that it fills, or -1 if it fills them all."""
+    """Returns for each packet the first part of 20 MHz that it fills, or -1 if it fills all."""
     bins = csi.shape[1]
     found, powers = np.full(len(csi), -1), np.empty(bins // 64, np.float32)
     for packet in range(len(csi)):
@@ -158,7 +185,11 @@ def _filled_parts(csi: Complexes) -> Integers:
 
 @compiled
 def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, Integers, Integers]:
-    """Each packet's first datagram; its (rx, tx), or zeros if it has holes; and their order."""
+    """Groups datagrams into packets.
+
+    Returns each packet's first datagram, its (rx, tx) or zeros if some are missing, and the order
+    that sorts each packet's datagrams by core and stream.
+    """
     firsts, links = np.empty(len(starts), np.int64), np.zeros((len(starts), 2), np.int64)
     order, codes, packets, first = np.arange(len(starts)), np.empty(MOST_LINKS, np.int64), 0, 0
     while first < len(starts):
@@ -184,7 +215,7 @@ def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, I
 
 @compiled
 def _unpack(data: Bytes, starts: Integers, mantissa: int, exponent: int, parts: Floats) -> None:
-    """Each row is scaled so that its largest value has 11 bits, as Nexmon's own tools do."""
+    """Decodes packed floats into `parts`, each row scaled so that its largest value has 11 bits."""
     size_mask, half = (1 << mantissa - 1) - 1, 1 << exponent - 1
     for row, start in enumerate(starts):
         out, float_bits = parts[row], parts[row].view(np.int32)

@@ -10,7 +10,7 @@ from headcount.core.arrays import Booleans, Bytes, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.formats.records import Framer, scan_records, uint_at, uints_at
 
-# Whether it is big-endian, and its ticks to a microsecond.
+# For each magic number of pcap: whether the file is big-endian, and its ticks to a microsecond.
 MAGICS = {
     b"\xd4\xc3\xb2\xa1": (0, 1),
     b"\xa1\xb2\xc3\xd4": (1, 1),
@@ -18,9 +18,24 @@ MAGICS = {
     b"\xa1\xb2\x3c\x4d": (1, 1000),
 }
 NG_MAGIC = b"\n\r\r\n"
-HEADER_BYTES, LONGEST_FRAME = 24, 2**17
-ETHERNET, RAW_IP, COOKED, COOKED_2 = 1, 101, 113, 276
-SECTION, INTERFACE, PACKET, TIME_UNIT_OPTION = 0x0A0D0D0A, 1, 6, 9
+
+# The size of a pcap file's header.
+HEADER_BYTES = 24
+
+# A record that claims this many bytes or more is taken for damage.
+LONGEST_FRAME = 2**17
+
+# The link types of pcap that can hold UDP. The cooked ones come from `tcpdump -i any`.
+ETHERNET = 1
+RAW_IP = 101
+COOKED = 113
+COOKED_2 = 276
+
+# The types of pcapng's blocks, and the option that gives an interface's unit of time.
+SECTION = 0x0A0D0D0A
+INTERFACE = 1
+PACKET = 6
+TIME_UNIT_OPTION = 9
 
 # A format is recognised from the datagrams in this much of a file.
 SEARCHED_BYTES = 2**14
@@ -29,6 +44,8 @@ FILE_HEADER = struct.pack("<IHHqII", 0xA1B2C3D4, 2, 4, 0, LONGEST_FRAME, RAW_IP)
 
 
 class Datagrams(NamedTuple):
+    """Some bytes, with the start, size and Unix time of each UDP payload in them."""
+
     data: Bytes
     starts: Integers
     sizes: Integers
@@ -52,7 +69,7 @@ def holds(head: bytes, magic: bytes) -> bool:
 
 
 def encode(payload: bytes, time_us: int, port: int) -> bytes:
-    """A record to follow `FILE_HEADER`."""
+    """Returns a pcap record, to follow `FILE_HEADER`, of a datagram and its Unix time."""
     size = len(payload) + 28
     record = struct.pack("<4I", *divmod(time_us, 10**6), size, size)
     ip_and_udp = struct.pack(">HHIBB10xHHHH", 0x4500, size, 0, 64, 17, port, port, size - 20, 0)
@@ -60,7 +77,7 @@ def encode(payload: bytes, time_us: int, port: int) -> bytes:
 
 
 class Reader:
-    """The first bytes that it is fed must hold the file's header."""
+    """Finds the datagrams in a file's chunks. The first chunk must hold the file's header."""
 
     def __init__(self) -> None:
         self._framer: Framer | None = None
@@ -68,6 +85,7 @@ class Reader:
         self._big, self._is_ng = 0, False
 
     def datagrams(self, chunk: bytes, *, complete: bool) -> Datagrams:
+        """Returns the next chunk's datagrams. Unless it is `complete`, its end waits for more."""
         first = 0
         if self._framer is None:
             self._framer, first = self._begin(chunk[:HEADER_BYTES].ljust(HEADER_BYTES, b"\0"))
@@ -79,7 +97,7 @@ class Reader:
         return Datagrams(data, begins[udp], sizes[udp], ticks_us[udp], skipped)
 
     def _begin(self, chunk: bytes) -> tuple[Framer, int]:
-        """Also gives where the records start."""
+        """Reads the file's header, and returns the framer of its records and where they start."""
         if chunk.startswith(NG_MAGIC):
             self._big, self._is_ng = int(chunk[8] == 0x1A), True
             return Framer(partial(_find_blocks, big=self._big)), 0
@@ -89,12 +107,14 @@ class Reader:
         return Framer(partial(_find_records, big=self._big)), HEADER_BYTES
 
     def _frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
+        """Returns the start, size, link type and microseconds of each frame in pcap records."""
         [(link, per_us)] = self._links
         seconds, parts, sizes = (uints_at(data, starts + at, 4, self._big) for at in (0, 4, 8))
         ticks_us = seconds * 10**6 + parts // int(per_us)
         return starts + 16, sizes, np.full(len(starts), link), ticks_us
 
     def _ng_frames(self, data: Bytes, starts: Integers) -> tuple[Integers, ...]:
+        """Returns the start, size, link type and microseconds of each frame in pcapng blocks."""
         kinds, lengths, interfaces, high, low, sizes = (
             uints_at(data, starts + at, 4, self._big) for at in range(0, 24, 4)
         )
@@ -113,6 +133,7 @@ class Reader:
         return starts[rows] + 28, sizes[rows], links[rows], ticks_us[rows].astype(np.int64)
 
     def _interface(self, block: bytes) -> tuple[int, float]:
+        """Returns the link type of a pcapng interface, and its ticks to a microsecond."""
         pair, at, per_us = struct.Struct(">HH" if self._big else "<HH"), 16, 1.0
         while at + 8 < len(block):
             code, size = pair.unpack_from(block, at)
@@ -124,6 +145,7 @@ class Reader:
 
 @compiled
 def _record_size(data: Bytes, at: int, big: int) -> int:
+    """Returns the size in bytes of the pcap record that starts here, or 0 if none does."""
     if at + 16 > len(data):
         return 0
     kept, sent = uint_at(data, at + 8, 4, big), uint_at(data, at + 12, 4, big)
@@ -139,6 +161,7 @@ def _find_records(data: Bytes, big: int) -> Integers:
 
 @compiled
 def _block_size(data: Bytes, at: int, big: int) -> int:
+    """Returns the size in bytes of the pcapng block that starts here, or 0 if none does."""
     if at + 12 > len(data):
         return 0
     kind, size = uint_at(data, at, 4, big), uint_at(data, at + 4, 4, big)
@@ -156,7 +179,7 @@ def _find_blocks(data: Bytes, big: int) -> Integers:
 def _udp_payloads(
     data: Bytes, begins: Integers, sizes: Integers, links: Integers
 ) -> tuple[Integers, Integers]:
-    """Each payload's start and size. The size is 0 for other traffic, and -1 if it is cut."""
+    """Returns each payload's start and size. The size is 0 for other traffic, and -1 if cut."""
     starts, found = np.zeros(len(begins), np.int64), np.zeros(len(begins), np.int64)
     for index, at in enumerate(begins):
         end, link, kind = min(at + sizes[index], len(data)), links[index], 0x800

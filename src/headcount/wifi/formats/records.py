@@ -1,4 +1,4 @@
-"""Joined."""
+"""What the readers share: finding complete records among damage, and decoding values and clocks."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -10,17 +10,28 @@ from numpy.typing import NDArray
 from headcount.core.arrays import Booleans, Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 
+# The longest record and a little of the next, which is enough to tell whether one is complete.
 LOOKAHEAD_BYTES = 2**17 + 2**12
-"""The longest record and a little of the next: enough to tell whether a record is whole."""
+
+# A record that ends in this many zeros, and has another zero after it, was cut and padded.
 PADDING_BYTES = 16
 
+# Most radios count microseconds in 32 bits, which wrap every 71.6 minutes.
 PERIOD_US = 2**32
-USUAL_STEP_US, LONGEST_WRAP_US = 10**6, 60 * 10**6
+
+# A longer step between packets is checked for a garbled tick, a wrap or a reset.
+USUAL_STEP_US = 10**6
+
+# A counter that falls has wrapped if that implies a step up to this long, and otherwise was reset.
+LONGEST_WRAP_US = 60 * 10**6
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
 def scan_records(data: Bytes, size_at: Callable[[Bytes, int, int], int], setting: int) -> Integers:
-    """The start and end of each likely record. `size_at` gives 0 where none can begin."""
+    """Returns the start and end of each likely record, as (records, 2).
+
+    `size_at(data, at, setting)` gives the size of a record at a byte, or 0 where none can begin.
+    """
     found, records, at = np.empty((len(data) // 12 + 1, 2), np.int64), 0, 0
     size = size_at(data, 0, setting)
     while at < len(data) and records < len(found):
@@ -37,6 +48,7 @@ def scan_records(data: Bytes, size_at: Callable[[Bytes, int, int], int], setting
 
 @compiled
 def uint_at(data: Bytes, at: int, size: int, big_endian: int) -> int:
+    """Returns the unsigned number of `size` bytes at one place, which must lie within the data."""
     value: Any = 0
     for index in range(size):
         value = value << 8 | np.int64(data[at + (index if big_endian else size - 1 - index)])
@@ -44,18 +56,21 @@ def uint_at(data: Bytes, at: int, size: int, big_endian: int) -> int:
 
 
 class Records(NamedTuple):
+    """Some bytes, the start of each complete record in them, and the number of damaged parts."""
+
     data: Bytes
     starts: Integers
     skipped: int
 
 
 class Framer:
-    """Cuts a stream into whole records. `find` is a compiled call of `walk`."""
+    """Cuts a stream into complete records. `find` is a compiled call of `scan_records`."""
 
     def __init__(self, find: Callable[[Bytes], Integers]) -> None:
         self._find, self._rest, self._lost = find, b"", False
 
     def records(self, chunk: bytes | memoryview, *, complete: bool) -> Records:
+        """Returns the next chunk's records. Unless it is `complete`, its end waits for more."""
         data = np.frombuffer(self._rest + chunk if self._rest else chunk, np.uint8)
         starts, ends = self._find(data).T
         nexts = np.append(starts[1:], len(data))[: len(starts)]
@@ -77,7 +92,7 @@ class Framer:
 
 
 def group_rows(*columns: Integers | Booleans) -> Iterator[tuple[list[int], Integers]]:
-    """Each different row of the columns, with the indices at which it stands."""
+    """Yields each distinct row of the columns, with the indices at which it stands."""
     keys = np.column_stack(columns)
     if len(keys) and (keys == keys[0]).all():
         yield keys[0].tolist(), np.arange(len(keys))
@@ -89,7 +104,7 @@ def group_rows(*columns: Integers | Booleans) -> Iterator[tuple[list[int], Integ
 
 @compiled
 def uints_at(data: Bytes, starts: Integers, size: int, big_endian: int = 0) -> Integers:
-    """The unsigned number at each start, or 0 where the data is too short."""
+    """Returns the unsigned number of `size` bytes at each start, or 0 past the data's end."""
     values = np.zeros(len(starts), np.int64)
     for index, at in enumerate(starts):
         if 0 <= at <= len(data) - size:
@@ -98,10 +113,12 @@ def uints_at(data: Bytes, starts: Integers, size: int, big_endian: int = 0) -> I
 
 
 def rows_at(data: Integers, starts: Integers, size: int) -> NDArray[Any]:
+    """Returns the `size` values from each start, as (starts, size)."""
     return np.lib.stride_tricks.sliding_window_view(data, size)[starts]
 
 
 def address_text(address: int) -> str | None:
+    """Returns a MAC address as text, or None for the zeros of a radio that gives none."""
     return address.to_bytes(6, "big").hex(":") if address else None
 
 
@@ -114,9 +131,10 @@ def signed_pairs(
     part_bits: int,
     real_first: bool = True,
 ) -> Complexes:
-    """A row of `pairs` from each of `first_bits`. The lowest bit comes first.
+    """Returns a row of `pairs` complex values from each of `first_bits`, lowest bit first.
 
-    A part has 16 bits at most, and a header of 8 bytes or more must come before the first.
+    Each value is two signed parts of `part_bits`, which is 16 at most, and values are `step_bits`
+    apart. A header of 8 bytes or more must come before the first.
     """
     row_bits = (pairs - 1) * step_bits + 2 * part_bits
     assert 64 <= first_bits.min() <= first_bits.max() <= 8 * len(data) - row_bits
@@ -130,7 +148,7 @@ def signed_pairs(
 
 @compiled
 def widen_shorts(data: Bytes, starts: Integers, parts: Floats) -> None:
-    """The quicker case: a row of little-endian 16-bit parts from each start byte."""
+    """Fills each row of `parts` with the little-endian 16-bit numbers from its start byte."""
     for row, start in enumerate(starts):
         stored = data[start : start + 2 * parts.shape[1]]
         for at in range(len(stored) // 2):
@@ -141,6 +159,7 @@ def widen_shorts(data: Bytes, starts: Integers, parts: Floats) -> None:
 def _unpack(
     words: Integers, firsts: Integers, step: int, bits: int, real_first: bool, parts: Floats
 ) -> None:
+    """Fills each row of `parts` with the real and imaginary parts that start at its first bit."""
     real_gap, imaginary_gap = (bits, 0) if real_first else (0, bits)
     tops = np.empty(parts.shape[1] // 2, np.int32)
     for row in range(len(firsts)):
@@ -154,16 +173,16 @@ def _unpack(
 
 
 class Clock:
-    """By default the counter has 32 bits, and wraps every 71.6 minutes."""
+    """Turns a radio's microsecond counter, which may wrap, reset or be garbled, into seconds."""
 
     def __init__(self, period_us: int = PERIOD_US) -> None:
         self._period_us, self._elapsed_us = period_us, 0
         self._recent: Integers | None = None
+        # This much is known to have passed before the next tick, even if the counter was reset.
         self.least_step_s = 0.0
-        """What is known to have passed before the next tick, even if the counter was reset."""
 
     def advance(self, ticks: Integers) -> tuple[Floats, int]:
-        """The time of each tick since the very first, and how often the counter stepped back.
+        """Returns each tick's seconds since the very first, and the number of steps back.
 
         No time passes across a step back.
         """

@@ -7,14 +7,19 @@ from headcount.wifi.formats import esp32, ofdm, pcap
 from headcount.wifi.formats.base import BaseParser, Format, LiveDatagrams
 from headcount.wifi.formats.records import Clock, group_rows, rows_at, uints_at
 
-MAGIC, HEADER_BYTES = b"\x01\x00\x11\xc5", 20
+# Every datagram starts with 0xC5110001, little-endian, and has a header of this size.
+MAGIC = b"\x01\x00\x11\xc5"
+HEADER_BYTES = 20
 
 
 def recognises(head: bytes) -> bool:
+    """Tells whether a file's first bytes are pcap or pcapng with a RuView datagram in them."""
     return pcap.holds(head, MAGIC)
 
 
 class Parser(BaseParser):
+    """Turns pcap or pcapng into blocks of packets. Each board's node number is its transmitter."""
+
     def __init__(self) -> None:
         self._reader, self._clock = pcap.Reader(), Clock(2**62)
 

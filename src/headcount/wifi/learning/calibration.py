@@ -1,4 +1,4 @@
-"""Joined."""
+"""What held-out windows decide: the setting, the ranges, the limit of drift, and bad labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -21,14 +21,30 @@ from headcount.wifi.learning.learner import Example, Learner
 from headcount.wifi.learning.patterns import fit_patterns, nearest_pattern
 from headcount.wifi.windowing import WINDOW_S
 
+# The number of folds into which training windows are split, to be held out in turn.
 FOLDS = 3
-DRIFT_QUANTILE, DRIFT_MARGIN, LEAST_DRIFT_DISTANCE = 0.95, 1.3, 2.0
 
-FEWEST_ROWS, LEAST_BELIEF = 3, 0.5
+# The limit of drift is set from this quantile of the held-out distances from the room's pattern.
+DRIFT_QUANTILE = 0.95
+
+# The limit is this multiple of that quantile.
+DRIFT_MARGIN = 1.3
+
+# The limit is never below this. A training window's distance is about 1.
+LEAST_DRIFT_DISTANCE = 2.0
+
+# Labels are doubted only where a class has this many rows, so that two others can outvote one.
+FEWEST_ROWS = 3
+
+# A row is doubted if its held-out windows put more than this belief on one person more.
+LEAST_BELIEF = 0.5
 
 
 class HeldOut(NamedTuple):
-    """One row per window, from a fit that never saw it. `beliefs` has a page per setting."""
+    """The results for each window, from a fit that never saw it.
+
+    `beliefs` is (settings, windows, classes). `distances` are from the nearest pattern.
+    """
 
     examples: list[Example]
     folds: Integers
@@ -37,15 +53,17 @@ class HeldOut(NamedTuple):
 
 
 def fit(learner: Learner, examples: Sequence[Example], class_count: int) -> Arrays:
+    """Returns the arrays of the room's patterns and of the learner's classifier."""
     return fit_patterns(examples) | learner.fit(examples, class_count)
 
 
 def calibrate(
     learner: Learner, disjoint: Sequence[Example], overlapping: Sequence[Example], classes: Classes
 ) -> tuple[Arrays, dict[str, Any], set[str]]:
-    """Arrays for the model, figures for its card, and the rows that look one person too low.
+    """Returns arrays for the model, figures for its card, and the rows that look too low.
 
-    `whole` windows follow one another. Each of `between` straddles two, and only trains.
+    `disjoint` windows follow one another. Each of `overlapping` straddles two, and only trains. The
+    setting with the least squared error in its belief of the true class is chosen.
     """
     split = strictest_split([example.label for example in disjoint])
     held = _hold_out(learner, disjoint, overlapping, split, len(classes.counts))
@@ -70,14 +88,17 @@ def calibrate(
         "tail": calibrated_tail(beliefs, classes.counts, truths),
         "drift_distance": max(DRIFT_MARGIN * usual, LEAST_DRIFT_DISTANCE),
     }
-    suspects = _too_low(learner, disjoint, classes, best)
+    suspects = _held_out_too_low(learner, disjoint, classes, best)
     return _as_arrays(numbers), held_out_figures(outcomes, split), suspects
 
 
-def _too_low(
+def _held_out_too_low(
     learner: Learner, disjoint: Sequence[Example], classes: Classes, setting: int
 ) -> set[str]:
-    """A row can be judged only by a fit that saw none of it, and others of its count."""
+    """Returns the places of the rows that look one person too low, as when a camera missed one.
+
+    A row can be judged only by a fit that saw none of it, and saw others of its count.
+    """
     rows = Counter(
         class_index
         for class_index, _ in {(example.class_index, example.label.place) for example in disjoint}
@@ -86,7 +107,7 @@ def _too_low(
         return set()
     by_row = [replace(e, label=replace(e.label, group=e.label.place)) for e in disjoint]
     held = _hold_out(learner, by_row, [], "group", len(classes.counts))
-    return too_low(held.examples, held.beliefs[setting], classes.counts)
+    return _rows_too_low(held.examples, held.beliefs[setting], classes.counts)
 
 
 def _as_arrays(numbers: dict[str, float]) -> Arrays:
@@ -100,6 +121,7 @@ def _hold_out(
     split: Split,
     class_count: int,
 ) -> HeldOut:
+    """Fits a model to each fold's training windows, and returns its results on the others."""
     tested, folds, distances = [], [], []
     beliefs: list[list[Floats]] = [[] for _ in learner.settings]
     made = make_folds([example.label for example in disjoint], split, FOLDS)
@@ -126,6 +148,8 @@ def _hold_out(
 
 
 def _with_overlapping(disjoint: list[Example], overlapping: Sequence[Example]) -> list[Example]:
+    """Returns the disjoint windows, and each overlapping one that lies within two of them."""
+
     def key(example: Example, shift_s: float = 0) -> tuple[object, ...]:
         return example.label.path, example.label.place, round(example.label.start_s + shift_s, 3)
 
@@ -136,6 +160,10 @@ def _with_overlapping(disjoint: list[Example], overlapping: Sequence[Example]) -
 
 
 def _filtered(learner: Learner, arrays: Arrays, examples: Sequence[Example]) -> list[Floats]:
+    """Returns each example's belief.
+
+    The filter starts anew wherever one does not follow the last.
+    """
     beliefs = []
     for index, example in enumerate(examples):
         if index == 0 or not follows(examples[index - 1].label, example.label):
@@ -144,8 +172,8 @@ def _filtered(learner: Learner, arrays: Arrays, examples: Sequence[Example]) -> 
     return beliefs
 
 
-def too_low(examples: Sequence[Example], beliefs: Floats, counts: Integers) -> set[str]:
-    """The rows whose held-out windows look like one person more, if the count's others do not."""
+def _rows_too_low(examples: Sequence[Example], beliefs: Floats, counts: Integers) -> set[str]:
+    """Returns the rows that look like one person more, if enough others of their class do not."""
     rows, class_of = defaultdict(list), {}
     for example, belief in zip(examples, beliefs, strict=True):
         rows[example.label.place].append(belief[counts == example.label.state[0] + 1].sum())
@@ -156,7 +184,7 @@ def too_low(examples: Sequence[Example], beliefs: Floats, counts: Integers) -> s
 
 
 def teacher_margins(labels: Sequence[Label], counts: Integers) -> Integers:
-    """(classes, 2): how far below and above each count the teacher's own range usually ran."""
+    """Returns how far below and above each class a camera's range usually ran, as (classes, 2)."""
     margins = defaultdict(list)
     for label in labels:
         if label.teacher_range:

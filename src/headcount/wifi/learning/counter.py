@@ -1,4 +1,4 @@
-"""From a source's windows to its readings."""
+"""The processor that turns a source's windows into counts, by a model that has learnt a room."""
 
 from abc import abstractmethod
 from collections import deque
@@ -17,14 +17,22 @@ from headcount.core.records import Flag, flags_where
 from headcount.core.results import Result
 from headcount.wifi.learning.learner import Learner, WindowFeatures
 from headcount.wifi.learning.patterns import nearest_pattern, profile
-from headcount.wifi.windowing import Window
+from headcount.wifi.windowing import LEAST_FILLED_SHARE, Window
 
+# Drift is judged by the median distance of this many windows, so that one odd window is ignored.
 DRIFT_WINDOWS = 3
+
+# One window alone shows drift if its distance is this many times the limit.
+SUDDEN_DRIFT_RATIO = 2
+
+# A window with less than this share of the training rate is `low_rate`, and its range widens.
 LOW_RATE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A count with its range, and the likeliest activity of that many people."""
+
     count: int
     low: int
     high: int
@@ -32,12 +40,13 @@ class Estimate:
 
 
 class Classes(NamedTuple):
-    """Each class's state, in order of count."""
+    """The count and the activity of each of a model's classes, in order of count."""
 
     counts: Integers
     activities: list[str]
 
     def estimate(self, belief: Floats, *, tail: float, count: int | None = None) -> Estimate:
+        """Returns the likeliest count, or the given one, with a range that leaves out `tail`."""
         if count is None:
             count = self.likeliest(belief, np.ones(len(belief), bool))[0]
         low, high = central_range(belief, self.counts, tail=tail)
@@ -45,6 +54,7 @@ class Classes(NamedTuple):
         return Estimate(count, min(low, count), max(high, count), activity or None)
 
     def likeliest(self, belief: Floats, among: Booleans) -> tuple[int, str]:
+        """Returns the count and activity with the most belief, among the chosen classes."""
         # Several labels files can each have a class for one state.
         states: dict[tuple[int, str], float] = {}
         for class_index in np.flatnonzero(among):
@@ -54,6 +64,7 @@ class Classes(NamedTuple):
 
 
 def features_of(learner: Learner, window: Window, rate_hz: float) -> WindowFeatures:
+    """Returns the learner's features of a usable window, with the room's pattern in it."""
     return WindowFeatures(learner.features(window, rate_hz), profile(window.amplitude))
 
 
@@ -75,14 +86,15 @@ class WindowCounter(LearntCounter):
         self._forget()
 
     def update(self, window: Window) -> list[Result[Window]]:
+        """Takes the next window, and returns its result with every flag that applies."""
         slow, features = window.rate_hz < LOW_RATE_SHARE * self._card["rate_hz"], None
         if window.usable:
             self._check_shape(window)
             features = features_of(self._learner, window, self._card["rate_hz"])
         result = self.result_from(window, features, slow=slow)
         flags = {
-            Flag.NO_SIGNAL: window.filled_share <= 0.5,
-            Flag.LOW_RATE: window.filled_share > 0.5 and (slow or not window.usable),
+            Flag.NO_SIGNAL: window.filled_share <= LEAST_FILLED_SHARE,
+            Flag.LOW_RATE: window.filled_share > LEAST_FILLED_SHARE and (slow or not window.usable),
             **dict.fromkeys(map(Flag, result.flags), True),
             Flag.SIMULATED: window.simulated or self._card["simulated"],
         }
@@ -106,13 +118,16 @@ class WindowCounter(LearntCounter):
         return Result(window, **vars(estimate), flags=flags)
 
     def _forget(self) -> None:
+        """Starts the filter and the record of drift anew, as after a gap."""
         self._filter = self._learner.count_filter(self._arrays)
         self._distances: deque[float] = deque(maxlen=DRIFT_WINDOWS)
 
     def _is_limit(self, count: int) -> bool:
+        """Tells whether a count is the most that the model was shown."""
         return count >= self._classes.counts[-1]
 
     def _check_shape(self, window: Window) -> None:
+        """Raises an error if a window has other subcarriers than the model's."""
         seen, expected = window.amplitude.shape[2], self._card["packet_shapes"][0]["subcarriers"]
         if seen != expected:
             raise HeadcountError(
@@ -121,7 +136,10 @@ class WindowCounter(LearntCounter):
             )
 
     def _with_teacher(self, features: WindowFeatures, *, slow: bool) -> tuple[Estimate, bool]:
-        """And whether the room has drifted. A teacher's errors are the pupil's too."""
+        """Returns what `_estimate` does, with the range widened by the teaching camera's.
+
+        A model that a camera taught has that camera's errors too.
+        """
         own, drifted = self._estimate(features, slow=slow)
         if (margins := self._arrays.get("teacher_margins")) is None:
             return own, drifted
@@ -130,9 +148,13 @@ class WindowCounter(LearntCounter):
         return replace(own, low=low, high=high), drifted
 
     def _estimate(self, features: WindowFeatures, *, slow: bool) -> tuple[Estimate, bool]:
+        """Takes the next window, and returns its estimate and whether the room has drifted."""
         match = nearest_pattern(self._arrays, features.profile)
         self._distances.append(match.distance)
-        drifted = max(median(self._distances), match.distance / 2) > self._arrays["drift_distance"]
+        drifted = (
+            max(median(self._distances), match.distance / SUDDEN_DRIFT_RATIO)
+            > self._arrays["drift_distance"]
+        )
         features = features.in_order(match.order)
         belief, elsewhere = self._filter.belief(features), self._filter.belief_elsewhere(features)
         here = self._classes.estimate(belief, tail=float(self._arrays["tail"]))

@@ -1,4 +1,4 @@
-"""Joined."""
+"""The part that each method which learns a room writes for itself, and what it is shown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,24 @@ from headcount.wifi.windowing import Window
 
 
 class WindowFeatures(NamedTuple):
-    """What one window shows. `profile` has a row for each link, and `features` may have too."""
+    """What a learner is shown of one window.
+
+    `values` are its own features, in one row or a row for each link. `profile` is the room's static
+    pattern, as (links, terms).
+    """
 
     values: Floats
     profile: Floats
 
     def in_order(self, links: Integers) -> "WindowFeatures":
+        """Returns the same features with the links in another order."""
         values = self.values[links] if self.values.ndim == 2 else self.values
         return WindowFeatures(values, self.profile[links])
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """`label` spans the window. `kind` numbers its class: one state in one labels file."""
+    """A window's features with a label that spans it. A class is one state in one labels file."""
 
     label: Label
     features: WindowFeatures
@@ -30,26 +35,30 @@ class Example:
 
 
 class CountFilter(Protocol):
-    """Takes a source's windows in turn. A belief has one probability for each class."""
+    """Takes a source's windows in turn, and gives a belief: a probability for each class."""
 
     def belief(self, features: WindowFeatures) -> Floats:
-        """In a room that the model knows."""
+        """Takes the next window, and returns the belief for a room that the model knows."""
 
     def belief_elsewhere(self, features: WindowFeatures) -> Floats | None:
-        """In any other room, or None if the method cannot tell how wrong it is there."""
+        """Returns the belief for any other room, or None if the method has none."""
 
 
 class Learner(Protocol):
+    """The features and the classifier of a method. `LearntMethod` adds ranges, flags and tests."""
+
     @property
     def settings(self) -> Sequence[dict[str, float]]:
-        """Choices that need no refitting. The best on held-out data joins the model's arrays."""
+        """The choices that need no refitting. The best on held-out data joins the arrays."""
 
     def features(self, window: Window, rate_hz: float) -> Floats:
-        """`rate_hz` is the packet rate that the model was trained at."""
+        """Returns a window's features. `rate_hz` is the packet rate of the training data."""
 
-    def fit(self, examples: Sequence[Example], class_count: int) -> Arrays: ...
+    def fit(self, examples: Sequence[Example], class_count: int) -> Arrays:
+        """Returns the arrays of a classifier that is fitted to the examples."""
 
     def check(self, arrays: Arrays, class_count: int) -> None:
         """Raises KeyError or ValueError if loaded arrays are not whole."""
 
-    def count_filter(self, arrays: Arrays) -> CountFilter: ...
+    def count_filter(self, arrays: Arrays) -> CountFilter:
+        """Returns a new filter, for one source."""

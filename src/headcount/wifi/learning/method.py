@@ -1,4 +1,4 @@
-"""A whole method, made from a learner."""
+"""A whole method, made from a `Learner`: its training, its checks and its processor."""
 
 import logging
 from collections import defaultdict
@@ -20,6 +20,7 @@ from headcount.wifi.learning.patterns import check_patterns
 from headcount.wifi.method import WindowMethod, WindowOptions
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S
 
+# The most pairs of count and activity that a model may have, which bounds the cost of a fit.
 MOST_CLASSES = 500
 
 # A room's pattern has 10 terms, and the last band of a link's eigenvalues starts at the 11th.
@@ -48,6 +49,7 @@ class LearntMethod(WindowMethod[WindowOptions]):
     def train_on(
         self, labels: Sequence[Label], check: Callable[[Sequence[Label]], object]
     ) -> Model:
+        """Returns a model fitted to labelled captures, whose spans `check` may refuse."""
         spans, surveys = labelled.checked(labels)
         check(spans)
         _check_one_radio(labels[0].table, shapes := labelled.packet_shapes(surveys))
@@ -70,7 +72,10 @@ class LearntMethod(WindowMethod[WindowOptions]):
         shapes: Sequence[Sequence[int]],
         **card: Any,
     ) -> Model:
-        """A class is one state in one labels file, so that each room keeps its own."""
+        """Returns a model fitted to examples, and calibrated on those that it held out.
+
+        A class is one state in one labels file, so that each room keeps its own.
+        """
         class_keys = sorted({(example.label.state, example.label.table) for example in disjoint})
         disjoint, overlapping = _numbered(disjoint, class_keys), _numbered(overlapping, class_keys)
         states, labels = [state for state, _ in class_keys], [example.label for example in disjoint]
@@ -118,7 +123,7 @@ class LearntMethod(WindowMethod[WindowOptions]):
     def _examples(
         self, spans: Sequence[Label], rate_hz: float
     ) -> tuple[list[Example], list[Example]]:
-        """The windows that follow one another, and those halfway between them."""
+        """Returns the windows that follow one another, and those halfway between them."""
         starts_s = defaultdict(set)
         for sample in labelled.samples(spans):
             starts_s[sample.path].add(round(sample.start_s, 3))
@@ -128,8 +133,8 @@ class LearntMethod(WindowMethod[WindowOptions]):
             if window.usable:
                 features = features_of(self.learner, window, rate_hz)
                 example = Example(label, features)
-                is_whole = round(label.start_s, 3) in starts_s[label.path]
-                (disjoint if is_whole else overlapping).append(example)
+                is_disjoint = round(label.start_s, 3) in starts_s[label.path]
+                (disjoint if is_disjoint else overlapping).append(example)
         _check_every_class_is_seen(spans, disjoint)
         return disjoint, overlapping
 
@@ -137,7 +142,7 @@ class LearntMethod(WindowMethod[WindowOptions]):
 def _numbered(
     found: Sequence[Example], class_keys: list[tuple[tuple[int, str], str]]
 ) -> list[Example]:
-    """Sorted too, so that rows in another order give the same model."""
+    """Returns the examples with their classes, sorted so that the order of rows changes nothing."""
     numbered = [
         replace(e, class_index=class_keys.index((e.label.state, e.label.table))) for e in found
     ]
@@ -145,6 +150,7 @@ def _numbered(
 
 
 def _check_classes(spans: Sequence[Label]) -> None:
+    """Raises an error unless the labels have from 2 to `MOST_CLASSES` classes of one kind."""
     uncounted = [span for span in spans if span.count is None]
     if 0 < len(uncounted) < len(spans):
         raise uncounted[0].error(
@@ -164,6 +170,7 @@ def _check_classes(spans: Sequence[Label]) -> None:
 
 
 def _check_every_class_is_seen(spans: Sequence[Label], found: Sequence[Example]) -> None:
+    """Raises an error for a class with no usable window, and warns of such a row."""
     seen = {(example.label.state, example.label.table) for example in found}
     used = {example.label.place for example in found}
     cause = f"it has no window of {WINDOW_S:g} s with {FEWEST_PACKETS} packets or more."
@@ -175,6 +182,7 @@ def _check_every_class_is_seen(spans: Sequence[Label], found: Sequence[Example])
 
 
 def _check_one_radio(table: str, shapes: Sequence[tuple[int, ...]]) -> None:
+    """Raises an error unless all captures have the same subcarriers, and enough of them."""
     if (fewest := min(shape[2] for shape in shapes)) < FEWEST_SUBCARRIERS:
         raise HeadcountError(
             f"{table} has a capture of {fewest} subcarriers, and a room is learnt from "

@@ -1,4 +1,4 @@
-"""Joined."""
+"""A thread that keeps a radio open, so that nothing is missed, and the blocks that it hears."""
 
 import logging
 import math
@@ -17,24 +17,37 @@ from headcount.wifi.live.radios import GRACE_S, SO_TIMESTAMP, WAIT_S, radio_at
 from headcount.wifi.live.turns import turn
 from headcount.wifi.windowing import WINDOW_S
 
-FIRST_RETRY_S, LONGEST_RETRY_S, NAP_S = 0.25, 2.0, 0.004
+# The wait before a lost radio is opened again. It doubles, up to the longest.
+FIRST_RETRY_S = 0.25
+LONGEST_RETRY_S = 2.0
+
+# The shortest rest between two fetches.
+NAP_S = 0.004
+
+# Rests shorten until a fetch is about this size, well within what the system holds for a socket.
 FETCH_BYTES = 2**15
-"""Well within what the system holds for a socket during a nap."""
-MOST_WAITING_S, MOST_WAITING_BYTES = 30.0, 2**25
+
+# Once bytes have waited this long, or this many wait, the oldest are dropped.
+MOST_WAITING_S = 30.0
+MOST_WAITING_BYTES = 2**25
 
 
 log = logging.getLogger(__name__)
 
 
 class Chunk(NamedTuple):
-    """`arrived_s` is by the monotonic clock."""
+    """Bytes from a radio, with the time of their arrival by the monotonic clock."""
 
     data: bytes
     arrived_s: float
 
 
 class Listener:
-    """With a longer `nap_s` it fetches more at a time, which costs less."""
+    """Receives a live radio's bytes in a thread, and opens it again whenever it is lost.
+
+    With a longer `nap_s` it fetches more at a time, which costs less. `fault` says why the radio
+    cannot be read, or is None.
+    """
 
     def __init__(self, address: Address, *, nap_s: float = NAP_S) -> None:
         self.address, self._radio = address, radio_at(address)
@@ -49,7 +62,7 @@ class Listener:
         self._thread.start()
 
     def take(self) -> Chunk:
-        """All that waits. If nothing comes for a moment, no bytes and when it last looked."""
+        """Returns all that waits or, if nothing comes for a moment, no bytes and the time."""
         with self._news:
             self._news.wait_for(lambda: self._waiting, WAIT_S + self._nap_s)
             if not self._waiting:
@@ -69,10 +82,12 @@ class Listener:
             self._dropped = False
 
     def close(self) -> None:
+        """Stops the thread, and closes the radio."""
         self.closed.set()
         self._thread.join()
 
     def _opened(self) -> bool:
+        """Tries to open the radio, and tells whether it is open."""
         try:
             self._radio.open()
         except (OSError, ValueError) as error:
@@ -82,12 +97,14 @@ class Listener:
         return True
 
     def _failed(self, error: Exception) -> None:
+        """Closes the radio and keeps the cause. Only the first failure in a row is logged."""
         self._radio.close()
         if self.fault is None:
             log.warning("%s cannot be read (%s). It will be tried again.", self.address, error)
         self.fault = str(error)
 
     def _listen(self, is_open: bool) -> None:
+        """Fetches the radio's bytes until the listener is closed."""
         nap_s, retry_s = NAP_S, FIRST_RETRY_S
         while not self.closed.wait(nap_s if is_open else retry_s):
             try:
@@ -105,6 +122,7 @@ class Listener:
         self._radio.close()
 
     def _put(self, data: bytes, now_s: float) -> None:
+        """Queues new bytes, and drops the oldest if too many wait."""
         with self._news:
             self._waiting.append(Chunk(data, now_s))
             self._waiting_bytes += len(data)
@@ -116,6 +134,7 @@ class Listener:
             self._news.notify()
 
     def _drop_oldest(self) -> None:
+        """Drops the oldest chunk, but keeps a pcap header, without which the rest is lost."""
         oldest = self._waiting.popleft().data
         if oldest.startswith(pcap.FILE_HEADER):
             self._header = pcap.FILE_HEADER
@@ -125,9 +144,10 @@ class Listener:
 def live_blocks(
     listener: Listener, keep: Callable[[bytes], object] = len, *, window_s: float = WINDOW_S
 ) -> Iterator[Block]:
-    """Blocks until it is closed. In a silence they are empty, and their time runs on.
+    """Yields a radio's blocks until it is closed. In a silence they are empty, and time runs on.
 
-    `keep` is given the bytes, from the first that hold a packet.
+    `keep` is given the bytes to store, from the first that hold a packet. The first packet is put
+    at a multiple of `window_s`.
     """
     parser: BaseParser | None = None
     offset_s: float | None = None

@@ -19,11 +19,23 @@ from headcount.wifi.formats import live_format_in, pcap
 from headcount.wifi.formats.base import LiveDatagrams, LiveLines
 from headcount.wifi.live.turns import turn
 
-WAIT_S, BAUD = 0.2, 921_600
+# A radio is waited for this long at a time, so that closing it or noticing a silence is prompt.
+WAIT_S = 0.2
+
+# The baud rate of esp-csi and ESP32-CSI-Tool, used unless the address gives another.
+BAUD = 921_600
+
+# A packet may come this late, and still be in its window.
 GRACE_S = 0.5
-"""How late a packet may come, and still be in its window."""
+
+# Linux's socket option that stamps each datagram with its time of arrival.
 SO_TIMESTAMP = 29 if sys.platform == "linux" else None
-BUFFER_BYTES, MOST_DATAGRAMS = 2**23, 2000
+
+# The system is asked to hold this much for a socket, to ride out a stall.
+BUFFER_BYTES = 2**23
+
+# One fetch takes at most this many, so that a flood cannot keep the turn.
+MOST_DATAGRAMS = 2000
 
 # Of a line that never ends, as at the wrong baud rate, only this much is kept.
 LONGEST_LINE_BYTES = 2**14
@@ -33,29 +45,34 @@ LONGEST_DATAGRAM_BYTES = 2**16 - 29
 
 
 class Radio(Protocol):
+    """A live connection, which gives its bytes as a capture file would hold them."""
+
     def open(self) -> None:
-        """Raises OSError, as `receive` does, while the radio is away."""
+        """Connects. It raises OSError, as `receive` does, while the radio is away."""
 
     def receive(self, patience_s: float) -> bytes:
-        """Whole lines or pcap records; none, if nothing came for a moment.
+        """Returns complete lines or pcap records, or no bytes if nothing came for a moment.
 
         `patience_s` is how long the system can safely hold them while others have their turns.
         """
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Disconnects, if it is connected."""
 
 
 def radio_at(address: Address) -> Radio:
+    """Returns the radio at an address, not yet opened. A malformed address raises an error."""
     return SerialRadio(address) if address.scheme == "serial" else UdpRadio(address)
 
 
 class _Silences:
-    """A board that restarts forgets its clock, so lines are told how long none came."""
+    """Notes among lines how long none came, because a board that restarts forgets its clock."""
 
     def __init__(self) -> None:
         self._last_s = math.inf
 
     def marked(self, lines: bytes, live: LiveLines, arrived_s: float) -> bytes:
+        """Returns new lines, after the format's note of the silence before them, if any."""
         if live.silence_line is None or not live.recognises(lines):
             return lines
         silence_s, self._last_s = arrived_s - self._last_s - GRACE_S, arrived_s
@@ -63,6 +80,8 @@ class _Silences:
 
 
 class SerialRadio:
+    """A board on a serial port, which prints lines of text."""
+
     def __init__(self, address: Address) -> None:
         device, _, query = address.url.partition("://")[2].partition("?")
         options = parse_qs(query.lower(), keep_blank_values=True)
@@ -77,6 +96,7 @@ class SerialRadio:
         self._port.open()
 
     def receive(self, patience_s: float) -> bytes:
+        """Returns the lines that are complete, and keeps the start of the next."""
         text = self._rest + self._port.read(1) + self._port.read(self._port.in_waiting)
         lines, end, rest = text.rpartition(b"\n")
         self._rest = rest[-LONGEST_LINE_BYTES:]
@@ -89,7 +109,7 @@ class SerialRadio:
 
 
 class UdpRadio:
-    """The first datagram that it knows settles whether it gives lines or pcap records."""
+    """A UDP port. The first datagram that a format recognises settles how all are stored."""
 
     def __init__(self, address: Address) -> None:
         self._host, self._port = "", 0
@@ -105,6 +125,7 @@ class UdpRadio:
         self._epoch_s = time.time() - time.monotonic()
 
     def open(self) -> None:
+        """Binds a socket that never blocks, and that stamps arrivals where the system can."""
         family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
         self._socket = socket.socket(family, socket.SOCK_DGRAM)
         with suppress(OSError):
@@ -115,6 +136,7 @@ class UdpRadio:
         self._socket.bind((self._host, self._port))
 
     def receive(self, patience_s: float) -> bytes:
+        """Returns every datagram that waits, as a file would store them."""
         assert self._socket is not None
         select.select([self._socket], [], [], WAIT_S)
         parts: list[bytes] = []
@@ -130,6 +152,7 @@ class UdpRadio:
             self._socket.close()
 
     def _as_stored(self, payload: bytes, time_us: int) -> bytes:
+        """Returns a datagram as text or as a pcap record, or no bytes if it is a stranger."""
         header = b""
         if self._live is None:
             self._live, header = live_format_in(payload), pcap.FILE_HEADER
@@ -142,7 +165,10 @@ class UdpRadio:
 
 
 def _arrival(source: socket.socket) -> tuple[bytes, int]:
-    """Linux says when a datagram came, so that they can be fetched in batches."""
+    """Returns the next datagram and its Unix time in microseconds.
+
+    Linux says when each came, so that they can be fetched in batches.
+    """
     if not SO_TIMESTAMP:
         return source.recv(2**16), time.time_ns() // 1000
     payload, notes, _, _ = source.recvmsg(2**16, 64)

@@ -9,16 +9,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Nobody waits for a turn that has lasted longer than this.
 LONGEST_TURN_S = 0.25
 
 
 class _Turns:
+    """A lock that is only a courtesy: a thread that has waited too long goes ahead without it."""
+
     def __init__(self) -> None:
         self._lock, self._ends_s = threading.Lock(), math.inf
 
     @contextmanager
     def take(self, patience_s: float = math.inf) -> Iterator[None]:
-        """Goes ahead without waiting for a turn that overruns, such as one that compiles a loop."""
+        """Waits up to `patience_s` for a turn, but not for one that overruns, as in a compile."""
         taken, due_s = False, time.monotonic() + patience_s
         while not taken and (left_s := min(due_s, self._ends_s) - time.monotonic()) > 0:
             taken = self._lock.acquire(timeout=min(left_s, LONGEST_TURN_S))

@@ -22,13 +22,25 @@ from headcount.wifi.learning.method import LearntMethod
 from headcount.wifi.method import WindowOptions
 from headcount.wifi.windowing import Window
 
+# The prefix under which an adapted model keeps the arrays of the other rooms' model.
 BASE = "base/"
-ALL_COUNTS_SPREAD, NEAR_COUNTS_SPREAD, RECORDING_SPREAD = 0.05, 0.15, 0.15
-"""The parts of a level's shift: shared by all counts, by those within a ratio, and by none."""
+
+# The deviation of the part of a log level's shift between rooms that all counts share.
+ALL_COUNTS_SPREAD = 0.05
+
+# The deviation of the part that only nearby counts share.
+NEAR_COUNTS_SPREAD = 0.15
+
+# The deviation of the part that belongs to one recording, which is the process's noise.
+RECORDING_SPREAD = 0.15
+
+# The kernel's length scale, in the log of the ratio of two counts.
 NEAR_LOG_RATIO = 0.5
 
 
 class AdaptedCounter(LearntCounter):
+    """Runs the new room's model and the other rooms' together, and picks between them."""
+
     def __init__(self, own: WindowCounter, base: WindowCounter, model: Model) -> None:
         self._own, self._base = own, base
         self._shown = set(arrays_of(model)["counts"].tolist())
@@ -44,6 +56,7 @@ class AdaptedCounter(LearntCounter):
         return self._either(own, base).count
 
     def _either(self, own: Result[Window], base: Result[Window]) -> Result[Window]:
+        """Returns the new room's result where it can be trusted, and else the base's."""
         if own.count is None or base.count is None or Flag.DRIFTED not in base.flags:
             return base
         # The new room's model takes any count that it was not shown for one that it was.
@@ -58,10 +71,16 @@ class AdaptedCounter(LearntCounter):
 
 
 class AdaptingMethod(LearntMethod):
+    """A learnt method whose models can be carried to a new room with few labels."""
+
     learns_from_cameras = True
 
     def train(self, labels: Sequence[Label]) -> Model:
-        """A labels file with only the empty room, beside fuller ones, is taken as a new room."""
+        """Returns a model fitted to the labels.
+
+        A labels file with only the empty room, beside fuller ones, is taken as a new room to adapt
+        to.
+        """
         counts = defaultdict(set)
         for label in labels:
             counts[label.table].add(label.count)
@@ -71,6 +90,7 @@ class AdaptingMethod(LearntMethod):
         return super().train(labels)
 
     def adapt(self, base: Model, labels: Sequence[Label]) -> Model:
+        """Returns one model that holds a new room's own, and `base` with its levels shifted."""
         if base.method != self.name:
             raise UsageError(f"Only a {self.name} model can be adapted, not a {base.method} one.")
         if base.card.get("activities_only") or any(label.count is None for label in labels):
@@ -104,7 +124,10 @@ class AdaptingMethod(LearntMethod):
 
 
 def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:
-    """For each of their classes, by a Gaussian process over the counts that both know."""
+    """Returns the shift of each of their classes' two levels in the new room, as (classes, 2).
+
+    It is the mean of a Gaussian process, given the shifts of the counts that both models know.
+    """
 
     def kernel(first: Integers, second: Integers) -> Floats:
         apart = np.log(np.maximum(first, 1)[:, None] / second) / NEAR_LOG_RATIO
@@ -119,6 +142,7 @@ def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:
 
 
 def _base_of(model: Model) -> Model | None:
+    """Returns the other rooms' model within an adapted one, or None if it is not adapted."""
     return (
         Model(model.card["base"], under(BASE, arrays_of(model))) if "base" in model.card else None
     )

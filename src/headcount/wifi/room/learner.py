@@ -1,4 +1,4 @@
-"""Joined."""
+"""Two linear discriminants, on movement and on the room's pattern, and their filter over time."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,20 +13,37 @@ from headcount.wifi.learning.patterns import TERMS, by_links, trained_links
 from headcount.wifi.room.movement import FEATURES, LEVELS, movement_features
 from headcount.wifi.windowing import Window
 
-MOVEMENT_SHRINKAGE, PATTERN_SHRINKAGE = 0.03, 0.03
+# How far the covariance of the movement features is shrunk, since windows are few.
+MOVEMENT_SHRINKAGE = 0.03
 
+# How far the covariance of the room's pattern is shrunk.
+PATTERN_SHRINKAGE = 0.03
+
+# The hidden Markov model's chance that the class is drawn anew between two windows.
 CHANGE_CHANCE = 0.02
-"""That the class changes between two windows."""
 
+# In another room, the level of movement is the mean of up to this many windows.
 LEVEL_WINDOWS = 6
+
+# A log level this far from the recent mean is a real change, and starts the mean anew.
 LEVEL_JUMP = 1.0
+
+# A class whose log level is below this is a still room, which is alike everywhere.
 STILL_LEVEL = -6.2
+
+# The degrees of freedom of the Student's t by which a level is scored. Fewer give heavier tails.
 DEGREES_OF_FREEDOM = 8
+
+# What clear movement takes from the log likelihood of a still class, which rules it out.
+TOO_STILL_PENALTY = 30
+
+# How much the same people's log level of movement differs between rooms, for each level.
 ROOM_SPREADS = (0.2, 0.45)
-"""How much the same people's log level of movement differs between rooms, for each level."""
 
 
 class RoomFilter:
+    """Builds up a belief over a source's windows, from the past alone."""
+
     def __init__(self, arrays: Arrays) -> None:
         self._arrays = arrays
         classes = len(arrays["biases"])
@@ -34,7 +51,7 @@ class RoomFilter:
         self._levels: deque[Floats] = deque(maxlen=LEVEL_WINDOWS)
 
     def belief(self, features: WindowFeatures) -> Floats:
-        """One step of a hidden Markov model's forward filter."""
+        """Returns the belief after one step of a hidden Markov model's forward filter."""
         evidence = self._arrays["movement_trust"] * log_likelihoods(self._arrays, features.values)
         if pattern := under(f"links{len(features.profile)}/", self._arrays):
             static = log_likelihoods(pattern, features.profile.ravel())
@@ -44,7 +61,7 @@ class RoomFilter:
         return self._belief
 
     def belief_elsewhere(self, features: WindowFeatures) -> Floats:
-        """From the level of movement alone, the one feature that carries over between rooms."""
+        """Returns the belief from the level of movement, which alone carries between rooms."""
         levels = features.values[LEVELS]
         if self._levels and abs(levels[0] - np.mean(self._levels, axis=0)[0]) > LEVEL_JUMP:
             self._levels.clear()
@@ -64,10 +81,12 @@ class RoomFilter:
         )
         # Stillness is alike in every room, so clear movement rules it out however weak it is.
         too_still = (means < STILL_LEVEL) & (level > np.maximum(means + LEVEL_JUMP, STILL_LEVEL))
-        return softmax(np.where(too_still, scores - 30, scores))
+        return softmax(np.where(too_still, scores - TOO_STILL_PENALTY, scores))
 
 
 class RoomLearner:
+    """The learner of `wifi`, which fits both discriminants and each class's level of movement."""
+
     # Windows are not independent, nor features Gaussian, so evidence counts for less than it says.
     settings = tuple(
         {"movement_trust": movement, "pattern_trust": pattern}
@@ -79,6 +98,7 @@ class RoomLearner:
         return movement_features(window)
 
     def fit(self, examples: Sequence[Example], class_count: int) -> Arrays:
+        """Returns the arrays of both discriminants, and each class's median levels."""
         features = np.stack([example.features.values for example in examples])
         classes = np.array([example.class_index for example in examples])
         arrays = fit_discriminant(

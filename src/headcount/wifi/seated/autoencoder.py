@@ -10,7 +10,11 @@ from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.wifi.seated.matching import synthetic_crowds
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 
-INPUTS, HIDDEN = 2 * STEPS_PER_S, 32
+# As in the paper's section 5.4, a segment is 2 s of bandwidths, and the hidden layer has 32 units.
+INPUTS = 2 * STEPS_PER_S
+HIDDEN = 32
+
+# The axes of each array that a model stores. Both layers end in a sigmoid.
 SHAPES = {
     "encoder": "inputs hidden",
     "encoder_bias": "hidden",
@@ -101,13 +105,14 @@ def _fitted_network(inputs: Floats) -> Any:
 
 
 def errors(arrays: Arrays, segments_hz: Floats) -> Floats:
+    """Returns the mean squared error with which each row of (segments, INPUTS) is rebuilt."""
     inputs = np.minimum(segments_hz / arrays["top_hz"], HIGHEST_INPUT)
     hidden = expit(inputs @ arrays["encoder"] + arrays["encoder_bias"])
     return ((expit(hidden @ arrays["decoder"] + arrays["decoder_bias"]) - inputs) ** 2).mean(axis=1)
 
 
 def disturbed(arrays: Arrays, bandwidths_hz: Floats) -> Booleans:
-    """Whether each step lies in 2 s that are rebuilt badly."""
+    """Tells of each step whether it lies in a segment of 2 s that is rebuilt badly."""
     windows = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(bandwidths_hz), INPUTS)[
         ::HOP_STEPS
     ]

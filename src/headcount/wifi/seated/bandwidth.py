@@ -9,16 +9,45 @@ from headcount.wifi.capture import Capture
 from headcount.wifi.seated.spectrogram import STEPS_PER_S, movement_signals, spectrogram
 from headcount.wifi.windowing import WINDOW_S, Window
 
+# The number of bandwidths in a window.
 STEPS = round(WINDOW_S * STEPS_PER_S)
+
+# The paper's bandwidth is the frequency below which this share of the power lies.
 POWER_SHARE = 0.95
-LOWEST_HZ, HIGHEST_HZ = 3, 100
-"""Below the lowest is breathing, which in a crowd would outweigh any one fidget."""
+
+# Below this is breathing, which in a crowd would outweigh any one fidget.
+LOWEST_HZ = 3
+
+# The highest frequency that is looked at: half of the paper's 200 packets/s.
+HIGHEST_HZ = 100
+
+# The bandwidth that is given to a second with movement only below LOWEST_HZ.
 SLOW_MOVEMENT_HZ = 2.0
-"""The bandwidth of a second in which there is only such slow movement."""
+
+# A slower window has too few frequencies above LOWEST_HZ to tell fidgets from noise.
 LEAST_RATE_HZ = 14
-NOISE_FROM_SHARE, FALSE_FIDGET_CHANCE = 0.65, 1e-4
+
+# The noise floor is measured from this share of the highest frequency upwards.
+NOISE_FROM_SHARE = 0.65
+
+# The chance that noise alone passes the threshold, at any frequency of one step.
+FALSE_FIDGET_CHANCE = 1e-4
+
+# Frequencies end at this share of the packet rate. At half the rate itself, noise has only one
+# part, and so higher peaks. At 200 packets/s, this also fills the spectrogram's lanes exactly.
+HIGHEST_SHARE_OF_RATE = 0.465
+
+# Power counts only above this multiple of what a slow drift leaks through the Hann window.
 LEAK = 4.0
-GAP_S, GAP_PACKETS = 0.1, 8
+
+# A pause between packets that is shorter than this is never a gap.
+GAP_S = 0.1
+
+# Nor is one that is shorter than this many of the usual steps between packets.
+GAP_PACKETS = 8
+
+# A pause longer than this is a gap at any packet rate.
+SURE_GAP_S = 0.4
 
 
 class BandwidthMeter:
@@ -28,7 +57,10 @@ class BandwidthMeter:
         self._tail: list[Capture] = []
 
     def bandwidths_hz(self, window: Window) -> Floats:
-        """One for each second that ends in the window: 0 if all is quiet, and NaN near a gap."""
+        """Returns the bandwidth of each of the `STEPS` seconds that end in the window.
+
+        It is 0 if all is quiet, and NaN near a gap.
+        """
         tail, self._tail = self._tail, []
         if window.capture is None or window.rate_hz < LEAST_RATE_HZ:
             return np.full(STEPS, np.nan)
@@ -38,9 +70,7 @@ class BandwidthMeter:
         self._tail = [Capture(now.time_s[last:], now.csi[last:])]
         stretches = [each for each in (*tail, now) if each.csi.shape[1:] == now.csi.shape[1:]]
         time_s = np.concatenate([each.time_s for each in stretches]) - (window.start_s - 1)
-        # At half the rate itself, noise has only one part, and so higher peaks.
-        # At 200 packets/s, this share also fills a whole number of the spectrogram's lanes.
-        highest_hz = min(int(0.465 * window.rate_hz), HIGHEST_HZ)
+        highest_hz = min(int(HIGHEST_SHARE_OF_RATE * window.rate_hz), HIGHEST_HZ)
         power, noise = spectrogram(
             time_s,
             movement_signals([each.csi for each in stretches]),
@@ -54,7 +84,7 @@ class BandwidthMeter:
 
 
 def _noise_floor(noise: Floats, bins: int) -> tuple[Floats, float]:
-    """The floor at each step, and how many times above it noise alone seldom reaches.
+    """Returns the floor at each step, and the multiple of it that noise alone seldom reaches.
 
     A glitch lifts every frequency alike, so each step's own floor counts if it is the higher.
     """
@@ -67,8 +97,9 @@ def _noise_floor(noise: Floats, bins: int) -> tuple[Floats, float]:
 
 @compiled
 def _near_gaps(time_s: Floats) -> Booleans:
+    """Tells of each step whether its second touches a gap. Times start 1 s before the window."""
     near = np.zeros(STEPS, np.bool_)
-    longest_s = min(max(GAP_S, GAP_PACKETS * (time_s[-1] - time_s[0]) / len(time_s)), 0.4)
+    longest_s = min(max(GAP_S, GAP_PACKETS * (time_s[-1] - time_s[0]) / len(time_s)), SURE_GAP_S)
     for index in range(len(time_s) + 1):
         from_s = time_s[index - 1] if index else 0.0
         to_s = time_s[index] if index < len(time_s) else WINDOW_S + 1
@@ -79,6 +110,7 @@ def _near_gaps(time_s: Floats) -> Booleans:
 
 @compiled
 def _bandwidths(power: Floats, floors: Floats, margin: float) -> Floats:
+    """Returns each step's bandwidth in Hz, from the power that stands clear of noise and drift."""
     found, above = np.zeros(len(power)), np.zeros(power.shape[1], np.float32)
     hz = np.maximum(np.arange(power.shape[1]), 2).astype(np.float32)
     # What a slow drift leaks through a Hann window, as a share of its power at 1 Hz.

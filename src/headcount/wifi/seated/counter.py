@@ -1,4 +1,4 @@
-"""From a source's windows to the size of its seated crowd."""
+"""The processor that turns a source's windows into the size of its seated crowd."""
 
 import threading
 from collections import deque
@@ -16,26 +16,57 @@ from headcount.wifi.seated.autoencoder import disturbed
 from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, STEPS, BandwidthMeter
 from headcount.wifi.seated.matching import EDGES_HZ, MOST_PEOPLE, Prior, histogram
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
-from headcount.wifi.windowing import Window
+from headcount.wifi.windowing import LEAST_FILLED_SHARE, Window
 
+# No count is given, and no prior is made, from fewer seconds of bandwidths than this.
 FEWEST_S = 10
-MEMORY_WINDOWS, RECENT_WINDOWS, SILENT_WINDOWS = 75, 10, 8
-SEEN_SHARE_OF_RATE, FULL_RATE_HZ = 0.3, 150
-UNCALIBRATED_RATIO = 1.5
-LULL_S, PASSING_S, MARGIN_S = 3, 5, 1
 
+# A change of crowd is tested only with this many seconds on each side.
+FEWEST_CHANGE_S = 3 * FEWEST_S
+
+# The count comes from at most this many windows: five minutes.
+MEMORY_WINDOWS = 75
+
+# The last 40 s are compared with the rest, and alone are kept if the crowd has changed.
+RECENT_WINDOWS = 10
+
+# After more windows than this with no signal, the crowd is forgotten.
+SILENT_WINDOWS = 8
+
+# Bandwidths above this share of the packet rate share one bin, since noise is measured there.
+SEEN_SHARE_OF_RATE = 0.3
+
+# A slower window is flagged `low_rate`. The paper has 200 packets/s.
+FULL_RATE_HZ = 150
+
+# A prior from film or the simulator says nothing of this radio, so ranges widen by this ratio.
+UNCALIBRATED_RATIO = 1.5
+
+# Anomalies up to this far apart are one disturbance.
+LULL_S = 3
+
+# A disturbance longer than this is a passer-by.
+PASSING_S = 5
+
+# This much more is left out at each end of a passer-by.
+MARGIN_S = 1
+
+# Radios that share a model would otherwise each build its prior at once.
 _building = threading.Lock()
-"""Radios that share a model would otherwise each build its prior at once."""
 
 
 @lru_cache(maxsize=16)
 def prior_of(model: Model, limit_hz: float, divergence: str) -> Prior:
+    """Returns a model's prior for a radio that sees bandwidths up to `limit_hz`."""
     person_hz, empty_hz = (arrays_of(model)[name] for name in ("person_hz", "empty_hz"))
     return Prior(person_hz, empty_hz, limit_hz, divergence, model.card.get("masking", 0))
 
 
 def passing(anomalous: Booleans) -> Booleans:
-    """A walker also slows, turns and fades, so short lulls and both ends are left out too."""
+    """Returns the steps to leave out: the anomalous ones, short lulls between, and both ends.
+
+    A walker also slows, turns and fades, and then looks like a fidget.
+    """
     found, steps = anomalous.copy(), np.flatnonzero(anomalous)
     for run in np.split(steps, np.flatnonzero(np.diff(steps) > LULL_S * STEPS_PER_S) + 1):
         if len(run):
@@ -46,6 +77,8 @@ def passing(anomalous: Booleans) -> Booleans:
 
 @dataclass
 class _WindowBandwidths:
+    """One window's bandwidths, which of them the autoencoder rejects, and its packet rate."""
+
     bandwidths_hz: Floats
     anomalous: Booleans
     rate_hz: float
@@ -63,10 +96,12 @@ class SeatedCounter(Processor[Window]):
         self.observed = self.fitted = self.edges_hz
 
     def update(self, window: Window) -> list[Result[Window]]:
+        """Takes the next window, and returns the count so far with its flags."""
         card, self._has_begun = self._model.card, True
         flags = {
-            Flag.NO_SIGNAL: window.filled_share <= 0.5,
-            Flag.LOW_RATE: window.filled_share > 0.5 and window.rate_hz < FULL_RATE_HZ,
+            Flag.NO_SIGNAL: window.filled_share <= LEAST_FILLED_SHARE,
+            Flag.LOW_RATE: window.filled_share > LEAST_FILLED_SHARE
+            and window.rate_hz < FULL_RATE_HZ,
             Flag.SIMULATED: window.simulated or (card["simulated"] and not card["uncalibrated"]),
         }
         heard = window.usable and window.rate_hz >= LEAST_RATE_HZ
@@ -79,7 +114,10 @@ class SeatedCounter(Processor[Window]):
         return [] if self._has_begun else [Result(no_time, flags=(Flag.LEARNING.value,))]
 
     def count_from(self, bandwidths_hz: Floats, rate_hz: float, flags: dict[Flag, bool]) -> Count:
-        """Takes the next window's bandwidths. `rate_hz` is 0 for a window that says nothing."""
+        """Takes the next window's bandwidths, and returns the count so far.
+
+        `rate_hz` is 0 for a window that says nothing.
+        """
         count = low = high = None
         card = self._model.card
         self._silent = 0 if rate_hz else self._silent + 1
@@ -98,6 +136,7 @@ class SeatedCounter(Processor[Window]):
         return Count(count, low, high, flags_where(flags))
 
     def _hear(self, bandwidths_hz: Floats, rate_hz: float) -> None:
+        """Keeps a window's bandwidths, and marks anomalies in it and in the one before."""
         before = self._heard[-1] if self._heard else None
         both = np.r_[before.bandwidths_hz if before else np.zeros(STEPS), bandwidths_hz]
         bad = disturbed(arrays_of(self._model), both)
@@ -106,6 +145,7 @@ class SeatedCounter(Processor[Window]):
         self._heard.append(_WindowBandwidths(bandwidths_hz, bad[STEPS:], rate_hz))
 
     def _estimate(self) -> tuple[int, int, int] | None:
+        """Returns the count with its low and high, or None if too little has been heard."""
         rate_hz = min(
             np.median([each.rate_hz for each in self._heard]), self._model.card["rate_hz"]
         )
@@ -131,8 +171,8 @@ class SeatedCounter(Processor[Window]):
 
 
 def _has_changed(prior: Prior, older: Floats, recent: Floats) -> bool:
-    """Whether no one crowd, in any trial, gave both estimates."""
-    if min(older.sum(), recent.sum()) < 3 * FEWEST_S * STEPS_PER_S:
+    """Tells whether no one crowd, in any trial, gave the estimates of both histograms."""
+    if min(older.sum(), recent.sum()) < FEWEST_CHANGE_S * STEPS_PER_S:
         return False
     lows, highs = zip(*(prior.range(part, tail=0) for part in (older, recent)), strict=True)
     return max(lows) > min(highs)

@@ -1,4 +1,4 @@
-"""Joined."""
+"""The crowd whose bandwidths, by the paper's Eq. 4, are most like those observed, and its range."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,24 +11,45 @@ from headcount.core.ranges import WIDEST_TAIL
 from headcount.wifi.seated.bandwidth import SLOW_MOVEMENT_HZ
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 
+# Every crowd from nobody to this many is tried.
 MOST_PEOPLE = 30
+
+# The edges of the histograms' bins, which widen with frequency. Below the first, a second is quiet.
 EDGES_HZ = np.array(
     [3.75, 5.25, 7.25, 9.25, 11.75, 14.75, 18.25, 22.25, 27.25, 33.25, 41.25, 52.25]
 )
-"""Below the first, a second counts as quiet."""
-FEWEST_FIDGETS = 0.02
-STRAY_SHARE = 0.004
-"""Of seconds that no crowd explains. Without it, one of them would rule every crowd out."""
-MASKING = 0.2
-"""What each slower mover adds to the odds that a fast one is lost in the last 5% of the power."""
 
-TRIALS, STRIDE, STRETCH_S = 120, 25, 30
+# A prior that fidgets for less than this share of its time also gets a bin for slow movement.
+FEWEST_FIDGETS = 0.02
+
+# The share of seconds that no crowd explains. Without it, one of them would rule every crowd out.
+STRAY_SHARE = 0.004
+
+# What each slower mover adds to the odds that a fast one is lost in the last 5% of the power. It
+# was chosen on simulated crowds, as docs/methods/wifi-seated.md says.
+MASKING = 0.2
+
+# The number of synthetic crowds of each size from whose estimates the ranges come.
+TRIALS = 120
+
+# Trials use every 25th bandwidth. Neighbouring ones come from nearly the same second.
+STRIDE = 25
+
+# The prior is resampled in blocks of this length, which keeps each fidget in one piece.
+STRETCH_S = 30
+
+# The lengths of observation that are tried, up to the five minutes that a counter remembers.
 TRIED_S = np.array([10, 20, 40, 80, 160, 300])
+
+# The nearest length is chosen with this bias, in its log, to the shorter, whose range is wider.
+SHORTER_TRIAL_BIAS = 0.15
+
+# The deviation of the log of how much a crowd fidgets, beside the people in the prior.
 OTHER_PEOPLE = 0.1
-"""The deviation of the log of how much a crowd fidgets, beside those in the prior."""
 
 
 def _kl(seen: Floats, expected: Floats) -> Floats:
+    """Returns the Kullback–Leibler divergence of `seen` from `expected`, along the last axis."""
     return (seen * np.log(np.maximum(seen, 1e-12) / expected)).sum(axis=-1)
 
 
@@ -41,21 +62,23 @@ DIVERGENCES: dict[str, Callable[[Floats, Floats], Floats]] = {
 
 
 def bin_edges_hz(prior_hz: Floats, limit_hz: float) -> Floats:
-    """A slow radio cannot tell fast fidgets apart, so they share its last bin."""
+    """Returns the edges of the bins for a prior. Bandwidths past `limit_hz` share the last bin."""
     edges_hz = EDGES_HZ[: max((limit_hz >= EDGES_HZ).sum(), 1)]
-    # Slow stirring is a poor guide, since a crowd's adds up. It is used only for want of fidgets.
+    # Slow movement is a poor guide, since a crowd's adds up. It is used only for want of fidgets.
     seldom = (prior_hz > edges_hz[0]).mean() < FEWEST_FIDGETS
     return np.r_[SLOW_MOVEMENT_HZ / 2, edges_hz] if seldom else edges_hz
 
 
 def histogram(bandwidths_hz: Floats, edges_hz: Floats) -> Floats:
+    """Returns the number of bandwidths in each bin, with one bin more than there are edges."""
     return np.bincount(np.searchsorted(edges_hz, bandwidths_hz), minlength=len(edges_hz) + 1) / 1.0
 
 
 def crowd_shares(person: Floats, empty: Floats, masking: float = 0) -> Floats:
-    """(0 to MOST_PEOPLE, bins), from histograms with one person and with nobody.
+    """Returns each bin's share of the time for each crowd, as (MOST_PEOPLE + 1, bins).
 
-    With no `masking`, this is Eq. 4.
+    `person` and `empty` are histograms with one person and with nobody. With no `masking`, this is
+    Eq. 4.
     """
     person, empty = person / person.sum(), empty / empty.sum()
     room_cdf = np.maximum(np.cumsum(empty), 1e-6)
@@ -68,7 +91,7 @@ def crowd_shares(person: Floats, empty: Floats, masking: float = 0) -> Floats:
 
 
 def best_count(seen: Floats, crowds: Floats, divergence: str) -> Integers:
-    """For each row of `seen`, a histogram."""
+    """Returns the nearest crowd's size, for each histogram along the last axis of `seen`."""
     shares = seen / seen.sum(axis=-1, keepdims=True)
     return DIVERGENCES[divergence](shares[..., None, :], crowds).argmin(axis=-1)
 
@@ -76,38 +99,45 @@ def best_count(seen: Floats, crowds: Floats, divergence: str) -> Integers:
 def synthetic_crowds(
     person: NDArray[Any], *, people: int, steps: int, rng: np.random.Generator
 ) -> NDArray[Any]:
-    """(people, steps): row N − 1 is the fastest of N stretches, each from a random start."""
+    """Returns (people, steps), whose row N − 1 is the maximum of N random stretches of one."""
     starts = rng.integers(len(person), size=(people, 1))
     return np.maximum.accumulate(person.take(starts + np.arange(steps), mode="wrap"))
 
 
 class Prior:
-    """Cut to what a radio can see. Its ranges come from counting synthetic crowds."""
+    """One person's bandwidths, cut to what a radio can see, and the crowds that they predict.
+
+    Its ranges come from counting synthetic crowds.
+    """
 
     def __init__(
         self, person_hz: Floats, empty_hz: Floats, limit_hz: float, divergence: str, masking: float
     ) -> None:
         self.edges_hz, self._divergence = bin_edges_hz(person_hz, limit_hz), divergence
         self._person_hz, self._empty = person_hz[::STRIDE], histogram(empty_hz, self.edges_hz)
-        if self.edges_hz[0] < EDGES_HZ[0]:  # stirring has no part in the power that masks
+        if self.edges_hz[0] < EDGES_HZ[0]:  # slow movement has no part in the power that masks
             masking = 0
         self.crowds = crowd_shares(histogram(person_hz, self.edges_hz), self._empty, masking)
         self._estimates = np.array(list(self._trials()))
 
     def count(self, seen: Floats) -> int:
+        """Returns the size of the crowd that is nearest to a histogram."""
         return int(best_count(seen, self.crowds, self._divergence))
 
     def range(self, seen: Floats, *, tail: float = WIDEST_TAIL) -> tuple[int, int]:
-        """Every crowd that could well have given this estimate, after as long a look."""
+        """Returns the least and most people who could well give this estimate, in as long a time."""
         count, seconds = self.count(seen), seen.sum() / STEPS_PER_S
-        nearest = np.abs(np.log(TRIED_S / seconds) + 0.15).argmin()
+        nearest = np.abs(np.log(TRIED_S / seconds) + SHORTER_TRIAL_BIAS).argmin()
         estimates = self._estimates[:, nearest]
         chance = np.minimum((estimates <= count).mean(axis=0), (estimates >= count).mean(axis=0))
         possible = [count, *(np.flatnonzero(chance > tail) + 1).tolist()]
         return min(possible), max(possible)
 
     def _trials(self) -> Iterator[Integers]:
-        """(TRIED_S, crowds) each. The prior is resampled too, so a short one gives wide ranges."""
+        """Yields each trial's estimates of synthetic crowds, as (len(TRIED_S), MOST_PEOPLE).
+
+        The prior is resampled too, so a short one gives wide ranges.
+        """
         rng, per_s = np.random.default_rng(0), STEPS_PER_S // STRIDE
         bins, steps = len(self._empty), TRIED_S[-1] * per_s
         person = np.searchsorted(self.edges_hz, self._person_hz).astype(np.uint8)

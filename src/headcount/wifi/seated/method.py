@@ -21,7 +21,7 @@ SHIPPED_PATH = Path(__file__).with_name("seated.model")
 
 @dataclass(frozen=True, kw_only=True)
 class SeatedOptions(WindowOptions):
-    """`divergence` measures how far the observed bandwidths are from those of each crowd."""
+    """The options of `wifi-seated`. `divergence` compares observed and predicted bandwidths."""
 
     divergence: str = "kl"
 
@@ -32,7 +32,7 @@ class SeatedOptions(WindowOptions):
 
 
 class SeatedMethod(WindowMethod[SeatedOptions]):
-    """The method, given `filmed`, which finds the landmarks of a row that is not a capture."""
+    """The seated counter. `filmed` finds the landmarks of a labelled row that is not a capture."""
 
     name = "wifi-seated"
     options = SeatedOptions
@@ -63,6 +63,7 @@ class SeatedMethod(WindowMethod[SeatedOptions]):
         return labelled.checked(labels)[0]
 
     def score(self, labels: Sequence[Label], model: Model, options: SeatedOptions) -> Iterator[Fit]:
+        """Yields each labelled window's outcome, with the distributions behind it."""
         counters = {}
         for label, window in self.labelled_windows(labels, model, options):
             if (key := (label.path, label.place)) not in counters:

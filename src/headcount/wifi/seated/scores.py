@@ -22,11 +22,12 @@ class Fit:
 
     @property
     def label(self) -> Label:
+        """The label that spans its window."""
         return self.outcome.label
 
 
 def by_span(fits: Sequence[Fit]) -> list[list[Fit]]:
-    """Those with a count, for each labelled span."""
+    """Returns the fits that have a count, in a list for each labelled span."""
     spans = defaultdict(list)
     for fit in fits:
         if fit.outcome.reading.count is not None:
@@ -35,12 +36,13 @@ def by_span(fits: Sequence[Fit]) -> list[list[Fit]]:
 
 
 def convergence_s(counts: Sequence[int | None]) -> float:
-    """The last time that the estimate was unknown, or over one person from the final one."""
+    """Returns the last time that the count was unknown, or over one from the final count."""
     far = [n is None or counts[-1] is None or abs(n - counts[-1]) > 1 for n in counts]
     return WINDOW_S * max((number for number, is_far in enumerate(far, 1) if is_far), default=0)
 
 
 def seated_evaluation(fits: Sequence[Fit], *, method: str, split: str | None) -> Evaluation:
+    """Returns the usual figures, with the paper's final MAE, NMSE and time to converge."""
     result = evaluation([fit.outcome for fit in fits], method=method, split=split)
     if not (finals := [span[-1].outcome for span in by_span(fits)]):
         return result

@@ -1,4 +1,4 @@
-"""Joined."""
+"""From packets at their true times to the spectrogram of the signals that hold their movement."""
 
 from collections.abc import Sequence
 
@@ -8,17 +8,27 @@ from scipy.linalg.lapack import ssyevx
 from headcount.core.arrays import Complexes, Floats
 from headcount.core.compiled import compiled
 
-COMPONENTS, SAMPLED_EVERY = 5, 8
+# The paper keeps this many principal components.
+COMPONENTS = 5
 
+# Each antenna's mean power is taken from one packet in this many, which costs less.
+SAMPLED_EVERY = 8
+
+# The weight of each packet in the running mean against which quarter turns are found.
+USUAL_PHASE_RATE = 0.3
+
+# The paper shifts its window of 1 s by 0.01 s.
 STEPS_PER_S = 100
+
+# Rows are a multiple of this long, so that no loop has a remainder to do one by one.
 LANES = 32
-"""Rows are a multiple of this long, so that no loop has a remainder to do one by one."""
 
 
 def movement_signals(stretches: Sequence[Complexes]) -> Floats:
-    """(packets, 5): principal components of the phase differences, or of one antenna's sizes.
+    """Returns the principal components of the phase differences, as (packets, 5).
 
-    `stretches` follow one another, and each is (packets, antennas, subcarriers).
+    With one antenna or no phase, they are of the first antenna's amplitudes. `stretches` follow one
+    another, and each is (packets, antennas, subcarriers).
     """
     # Real values are amplitudes, which have no phase.
     if stretches[0].shape[1] > 1 and stretches[-1][0].imag.any():
@@ -33,9 +43,10 @@ def movement_signals(stretches: Sequence[Complexes]) -> Floats:
 
 
 def _phase_differences(stretches: Sequence[Complexes]) -> Floats:
-    """(packets, streams): each difference from its mean, to first order, scaled to equal noise.
+    """Returns each phase difference less its mean, at equal noise, as (packets, streams).
 
-    The angle itself swings wildly where a stream fades, which would look like a fast fidget.
+    It is taken to first order: the angle itself swings wildly where a stream fades, which would
+    look like a fast fidget.
     """
     (_, antennas, width), packets, first = stretches[0].shape, sum(map(len, stretches)), 0
     real, imag = np.empty((2, packets, (antennas - 1) * width), np.float32)
@@ -49,7 +60,10 @@ def _phase_differences(stretches: Sequence[Complexes]) -> Floats:
 
 @compiled
 def _across_the_mean(real: Floats, imag: Floats, noise: Floats) -> Floats:
-    """Written over `imag`."""
+    """Returns each value's part at right angles to its stream's mean, over its noise.
+
+    The result is written over `imag`.
+    """
     cos, sin = np.zeros_like(noise), np.zeros_like(noise)
     for packet in range(len(real)):
         for k in range(len(noise)):
@@ -66,13 +80,13 @@ def _across_the_mean(real: Floats, imag: Floats, noise: Floats) -> Floats:
 def _steady_products(
     parts: Floats, usual: Floats, powers: Floats, real: Floats, imag: Floats
 ) -> None:
-    """Each antenna times the conjugate of the one before, at a steady gain and with no jumps.
+    """Fills `real` and `imag` with each antenna times the conjugate of the one before.
 
-    At 2.4 GHz, an Intel 5300's antennas jump by quarter turns between packets, from the `usual`.
-    Each value's own power is added to `powers`.
+    Their gain is made steady, and jumps are undone: at 2.4 GHz, an Intel 5300's antennas jump by
+    quarter turns between packets, from the `usual`. Each value's own power is added to `powers`.
     """
     streams, width = real.shape[1], len(powers) - real.shape[1]
-    # Loops over one pair's tones run on to a round length, which makes them vector instructions.
+    # Loops over a pair's subcarriers run on to a round length, so that they are vectorised.
     lanes = -(-width // LANES) * LANES
     in_pair = (np.arange(lanes) < width).astype(np.float32)
     along, across = np.zeros(streams + lanes, np.float32), np.zeros(streams + lanes, np.float32)
@@ -109,24 +123,25 @@ def _steady_products(
             real[packet, k] = re * cosines[k] - im * sines[k]
             imag[packet, k] = re * sines[k] + im * cosines[k]
         for k in range(streams):
-            usual[0, k] += np.float32(0.3) * (real[packet, k] - usual[0, k])
-            usual[1, k] += np.float32(0.3) * (imag[packet, k] - usual[1, k])
+            usual[0, k] += np.float32(USUAL_PHASE_RATE) * (real[packet, k] - usual[0, k])
+            usual[1, k] += np.float32(USUAL_PHASE_RATE) * (imag[packet, k] - usual[1, k])
 
 
 def spectrogram(
     time_s: Floats, signals: Floats, *, steps: int, highest_hz: int, noise_from_hz: int
 ) -> tuple[Floats, Floats]:
-    """The signals' summed power, (steps, 0 Hz to `highest_hz`), and each one's mean noise power.
+    """Returns the signals' summed power at each whole Hz, and each one's mean noise power.
 
-    Step k has a Hann window that starts at k × 0.01 s. Nothing is resampled, so noise stays white
-    however the packets fall. Each packet weighs as much as the time around it.
+    They are (steps, highest_hz + 1) and (steps, signals). Step k has a Hann window of 1 s that
+    starts at k × 0.01 s. Nothing is resampled, so noise stays white however the packets fall. Each
+    packet weighs as much as the time around it.
     """
     return _slide(time_s, _weighted(time_s, signals), steps, highest_hz, noise_from_hz)
 
 
 @compiled
 def _weighted(time_s: Floats, signals: Floats) -> Floats:
-    """A column of the weights, and then each signal times them."""
+    """Returns a column of the packets' weights, and then each signal times them."""
     weighted = np.empty((len(time_s), 1 + signals.shape[1]), np.float32)
     for packet in range(len(time_s)):
         before, after = max(packet - 1, 0), min(packet + 1, len(time_s) - 1)
@@ -138,7 +153,7 @@ def _weighted(time_s: Floats, signals: Floats) -> Floats:
 
 @compiled
 def _waves(turns: Floats, bins: int) -> tuple[Floats, Floats]:
-    """(packets, bins): the parts of each turn's powers, from the power -1 up."""
+    """Returns the real and imaginary parts of each turn's powers from -1 up, as (packets, bins)."""
     real, imag = np.empty((len(turns), bins), np.float32), np.empty((len(turns), bins), np.float32)
     for packet, turn in enumerate(turns):
         re, im = real[packet], imag[packet]
@@ -156,7 +171,10 @@ def _waves(turns: Floats, bins: int) -> tuple[Floats, Floats]:
 def _slide(
     time_s: Floats, weighted: Floats, steps: int, highest: int, noise_from: int
 ) -> tuple[Floats, Floats]:
-    """A sliding Fourier sum. Column 0 of `weighted` is the weights, which take out the mean."""
+    """Returns what `spectrogram` does, by a sliding Fourier sum.
+
+    Column 0 of `weighted` is the weights, which take out the mean.
+    """
     rows, bins = weighted.shape[1], -(-(highest + 3) // LANES) * LANES
     wave_re, wave_im = _waves(np.exp(-2j * np.pi * time_s), bins)
     sum_re, sum_im = np.zeros((rows, bins), np.float32), np.zeros((rows, bins), np.float32)

@@ -1,4 +1,4 @@
-"""Joined."""
+"""A prior from captures of one seated person, or from film of one by Carson's rule (Eq. 3)."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -31,22 +31,44 @@ from headcount.wifi.seated.matching import (
 )
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 
-CARRIER_GHZ, FILM_RATE_HZ = 5.32, 200.0
-ADVISED_S, MOST_S = 600, 86_400
-TESTED_PEOPLE, TESTED_S, TESTED_CROWDS = 13, 180, 20
+# A film's carrier is the paper's, unless its row gives another.
+CARRIER_GHZ = 5.32
 
+# A prior from film alone stands for the paper's packet rate.
+FILM_RATE_HZ = 200.0
 
-PSI, LIGHT_M_PER_S = 2, 299_792_458
+# A shorter prior gives wide ranges, and a warning.
+ADVISED_S = 600
+
+# A prior is a day at most, which bounds the size of its model.
+MOST_S = 86_400
+
+# The card's held-out error is of synthetic crowds of up to this many, each seen for this long, and
+# this many of each size from each half of the prior.
+TESTED_PEOPLE = 13
+TESTED_S = 180
+TESTED_CROWDS = 20
+
+# The ψ of Eq. 1 at its largest: a reflected path changes twice as fast as the body moves.
+PSI = 2
+
+# The speed of light turns the carrier into a wavelength.
+LIGHT_M_PER_S = 299_792_458
+
+# Landmarks are resampled to this even rate, whatever the film's own.
 LANDMARK_RATE_HZ = 30
+
+# The deviation of the Gaussian low-pass filter on positions. It halves the power at 2.7 Hz.
 SMOOTHING_S = 0.05
-"""The low-pass filter's deviation. It halves the power at 2.7 Hz."""
+
+# A point that is slower only jitters, and the bandwidth of its speed is that of the noise.
 STILL_M_PER_S = 0.04
-"""A point that is slower only jitters, and the bandwidth of its speed is that of the noise."""
 
 log = logging.getLogger(__name__)
 
 
 def train(labels: Sequence[Label], filmed: Callable[[Label], Landmarks]) -> Model:
+    """Returns a model from rows of one person, in captures or on film, and of the empty room."""
     table, rows = labels[0].table, [label for label in labels if (label.count or 0) <= 1]
     if len(rows) < len(labels):
         log.warning("%s: a prior is of one person, so rows with more are left out.", table)
@@ -70,6 +92,7 @@ def train(labels: Sequence[Label], filmed: Callable[[Label], Landmarks]) -> Mode
 
 
 def model_of(person_hz: Floats, empty_hz: Floats, **card: Any) -> Model:
+    """Returns the model for the bandwidths, 100 a second, of one person and of an empty room."""
     # Halves of a hertz are finer than the spectrogram, and pack well.
     person_hz, empty_hz = ((np.rint(2 * x) / 2).clip(0, 200) for x in (person_hz, empty_hz))
     arrays = {"person_hz": person_hz.astype("f4"), "empty_hz": empty_hz.astype("f4")}
@@ -84,6 +107,7 @@ def model_of(person_hz: Floats, empty_hz: Floats, **card: Any) -> Model:
 
 
 def _of_film(label: Label, filmed: Callable[[Label], Landmarks]) -> Floats:
+    """Returns the bandwidths in Hz that a row's filmed person would have caused."""
     try:
         landmarks = filmed(label)
     except HeadcountError as error:
@@ -92,6 +116,7 @@ def _of_film(label: Label, filmed: Callable[[Label], Landmarks]) -> Floats:
 
 
 def _of_captures(spans: Sequence[Label]) -> list[Floats]:
+    """Returns the known bandwidths in Hz of each window of the spans."""
     meters = {span.place: BandwidthMeter() for span in spans}
     found: dict[str, list[Floats]] = {span.place: [] for span in spans}
     for label, window in labelled.labelled_windows(spans):
@@ -101,6 +126,7 @@ def _of_captures(spans: Sequence[Label]) -> list[Floats]:
 
 
 def _check_enough(table: str, person_hz: Floats) -> None:
+    """Raises an error unless the bandwidths can make a prior, and warns if they are few."""
     seconds = len(person_hz) / STEPS_PER_S
     if not FEWEST_S <= seconds <= MOST_S:
         raise HeadcountError(
@@ -118,7 +144,7 @@ def _check_enough(table: str, person_hz: Floats) -> None:
 
 
 def _held_out(person_hz: Floats) -> dict[str, Any]:
-    """Each half is the prior for synthetic crowds made from the other."""
+    """Returns the card's figures. Each half is the prior for crowds made from the other."""
     rng, halves, errors = np.random.default_rng(0), np.array_split(person_hz, 2), []
     edges_hz, steps = bin_edges_hz(person_hz, np.inf), TESTED_S * STEPS_PER_S // 10
     for known, unseen in (halves, halves[::-1]):
@@ -137,7 +163,7 @@ def _held_out(person_hz: Floats) -> dict[str, Any]:
 
 
 def speeds_m_per_s(landmarks: Landmarks) -> Floats:
-    """(points, times) at an even 30 a second, and NaN where a point is unseen."""
+    """Returns the speeds as (points, times), at an even rate. An unseen point's is NaN."""
     time_s = landmarks.time_s
     even_s = np.arange(0, time_s[-1], 1 / LANDMARK_RATE_HZ)
     points = np.array([[np.interp(even_s, time_s, a) for a in p] for p in landmarks.points_m.T])
@@ -150,14 +176,14 @@ def speeds_m_per_s(landmarks: Landmarks) -> Floats:
 
 
 def carson_bandwidths_hz(landmarks: Landmarks, carrier_hz: float) -> Floats:
-    """For each second in which someone is seen, 100 times a second."""
+    """Returns the bandwidth of each second in which someone is seen, 100 times a second."""
     if landmarks.time_s[-1] < 1.5:
         return np.empty(0)
-    widest, whole_hz = [], np.arange(LANDMARK_RATE_HZ // 2 + 1)
+    widest, bins_hz = [], np.arange(LANDMARK_RATE_HZ // 2 + 1)
     for speeds in speeds_m_per_s(landmarks):
         seconds = sliding_window_view(speeds, LANDMARK_RATE_HZ)
         power = np.cumsum(np.abs(np.fft.rfft(seconds)) ** 2, axis=1)
-        own_hz = whole_hz[(power < POWER_SHARE * power[:, -1:]).sum(axis=1)]
+        own_hz = bins_hz[(power < POWER_SHARE * power[:, -1:]).sum(axis=1)]
         fastest = seconds.max(axis=1)
         widest.append(
             fastest * PSI * carrier_hz / LIGHT_M_PER_S + own_hz * (fastest > STILL_M_PER_S)

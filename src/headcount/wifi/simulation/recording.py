@@ -26,17 +26,43 @@ from headcount.wifi.simulation.room import (
 )
 
 ACTIVITIES = ("walking", "sitting", "raising-hand", "fidgeting")
+
+# A room with fidgeting people uses the seated paper's carrier.
 SEATED_CARRIER_HZ = 5.32e9
-PASS_S, FADE_S = 10.0, 1.0
-MOST_PEOPLE, MOST_SECONDS, MOST_RATE_HZ, MOST_PACKETS = 50, 86_400, 1000, 10_000_000
+
+# A passer-by's time is cut into passes of up to this long.
+PASS_S = 10.0
+
+# Each pass fades in and out over this time.
+FADE_S = 1.0
+
+# These limits bound the time and the disk that one simulation takes.
+MOST_PEOPLE = 50
+MOST_SECONDS = 86_400
+MOST_RATE_HZ = 1000
+MOST_PACKETS = 10_000_000
+
+# Packets are made this many at a time. It also decides which random numbers each gets.
 CHUNK_PACKETS = 1000
+
+# The RMS of the empty room's values, which leaves room for peaks within 8 bits.
 TYPICAL_VALUE = 30.0
+
+# The RMS of the noise, as a share of the empty room's.
 NOISE_SHARE = 0.02
-GAIN_STEP_DB, GAIN_JUMPS_PER_S = 1.0, 0.5
+
+# The card's automatic gain moves in steps of this size.
+GAIN_STEP_DB = 1.0
+
+# The gain is set anew this often.
+GAIN_JUMPS_PER_S = 0.5
 
 
 class Scene(NamedTuple):
-    """`activities` are dealt to the people in turn. A passer-by is not one of the `people`."""
+    """Some people for some time.
+
+    `activities` are dealt to the people in turn. A passer-by is not one of the `people`.
+    """
 
     people: int
     seconds: float
@@ -70,6 +96,7 @@ def simulate(path: Path, scenes: Sequence[Scene], *, rate_hz: float, room: int, 
 def _scene_channel(
     room: Room, scene: Scene, cast: list[str], start_s: float, rng: np.random.Generator
 ) -> Callable[[Floats], Complexes]:
+    """Places a scene's people, and returns the function from times to their channel."""
     people = place_people(room, [each for each in cast if each != "fidgeting"], rng)
     crowd = [
         seat_person(room, scene.habits, scene.seconds, rng) for _ in range(cast.count("fidgeting"))
@@ -97,7 +124,10 @@ def _scene_channel(
 def _as_measured(
     csi: Complexes, packets: int, rate_hz: float, rng: np.random.Generator
 ) -> Complexes:
-    """With noise, steps of automatic gain, each packet's own phase and delay, and 8-bit values."""
+    """Returns a channel as the card reports it, as (packets, antennas, subcarriers).
+
+    That adds noise, steps of automatic gain, each packet's own phase and delay, and 8-bit rounding.
+    """
     noise = rng.standard_normal((packets, *csi.shape[1:], 2), np.float32).view(np.complex64)
     held = np.cumsum(rng.random(packets) < GAIN_JUMPS_PER_S / rate_hz)
     gain_db = GAIN_STEP_DB * rng.integers(-1, 2, held[-1] + 1)[held] + rng.normal(0, 0.1, packets)
@@ -108,10 +138,12 @@ def _as_measured(
 
 
 def _name(activity: str) -> str:
+    """Returns an activity as `ACTIVITIES` spells it."""
     return "-".join(activity.lower().replace("_", " ").split())
 
 
 def _activities_by_person(scene: Scene) -> list[str]:
+    """Checks a scene, and returns each person's activity."""
     if not 0 <= scene.people <= MOST_PEOPLE:
         raise UsageError(f"People must be from 0 to {MOST_PEOPLE}, not {scene.people}.")
     if scene.passer_by_s and not 0 < scene.passer_by_s <= scene.seconds:
@@ -128,6 +160,7 @@ def _activities_by_person(scene: Scene) -> list[str]:
 
 
 def _check_size(seconds: float, rate_hz: float, least_number: int) -> None:
+    """Raises an error if a simulation's length, rate, room or seed is out of range."""
     if not 0 < seconds <= MOST_SECONDS:
         raise UsageError(f"Seconds must be above 0 and at most {MOST_SECONDS:,}, not {seconds:g}.")
     if not 1 <= rate_hz <= MOST_RATE_HZ:

@@ -1,4 +1,4 @@
-"""Joined."""
+"""A box-shaped room with furniture and antennas, and people who walk, sit or fidget in it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,30 +10,49 @@ from headcount.core.arrays import Complexes, Floats, Integers
 from headcount.wifi.formats.intel5300 import SUBCARRIERS_20_MHZ
 
 LIGHT_M_PER_S = 299_792_458.0
+
+# The centre of channel 6.
 CARRIER_HZ = 2.437e9
+
+# The Intel 5300's subcarriers, which are multiples of 312.5 kHz from the carrier.
 SUBCARRIER_OFFSETS_HZ = 312_500.0 * SUBCARRIERS_20_MHZ
+
+# The antennas stand as high as the seated paper's.
 ANTENNA_HEIGHT_M = 1.0
+
+# Every room is this high.
 CEILING_M = 2.8
+
+# The number of still reflectors, at random places.
 FURNITURE = 14
+
+# A wall keeps this share of a wave's amplitude, and turns it over.
 WALL_REFLECTION = -0.55
 
+# A person is a function from times to (times, parts, 3) positions: a torso, a hand and a knee.
 Person: TypeAlias = Callable[[Floats], Floats]
-"""From times to positions of shape (times, parts, 3): the torso, then a hand, then a knee."""
 
+# Each part's echo, set so that one walker moves the channel about as much as in real captures.
 PART_ECHOES = np.array([0.55, 0.2, 0.17])
-"""Set so that one walker moves the channel about as much as in real captures."""
 
 UP = np.array([0.0, 0.0, 1.0])
 
+# The chance that a fidget is of the torso, the hand or the knee.
 PART_CHANCES = (0.2, 0.55, 0.25)
+
+# Each part's usual speed in a fidget, as a share of the hand's.
 PART_SPEEDS = np.array([0.5, 1.0, 0.7])
+
+# No fidget is faster than this.
 FASTEST_M_PER_S = 0.8
+
+# A seated torso breathes this far each way.
 BREATH_M = 0.003
 
 
 @dataclass(frozen=True, eq=False)
 class Room:
-    """Positions are (x, y, z) in metres from one corner of the floor."""
+    """A room and its antennas. Positions are (x, y, z) in metres from one corner of the floor."""
 
     size_m: Floats
     transmitter: Floats
@@ -43,7 +62,7 @@ class Room:
     carrier_hz: float
 
     def mirrored(self, antennas: Floats) -> tuple[Floats, Floats]:
-        """Antennas and their images in the four walls, with the amplitude that each keeps."""
+        """Returns antennas and their images in the four walls, and the amplitude each keeps."""
         images = np.tile(antennas, (5, 1, 1))
         for index, (axis, far) in enumerate([(0, 0), (0, 1), (1, 0), (1, 1)], 1):
             images[index, :, axis] = 2 * far * self.size_m[axis] - antennas[:, axis]
@@ -51,7 +70,7 @@ class Room:
 
 
 def build_room(number: int, carrier_hz: float = CARRIER_HZ) -> Room:
-    """Room 0 has the size of the paper's, 3.5 × 5 m. The others are larger."""
+    """Returns the room of a number. Room 0 is the TF-LPMCC paper's 3.5 × 5 m; others are larger."""
     rng = np.random.default_rng([number, 0])
     floor_m = np.array([3.5, 5.0]) * (rng.uniform(1, 1.7, 2) if number else 1)
     size_m = np.append(floor_m, CEILING_M)
@@ -64,7 +83,7 @@ def build_room(number: int, carrier_hz: float = CARRIER_HZ) -> Room:
 
 
 def place_people(room: Room, activities: Sequence[str], rng: np.random.Generator) -> list[Person]:
-    """One person for each entry. As in the paper, walkers follow one another round a loop."""
+    """Returns a person for each activity. Walkers follow one another round a loop."""
     speed_m_per_s, lead = rng.uniform(0.9, 1.1), rng.uniform(0, 2 * np.pi)
     walkers = activities.count("walking")
     people = [
@@ -78,22 +97,27 @@ def place_people(room: Room, activities: Sequence[str], rng: np.random.Generator
 
 
 def passer_by(room: Room, rng: np.random.Generator) -> Person:
+    """Returns someone who walks briskly round the room."""
     return _walker(room, rng.uniform(1.1, 1.4), rng.uniform(0, 2 * np.pi), rng)
 
 
 def _seat(room: Room, number: int) -> Floats:
-    """Seats fill in a fixed order, spread evenly over the middle of the floor."""
+    """Returns a seat's position.
+
+    Seats fill in a fixed order, evenly over the middle of the floor.
+    """
     shares = (0.3 + number * np.array([0.7549, 0.5698])) % 1
     return np.append((0.25 + 0.5 * shares) * room.size_m[:2], 0.9)
 
 
 def _wander(rng: np.random.Generator, *, hz: float) -> Callable[[Floats], Floats]:
-    """A smooth random signal of unit deviation that never repeats."""
+    """Returns a smooth random function of time, of unit deviation, that never repeats."""
     rates, phases = 2 * np.pi * hz * rng.uniform(0.3, 1.7, 4), rng.uniform(0, 2 * np.pi, 4)
     return lambda time_s: np.sin(time_s[:, None] * rates + phases).sum(axis=1) / np.sqrt(2)
 
 
 def _walker(room: Room, speed_m_per_s: float, start: float, rng: np.random.Generator) -> Person:
+    """Returns someone who walks round an ellipse, from the angle `start`, with swinging limbs."""
     centre, radii_m = room.size_m[:2] / 2, 0.33 * room.size_m[:2]
     stride_hz, lag, swerve = rng.uniform(0.85, 0.95), _wander(rng, hz=0.08), _wander(rng, hz=0.15)
 
@@ -111,6 +135,7 @@ def _walker(room: Room, speed_m_per_s: float, start: float, rng: np.random.Gener
 
 
 def _sitter(seat: Floats, rng: np.random.Generator, *, raises_hand: bool) -> Person:
+    """Returns someone who sits, breathes and sways, and may raise a hand again and again."""
     facing = rng.uniform(0, 2 * np.pi)
     forward = np.array([np.cos(facing), np.sin(facing), 0])
     seat = seat + rng.normal(0, 0.01, 3)
@@ -131,7 +156,10 @@ def _sitter(seat: Floats, rng: np.random.Generator, *, raises_hand: bool) -> Per
 
 
 class Habits(NamedTuple):
-    """`variety` is the deviation, between people, of the logarithm of their pause and speed."""
+    """How a crowd fidgets: the usual pause between fidgets, their length and their speed.
+
+    `variety` is the deviation, between people, of the logarithm of their pause and speed.
+    """
 
     pause_s: float = 14.0
     length_s: float = 1.6
@@ -141,7 +169,10 @@ class Habits(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SeatedPerson:
-    """`parts` are the torso, a hand and a knee at rest. The other arrays have a row per fidget."""
+    """Someone who sits and fidgets.
+
+    `parts` are the torso, a hand and a knee at rest. The other arrays have a row for each fidget.
+    """
 
     parts: Floats
     breath_hz: float
@@ -152,7 +183,7 @@ class SeatedPerson:
     peaks_m_per_s: Floats
 
     def path_changes_m(self, time_s: Floats) -> Floats:
-        """(times, parts): Eq. 1's ψ times the integral of each part's speed."""
+        """Returns Eq. 1's ψ times the integral of each part's speed, as (times, parts)."""
         last = np.maximum(np.searchsorted(self.starts_s, time_s) - 1, 0)
         done = np.clip((time_s - self.starts_s[last]) / self.lengths_s[last], 0, 1)
         # Each swing is a bell of speed, and goes back the way that the one before it came.
@@ -170,6 +201,7 @@ class SeatedPerson:
 def seat_person(
     room: Room, habits: Habits, until_s: float, rng: np.random.Generator
 ) -> SeatedPerson:
+    """Returns someone at a random seat, with fidgets that last until `until_s` at least."""
     torso = np.append(rng.uniform(0.15, 0.85, 2) * room.size_m[:2], 0.9)
     parts = torso + np.array([[0, 0, 0], [0.3, 0, -0.15], [0.2, 0.3, -0.4]])
     own_pause, own_speed = rng.lognormal(0, habits.variety, 2)

@@ -13,14 +13,16 @@ from headcount.wifi.learning.method import LearntMethod
 from headcount.wifi.textures.features import NAMES, even_amplitude, window_features
 from headcount.wifi.windowing import Window
 
+# The link is chosen from this many, which is all of an Intel 5300's 3 × 3.
 MOST_LINKS = 9
+
+# This is only enough to invert: a mean and a deviation over two offsets are often collinear.
 SHRINKAGE = 1e-4
-"""Only enough to invert: a mean and a deviation over two offsets are often collinear."""
 
 
 @dataclass(frozen=True)
 class TextureClassifier:
-    """As in the paper, each window is judged alone."""
+    """Classifies each window alone, as in the paper, from the chosen link's features."""
 
     arrays: Arrays
 
@@ -34,6 +36,8 @@ class TextureClassifier:
 
 
 class TextureLearner:
+    """The learner of `wifi-texture`, which fits a linear discriminant to each link."""
+
     # The method uses one link. Links differ greatly, so held-out windows choose it.
     settings = tuple({"link": float(link)} for link in range(MOST_LINKS))
 
@@ -42,6 +46,7 @@ class TextureLearner:
         return np.stack([window_features(link, rate_hz=rate_hz) for link in links])
 
     def fit(self, examples: Sequence[Example], class_count: int) -> Arrays:
+        """Returns the arrays of each link's discriminant, stacked along a first axis."""
         links = min(len(example.features.values) for example in examples)
         features = np.stack([example.features.values[:links] for example in examples], axis=1)
         classes = np.array([example.class_index for example in examples])

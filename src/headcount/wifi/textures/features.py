@@ -1,4 +1,4 @@
-"""Joined."""
+"""The TF-LPMCC paper's 20 features, step by step as in its Fig. 1."""
 
 import math
 from collections.abc import Sequence
@@ -12,10 +12,19 @@ from headcount.core.compiled import compiled
 from headcount.texture.cooccurrence import cooccurrence, difference_statistics, haralick, to_grey
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
+# The number of grey levels in both images, which the paper leaves open.
 LEVELS = 32
+
+# The wavelet image runs from this many bels below the squared mean amplitude to as many above.
 WAVELET_BELS = 4
+
+# The paper's J: the number of rows in the wavelet image.
 FREQUENCIES = 60
+
+# The (right, down) offsets of the co-occurrence matrices.
 OFFSETS = ((1, 0), (1, 1))
+
+# The offset of the grey-level difference statistics.
 DIFFERENCE_OFFSET = (1, 1)
 NAMES = [
     *(
@@ -27,18 +36,31 @@ NAMES = [
     *(f"difference_{statistic}" for statistic in ("contrast", "energy", "entropy", "mean")),
 ]
 
+# The paper's 3σ rule, from its section 2.2.
+OUTLIER_DEVIATIONS = 3
+
+# The rule looks this many packets to each side. In ten packets or fewer it could never fire.
 OUTLIER_REACH = 25
+
+# The length of the moving average of Eq. 3.
 AVERAGE_PACKETS = 5
 
+# Morlet's ω₀: the wavelet turns this many radians in one deviation of its envelope.
 CYCLES = 6.0
-"""Morlet's ω₀: the wavelet turns this many radians in one deviation of its envelope."""
 
-LOWEST_HZ, HIGHEST_HZ, HIGHEST_SHARE_OF_RATE = 1.0, 60.0, 0.4
+# The band of the Doppler shifts of moving bodies, which the paper leaves open.
+LOWEST_HZ = 1.0
+HIGHEST_HZ = 60.0
+
+# The band ends at this share of the packet rate if that is lower, short of the Nyquist limit.
+HIGHEST_SHARE_OF_RATE = 0.4
+
+# A wavelet is cut off this many deviations from its middle.
 REACH_DEVIATIONS = 4
 
 
 def even_amplitude(window: Window, rate_hz: float) -> Floats:
-    """(links, subcarriers, packets), at the even rate that the paper takes for granted."""
+    """Returns (links, subcarriers, packets), at the even rate that the paper takes for granted."""
     packets = max(round(rate_hz * WINDOW_S), FEWEST_PACKETS)
     # A straight line across a gap would read as stillness, so long gaps are closed up.
     steps_s = np.diff(window.time_s)
@@ -48,7 +70,7 @@ def even_amplitude(window: Window, rate_hz: float) -> Floats:
 
 
 def images(amplitude: Floats, *, rate_hz: float, frequencies: int) -> tuple[Bytes, Bytes]:
-    """The amplitude image and the wavelet image, with time along each row."""
+    """Returns the amplitude image and the wavelet image, from (subcarriers, packets)."""
     clean = moving_average(replace_outliers(amplitude))
     # Scales tied to the mean amplitude ignore the radio's gain, but keep the size of a movement.
     mean = clean.mean() or 1.0
@@ -70,7 +92,7 @@ def window_features(
     frequencies: int = FREQUENCIES,
     offsets: Sequence[tuple[int, int]] = OFFSETS,
 ) -> Floats:
-    """One value for each of `NAMES`, from amplitudes of shape (subcarriers, packets)."""
+    """Returns one value for each of `NAMES`, from amplitudes of shape (subcarriers, packets)."""
     amplitude_image, wavelet_image = images(amplitude, rate_hz=rate_hz, frequencies=frequencies)
     return np.concatenate(
         [
@@ -82,12 +104,13 @@ def window_features(
 
 
 def _cooccurrence_features(image: Bytes, offsets: Sequence[tuple[int, int]]) -> Floats:
-    """Eq. 12: each statistic's mean and deviation over the offsets."""
+    """Returns each Haralick statistic's mean and deviation over the offsets (Eq. 12)."""
     statistics = np.array([haralick(_shares(image, offset)) for offset in offsets])
     return np.column_stack([statistics.mean(axis=0), statistics.std(axis=0)]).ravel()
 
 
 def _shares(image: Bytes, offset: tuple[int, int]) -> Floats:
+    """Returns an image's co-occurrence matrix at a (right, down) offset."""
     right, down = offset
     # A single subcarrier has no row below it, and stands as its own neighbour.
     return cooccurrence(image, LEVELS, (right, min(down, len(image) - 1)))
@@ -95,7 +118,7 @@ def _shares(image: Bytes, offset: tuple[int, int]) -> Floats:
 
 @compiled
 def replace_outliers(amplitude: Floats) -> Floats:
-    """Along each row, a value over 3σ from the mean of the 51 around it becomes that mean."""
+    """Returns the rows with each value over 3σ from the mean of the 51 around it set to it."""
     rows, packets = amplitude.shape
     clean = np.empty((rows, packets))
     width = 2 * OUTLIER_REACH + 1
@@ -116,14 +139,14 @@ def replace_outliers(amplitude: Floats) -> Floats:
         for packet in range(packets):
             mean = (later_sums[packet] - sums[packet]) * shares[packet]
             variance = (later_squares[packet] - squares[packet]) * shares[packet] - mean**2
-            is_outlier = (values[packet] - base - mean) ** 2 > 9 * variance
+            is_outlier = (values[packet] - base - mean) ** 2 > OUTLIER_DEVIATIONS**2 * variance
             clean[row, packet] = base + mean if is_outlier else values[packet]
     return clean
 
 
 @compiled
 def moving_average(amplitude: Floats) -> Floats:
-    """Eq. 3: the mean of each packet and the next four, so rows come out four shorter."""
+    """Returns the mean of each packet and the next four (Eq. 3), so rows are four shorter."""
     rows, packets = amplitude.shape
     smooth = np.empty((rows, packets - AVERAGE_PACKETS + 1))
     for row in range(rows):
@@ -136,22 +159,26 @@ def moving_average(amplitude: Floats) -> Floats:
 
 
 def band_hz(rate_hz: float, frequencies: int) -> Floats:
-    """Evenly over the Doppler shifts of moving bodies, as far as the packet rate allows."""
+    """Returns even frequencies over the Doppler shifts of bodies, as far as the rate allows."""
     highest_hz = min(HIGHEST_HZ, HIGHEST_SHARE_OF_RATE * rate_hz)
     return np.linspace(min(LOWEST_HZ, highest_hz / 2), highest_hz, frequencies)
 
 
 def principal_components(amplitude: Floats) -> Floats:
-    """The two signals that hold most of the subcarriers' variation, which their mean would cancel.
+    """Returns the two signals with most of the subcarriers' variation, as (2, packets).
 
-    One echo's phase turns across the subcarriers, so it needs two: a sine and a cosine.
+    Their mean would cancel it. One echo's phase turns across the subcarriers, so it needs two: a
+    sine and a cosine.
     """
     changes = amplitude - amplitude.mean(axis=1, keepdims=True)
     return np.linalg.eigh(changes @ changes.T).eigenvectors[:, -2:].T @ changes
 
 
 def scalogram(signals: Floats, *, rate_hz: float, frequencies: int) -> Floats:
-    """(frequencies, packets): the signals' summed Morlet power, with zeros beyond the ends."""
+    """Returns the signals' summed Morlet power (Eq. 5), as (frequencies, packets).
+
+    The signals are taken as zero beyond their ends.
+    """
     packets = signals.shape[1]
     power = np.zeros((frequencies, packets), np.float32)
     for rows, wavelets in _wavelet_spectra(rate_hz, frequencies, packets):
@@ -162,6 +189,7 @@ def scalogram(signals: Floats, *, rate_hz: float, frequencies: int) -> Floats:
 
 @compiled
 def _add_power(power: Floats, coefficients: Complexes) -> None:
+    """Adds each coefficient's squared size to `power`, in place."""
     for row in range(power.shape[0]):
         for packet in range(power.shape[1]):
             value = coefficients[row, packet]
@@ -172,7 +200,10 @@ def _add_power(power: Floats, coefficients: Complexes) -> None:
 def _wavelet_spectra(
     rate_hz: float, frequencies: int, packets: int
 ) -> list[tuple[slice, Complexes]]:
-    """Wavelets of unit energy, grouped by length: most are short, and need little padding."""
+    """Returns the spectra of wavelets of unit energy, in groups, each after its rows.
+
+    They are grouped by length, because most are short and need little padding.
+    """
     deviations = CYCLES * rate_hz / (2 * np.pi * band_hz(rate_hz, frequencies))
     reaches = np.minimum(np.ceil(REACH_DEVIATIONS * deviations), packets - 1).astype(int)
     long = int((reaches > packets / 8).sum())

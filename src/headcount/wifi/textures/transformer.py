@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from headcount.core.arrays import Floats
 from headcount.wifi.textures.features import AVERAGE_PACKETS, FREQUENCIES, NAMES, window_features
 
+# The most rows of a wavelet image, which bounds its memory.
 MOST_FREQUENCIES = 1000
 
 
@@ -29,10 +30,12 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.frequencies = frequencies
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:  # noqa: N803
+        """Checks the amplitudes, and returns the transformer unchanged."""
         self._checked(X)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:  # noqa: N803
+        """Returns (windows, 20) features, from (windows, subcarriers, packets)."""
         return np.stack(
             [
                 window_features(window, rate_hz=self.rate_hz, frequencies=self.frequencies)
@@ -41,6 +44,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        """Returns the names of the 20 features."""
         return np.array(NAMES, object)
 
     def __sklearn_tags__(self) -> Any:
@@ -50,6 +54,7 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, amplitudes: ArrayLike) -> Floats:
+        """Returns the amplitudes as floats, or raises ValueError for them or a parameter."""
         if not (isinstance(self.rate_hz, Real) and 0 < self.rate_hz < math.inf):
             raise ValueError(f"rate_hz must be a number above 0, not {self.rate_hz!r}.")
         frequencies = self.frequencies
