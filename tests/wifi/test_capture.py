@@ -95,11 +95,12 @@ def test_older_nexmon_firmware_gives_no_rssi(real):
 
 @pytest.mark.parametrize(
     ("name", "rssi", "channel"),
-    [("esp32_csi_tool/example_csi.csv", 3, 16), ("esp_csi/get_started.txt", 3, 8)],
+    [("esp32_csi_tool/example_csi.csv", 3, 16), ("esp_csi/c6_still_1.txt", 3, 8)],
 )
 def test_esp32_fields_equal_the_lines_columns(real, name, rssi, channel):
     lines = (real / name).read_text(errors="replace").splitlines()
     rows = list(csv.reader(line for line in lines if line.startswith("CSI_DATA") and "]" in line))
+    rows = [row for row in rows if len(row) in (15, 26)]  # one line is garbled
     assert of_every_packet(real / name, "rssi_dbm").tolist() == [int(row[rssi]) for row in rows]
     capture = read(real / name)
     assert (capture.channel, capture.transmitter) == (int(rows[0][channel]), rows[0][2].lower())

@@ -99,7 +99,7 @@ def best_count(seen: Floats, crowds: Floats, divergence: str) -> Integers:
 def synthetic_crowds(
     person: NDArray[Any], *, people: int, steps: int, rng: np.random.Generator
 ) -> NDArray[Any]:
-    """Returns (people, steps), whose row N − 1 is the maximum of N random stretches of one."""
+    """Returns (people, steps), whose row N − 1 is the maximum of N random stretches."""
     starts = rng.integers(len(person), size=(people, 1))
     return np.maximum.accumulate(person.take(starts + np.arange(steps), mode="wrap"))
 
