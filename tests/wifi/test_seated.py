@@ -102,6 +102,7 @@ def test_the_autoencoder_passes_new_fidgets_and_stops_a_walker():
     arrays = autoencoder.fit_autoencoder(person_hz(0))
     crowd_hz = np.max([person_hz(seed) for seed in range(1, 6)], axis=0)
     assert autoencoder.disturbed(arrays, crowd_hz).mean() < 0.05
+    assert not autoencoder.disturbed(arrays, np.zeros(400)).any()
     crowd_hz[3000:3500] = 40
     assert autoencoder.disturbed(arrays, crowd_hz)[3000:3500].all()
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from headcount.core.arrays import Bytes, Complexes, Floats, Integers
+from headcount.core.arrays import Booleans, Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Capture, packets_at
 from headcount.wifi.formats import ofdm
@@ -153,16 +153,30 @@ def captures_of(
         return [replace(capture, subcarriers=subcarriers, data_indices=indices[indices >= 2])]
     if layout == RADAR or bins < 64:
         return [capture]
-    # Every packet starts with the legacy field. Where its zeros fall tells the order.
-    centred = np.abs(stored[:, 58:72]).sum(axis=1) > np.abs(stored[:, np.r_[4:10, 120:128]]).sum(1)
     return [
         replace(
             capture if len(rows) == len(csi) else packets_at(capture, rows),
             subcarriers=_subcarriers(bins, bool(is_centred), secondary),
             data_indices=(ofdm.data_subcarriers(26) + 32 * is_centred) % 64,
         )
-        for (is_centred,), rows in group_rows(centred)
+        for (is_centred,), rows in group_rows(_are_centred(stored))
     ]
+
+
+@compiled
+def _are_centred(stored: Integers) -> Booleans:
+    """Tells of each buffer of 64 values or more whether it is centred, and not in FFT order.
+
+    Every packet starts with the legacy field, whose nulls then lie at its edges, not its middle.
+    """
+    centred = np.empty(len(stored), np.bool_)
+    for row in range(len(stored)):
+        middle = edges = 0
+        for at in range(14):
+            middle += abs(stored[row, 58 + at])
+            edges += abs(stored[row, 4 + at if at < 6 else 114 + at])
+        centred[row] = middle > edges
+    return centred
 
 
 def _subcarriers(bins: int, is_centred: bool, secondary: int) -> Integers | None:

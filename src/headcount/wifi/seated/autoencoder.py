@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.wifi.seated.matching import synthetic_crowds
@@ -14,7 +14,7 @@ from headcount.wifi.seated.spectrogram import STEPS_PER_S
 INPUTS = 2 * STEPS_PER_S
 HIDDEN = 32
 
-# The axes of each array that a model stores. Both layers end in a sigmoid.
+# The axes of each array that a model stores.
 SHAPES = {
     "encoder": "inputs hidden",
     "encoder_bias": "hidden",
@@ -23,6 +23,10 @@ SHAPES = {
     "top_hz": "",
     "threshold": "",
 }
+
+# A model that has an array of this name clips its linear outputs to 0 and 1. In one that has not,
+# such as the shipped model, they pass through a sigmoid.
+LINEAR_OUTPUT = "linear_output"
 
 # As in the paper's section 5.4, it learns synthetic crowds of 1 to 20 people, for 50 epochs.
 PEOPLE = 20
@@ -35,10 +39,6 @@ CROWDS = 400
 BATCH = 100
 LEARNING_RATE = 0.003
 L2 = 1e-3
-
-# Targets stay this far from 0 and 1, where their logits are infinite. It was the best of 0.02, 0.05
-# and 0.1 on the crowds of benchmarks/seated_accuracy.py, where they differ little.
-TARGET_MARGIN = 0.1
 
 # The network's outputs end at this quantile of the training bandwidths, or at LEAST_TOP_HZ if that
 # is higher, so that a faster mover cannot be rebuilt.
@@ -72,15 +72,13 @@ def fit_autoencoder(person_hz: Floats) -> Arrays:
         "decoder": network.coefs_[1],
         "decoder_bias": network.intercepts_[1],
         "top_hz": np.array(top_hz),
+        LINEAR_OUTPUT: np.array(1.0),
     }
     return arrays | {"threshold": np.array(np.quantile(errors(arrays, segments_hz), USUAL_SHARE))}
 
 
 def _fitted_network(inputs: Floats) -> Any:
-    """Returns a scikit-learn network whose outputs, after a sigmoid, rebuild the rows of `inputs`.
-
-    Its own output layer is linear, so it is fitted to their logits.
-    """
+    """Returns a scikit-learn network whose outputs rebuild the rows of `inputs`, up to 1."""
     # scikit-learn is slow to import, and counting does not need it.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
@@ -99,7 +97,7 @@ def _fitted_network(inputs: Floats) -> Any:
         # It turns Ctrl-C into a warning, and would give a half-fitted network.
         warnings.filterwarnings("error", "Training interrupted")
         try:
-            return network.fit(inputs, logit(inputs.clip(TARGET_MARGIN, 1 - TARGET_MARGIN)))
+            return network.fit(inputs, np.minimum(inputs, 1))
         except UserWarning as warning:
             raise warning.__context__ or warning from None
 
@@ -108,7 +106,9 @@ def errors(arrays: Arrays, segments_hz: Floats) -> Floats:
     """Returns the mean squared error with which each row of (segments, INPUTS) is rebuilt."""
     inputs = np.minimum(segments_hz / arrays["top_hz"], HIGHEST_INPUT)
     hidden = expit(inputs @ arrays["encoder"] + arrays["encoder_bias"])
-    return ((expit(hidden @ arrays["decoder"] + arrays["decoder_bias"]) - inputs) ** 2).mean(axis=1)
+    outputs = hidden @ arrays["decoder"] + arrays["decoder_bias"]
+    rebuilt = outputs.clip(0, 1) if LINEAR_OUTPUT in arrays else expit(outputs)
+    return ((rebuilt - inputs) ** 2).mean(axis=1)
 
 
 def disturbed(arrays: Arrays, bandwidths_hz: Floats) -> Booleans:

@@ -125,7 +125,7 @@ class Prior:
         return int(best_count(seen, self.crowds, self._divergence))
 
     def range(self, seen: Floats, *, tail: float = WIDEST_TAIL) -> tuple[int, int]:
-        """Returns the least and most people who could well give this estimate, in as long a time."""
+        """Returns the least and most people who could well give this estimate in this time."""
         count, seconds = self.count(seen), seen.sum() / STEPS_PER_S
         nearest = np.abs(np.log(TRIED_S / seconds) + SHORTER_TRIAL_BIAS).argmin()
         estimates = self._estimates[:, nearest]
