@@ -91,7 +91,7 @@ def to_bytes(pseudo_labels: Sequence[PseudoLabel]) -> bytes:
     np.savez(
         buffer := BytesIO(),
         format_version=1,
-        people=np.array([(each.time_s, *each.people[:3]) for each in pseudo_labels]),
+        seen=np.array([(each.time_s, *each.people[:3]) for each in pseudo_labels]),
         features=np.array([each.features.values for each in pseudo_labels]),
         profiles=np.array([each.features.profile for each in pseudo_labels]),
     )
