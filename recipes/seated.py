@@ -1,4 +1,4 @@
-"""Rebuilds the shipped `wifi-seated` prior from simulated people, in about a minute."""
+"""Makes a `wifi-seated` prior from simulated people, and saves it as the shipped one."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
