@@ -41,7 +41,7 @@ def check(checkout: Path, folder: Path) -> None:
 
     assert b"Simulated" in subprocess.check_output([headcount, "demo"])
     subprocess.check_call([python, "-c", DRAW])
-    for method in ("heads", "faces"):
+    for method in ("heads", "faces", "people"):
         line = subprocess.check_output([headcount, "count", "a.png", "--method", method, "--json"])
         assert json.loads(line)["count"] == 0
     subprocess.check_output([headcount, "describe", "a.png"])

@@ -49,7 +49,8 @@ def test_a_runner_is_flagged_and_pointed_at(run, street):
 
 def test_events_tracks_and_film(run, street, tmp_path):
     outputs = "--tracks", tmp_path / "a.txt", "--draw", tmp_path / "a.mp4"
-    done = run("watch", street / "a.mp4", "--learn-s", 10, "--line", "160,0,160,120", *outputs)
+    options = "--detector", "motion", "--learn-s", 10, "--line", "160,0,160,120"
+    done = run("watch", street / "a.mp4", *options, *outputs)
     assert (done.out.count("ABNORMAL"), len(done.out.splitlines())) == (1, 5)
     assert "line 1: 1 entered, 1 exited" in done.out
     rows = np.loadtxt(tmp_path / "a.txt", delimiter=",")

@@ -17,6 +17,12 @@ from headcount.service import api, site
 
 SNAPSHOT = Path(__file__).with_name("interface.txt")
 
+# Of a class that is not plain data, only the members that the docs name are promised.
+PROMISED_MEMBERS = (
+    *("update", "finish", "measure", "contains", "peak_per_m2"),
+    *("start", "train", "check", "default_model", "options", "measurements", "window_s", "hop_s"),
+)
+
 
 def python_facts(module):
     for name in module.__all__:
@@ -28,8 +34,8 @@ def python_facts(module):
             names = {*dir(thing), *(field.name for field in dataclasses.fields(thing))}
             yield from (f"{path}.{each}" for each in names if not each.startswith("_"))
         elif thing is not headcount.HeadcountError:
-            if inspect.isclass(thing) and thing is not headcount.wifi.TextureFeatures:
-                yield from (f"{path}.{each}" for each in dir(thing) if not each.startswith("_"))
+            if inspect.isclass(thing):
+                yield from (f"{path}.{each}" for each in PROMISED_MEMBERS if hasattr(thing, each))
             for place, each in enumerate(inspect.signature(thing).parameters.values()):
                 how = "by name" if each.kind == each.KEYWORD_ONLY else f"at {place}"
                 yield f"{path}({each.replace(annotation=each.empty)}) {how}"

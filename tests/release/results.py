@@ -35,7 +35,9 @@ def results(folder):
         folder / "picture.png", model=folder / "crowd.model", texture=True
     )
     for name in ("novelty", "behaviour"):
-        moments = list(headcount.watch(folder / "film.mp4", model=folder / f"{name}.model"))
+        # Its walker is drawn, so the detector of the release that stored it is named.
+        film, model = folder / "film.mp4", folder / f"{name}.model"
+        moments = list(headcount.watch(film, model=model, detector="motion"))
         found[name] = moments[15], moments[-1]
     found = {name: [*map(_portable, records)] for name, records in found.items()}
     for name in ("recording.txt.gz", "recording.pcap"):

@@ -22,7 +22,7 @@ DETECTORS = {
     "heads": "headcount.camera.heads",
     "faces": "headcount.camera.faces",
 }
-DEFAULT_DETECTOR = "motion"
+DEFAULT_DETECTOR = "people"
 
 
 def detector_factory(chosen: PathLike | Model | DetectFunction | None) -> DetectorFactory:

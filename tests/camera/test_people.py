@@ -1,0 +1,134 @@
+"""The shipped `people` model, and teaching it."""
+
+import numpy as np
+import pytest
+
+import headcount
+from benchmarks import tracking
+from headcount import Detections, HeadcountError
+from headcount.camera.detector import PictureDetector
+from headcount.camera.frame import Frame
+from headcount.camera.people import METHOD
+from headcount.camera.tracking.pipeline import TrackingPipeline
+from headcount.camera.videos import read_video
+from headcount.core.boxes import overlaps
+from headcount.core.labels import Label, read_labels
+from headcount.core.model import arrays_of
+from tests.camera.scenes import GROUND, pictures
+from tests.videos import write_video
+
+
+@pytest.fixture
+def trainable(missing):
+    try:
+        import torch  # noqa: F401
+    except ImportError:
+        missing("needs the train extra")
+
+
+def noisy(rgb, frames):
+    rng = np.random.default_rng(0)
+    return ((rgb * 0.98 + rng.uniform(0, 4, rgb.shape)).astype(np.uint8) for _ in range(frames))
+
+
+def test_it_boxes_a_person_and_says_how_sure_it_is(portrait):
+    [reading] = headcount.count(portrait, method="people")
+    assert (reading.count, len(reading.scores)) == (1, 1)
+    assert overlaps(np.array(reading.boxes), np.array([[20.0, 15, 350, 497]])) > 0.5
+
+
+def test_its_card_names_no_restricted_set_and_says_which_terms_are_claimed():
+    terms = [each["terms"] for each in headcount.load_model("people").card["data"]]
+    assert not any(word in each for each in terms for word in ("non-commercial", "academic"))
+    assert sum("claims" in each for each in terms) == 3
+
+
+def test_people_who_never_move_are_counted(shared):
+
+    still = next(read_video(shared / "data/video/tud/TUD-Stadtmitte/video.mp4")).rgb
+    *_, last = headcount.watch(noisy(still, 60), rate_hz=5, alarms=False)
+    assert (5 <= last.count <= 9, last.flags) == (True, ())  # Seven are labelled.
+
+
+def test_a_network_rests_while_nothing_changes(trio):
+    def runs(pictures):
+        calls = []
+        detector = PictureDetector(lambda rgb: calls.append(1) or Detections([], []))
+        frames = (Frame(rgb, (900, 300), number / 25) for number, rgb in enumerate(pictures))
+        assert len([*TrackingPipeline(detector).run(frames)]) == 75
+        return len(calls)
+
+    walking = [trio.copy() for _ in range(75)]
+    for step, rgb in enumerate(walking):
+        rgb[100:200, 5 * step : 5 * step + 40] = 0
+    assert (runs(noisy(trio, 75)), runs(walking)) == (3, 25)
+
+
+@pytest.mark.parametrize("name", ["hall.mp4", "cars.mp4"])
+def test_a_real_door_and_real_cars(shared, name):
+
+    [row] = [r for r in read_labels(shared / "data/video/doors/labels.csv") if r.path.name == name]
+    found = headcount.evaluate([{"file": row.path, **row.door._asdict()}])
+    assert (found.wrong <= 0.15 * found.crossings, found.coverage) == (True, 1)
+
+
+def test_the_graph_gives_what_the_network_does_and_back(trainable, portrait):
+    import torch
+
+    from headcount.camera.networks import open_session, padded_batch
+    from headcount.camera.people.training.export import from_onnx, to_onnx
+
+    network = from_onnx(arrays_of(headcount.load_model("people"))["network"].tobytes())
+    batch = padded_batch(portrait[::4, ::5], 128, 160)
+    [rows] = open_session(to_onnx(network)).run(None, {"rgb": batch})
+    with torch.no_grad():
+        expected = network(torch.from_numpy(batch))
+    np.testing.assert_allclose(rows[:, :4], expected.corners[0], atol=0.05)
+    np.testing.assert_allclose(rows[:, 4], expected.logits[0].sigmoid(), atol=1e-3)
+
+
+def test_average_precision_on_a_case_worked_on_paper():
+    from headcount.camera.people.training.crops import BoxedPhoto
+    from headcount.camera.people.training.scores import ranking
+
+    corners = np.array([[0, 0, 0.1, 1], [0.2, 0, 0.3, 1], [0.4, 0, 0.5, 1], [0.6, 0, 0.7, 1]])
+    photo = BoxedPhoto(lambda: np.zeros((10, 100, 3)), corners, np.arange(4) == 3, "", "")
+    # Right, on someone difficult, the first again, and right. The third person is missed.
+    boxes = [[0, 0, 10, 10], [60, 0, 10, 10], [1, 0, 10, 10], [20, 0, 10, 10]]
+    ranked = ranking(lambda rgb: Detections(boxes, [0.9, 0.8, 0.7, 0.6]), [photo])
+    assert (ranked.average_precision(), ranked.f1(0.5)) == pytest.approx(((1 + 2 / 3) / 3, 2 / 3))
+
+
+def test_boxes_teach_it_someone_whom_it_did_not_know(trainable, tmp_path):
+
+    def row(x, y):
+        rgb = GROUND.copy()
+        rgb[y - 40 : y + 40, x - 40 : x + 40] = (250, 220, 0)
+        return {"file": rgb, "x": x, "y": y, "w": 80, "h": 80}
+
+    rows = [row(50 + 11 * step, 60 + 6 * step) for step in range(20)]
+    headcount.train("people", rows).save(tmp_path / "m")
+    held_out = headcount.load_model(tmp_path / "m").card["held_out"]
+    assert (held_out["better"], held_out["f1"] > 0.8, held_out["samples"]) == (True, True, 5)
+    assert next(headcount.count(row(250, 70)["file"], model=tmp_path / "m")).count == 1
+
+
+def test_footage_is_labelled_along_those_who_walk(trainable, shared):
+
+    from headcount.camera.people.training.footage import labelled_frames
+
+    network = METHOD.detect_function(METHOD.default_model())
+    photos, truth = labelled_frames(Label(path=tracking.VIDEO), network, 4), []
+    for photo in photos:
+        frame = round(7 * float(photo.group.split()[-1])) + 1
+        true = (rows := tracking.truth_in(tracking.PETS))[rows[:, 0] == frame, 2:6]
+        starts, ends = np.hsplit(photo.corners[~photo.difficult] * [768, 576, 768, 576], 2)
+        truth.extend(overlaps(np.hstack([starts, ends - starts]), true).max(axis=1) > 0.4)
+    assert (len(truth) > 20, np.mean(truth) > 0.8) == (True, True)
+    assert any(photo.difficult.all() for photo in photos)  # The empty scene is among them.
+
+
+def test_footage_of_nobody_is_refused(trainable, tmp_path):
+
+    with pytest.raises(HeadcountError, match="too little to learn from"):
+        headcount.train("people", write_video(tmp_path / "a.mp4", pictures(1)))
