@@ -31,6 +31,9 @@ SCHEDULE = Schedule(
     peak_rate=1.5e-3,
     shares={"web": 0.56, "voc": 0.32, "dim": 0.05, "fallen": 0.05, "thermal": 0.02},
 )
+# The zoom depends on who is counted, so the search for a threshold starts from a likely one.
+USUAL_THRESHOLD = 0.3
+
 # So many validation photos of each source set the threshold and the ranges.
 PHOTOS_PER_SOURCE = {"voc": 200, "web": 400, "classroom": 60, "dim": 40, "fallen": 40}
 
@@ -44,7 +47,7 @@ def calibrated(
         photos = [photo for photo in validation if photo.source == source]
         held_out += photos[:: max(len(photos) // number, 1)]
     familiar = [photo for photo in held_out if photo.source != LEFT_OUT]
-    threshold = ranking(PeopleNetwork(graph, 0), familiar).best_threshold()
+    threshold = ranking(PeopleNetwork(graph, USUAL_THRESHOLD), familiar).best_threshold()
     used = Counter(photo.source for photo in training)
     return METHOD.calibrated(
         as_arrays(graph, threshold),

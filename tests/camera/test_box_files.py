@@ -57,3 +57,17 @@ def test_a_coco_file(folder):
     (folder / "other.json").write_text("[1, 2]")
     with pytest.raises(HeadcountError, match="is not a COCO file"):
         as_labels(folder / "other.json")
+
+
+def test_only_what_the_yaml_lists_and_names_as_people_is_used(folder):
+    (folder / "train/labels/a.txt").write_text("1 0.5 0.5 0.2 0.2\n0 .25 .5 .1 .5 .3 .4 2")
+    (folder / "runs").mkdir()
+    Image.new("RGB", (9, 9)).save(folder / "runs/train_batch0.png")
+    described = "path: ..\ntrain: train/images\nkpt_shape: [1, 3]\nnames: {0: %s, 1: car}"
+    (folder / "runs/set.yaml").write_text(described % "person")
+    assert marks(folder / "runs/set.yaml") == EXPECTED
+    (folder / "runs/set.yaml").write_text(described % "dog")
+    with pytest.raises(HeadcountError, match="classes car, dog, and none is called person"):
+        as_labels(folder / "runs/set.yaml")
+    with pytest.raises(HeadcountError, match="does not exist"):
+        as_labels(folder / "mistyped.yaml")

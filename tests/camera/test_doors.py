@@ -137,3 +137,50 @@ def test_a_bad_door_names_its_row(door, cells, cause):
     (door / "bad.csv").write_text(f"file,line,entered,exited\na.mp4,{cells}\n")
     with pytest.raises(HeadcountError, match=f"row 2: .*{cause}"):
         headcount.evaluate(door / "bad.csv")
+
+
+def scripted(boxes, *, covered=(), rate_hz=10, **options):
+    """The moments of a plain scene in which a function finds one of these boxes in each frame."""
+    rgbs = [rgb * (step not in covered) for step, rgb in enumerate(pictures(len(boxes) / 10))]
+    rest = iter(Detections([box], [0.9]) if box else NOBODY for box in boxes)
+    options |= {"rate_hz": rate_hz, "detector": lambda rgb: next(rest), "alarms": False}
+    return [*headcount.watch(rgbs, **options)]
+
+
+def test_feet_below_the_pictures_edge_are_in_a_zone_and_on_a_line_that_reach_it():
+    boxes = [(60 + 8 * step, 143, 40, 100) for step in range(25)]
+    last = scripted(boxes, lines=[(160, 0, 160, 240)], zones=[[0, 0, 320, 0, 320, 240, 0, 240]])[-1]
+    assert (last.entered, last.zones) == ((1,), (1,))
+
+
+def test_a_crossing_at_the_very_end_or_while_blind_is_in_the_range():
+    line = [(160, 0, 160, 240)]
+    last = scripted([(60 + 8 * step, 100, 40, 100) for step in range(13)], lines=line)[-1]
+    assert (last.entered_range, last.exited_range) == (((0, 1),), ((0, 0),))
+    [(low, high)] = scripted([None] * 60, covered=range(5, 55), lines=line)[-1].entered_range
+    assert (low, high >= 2) == (0, True)
+
+
+def test_frames_that_are_seconds_apart_are_still_counted():
+    assert [moment.count for moment in scripted([(60, 90, 40, 100)] * 5, rate_hz=0.3)] == [1] * 5
+
+
+def test_a_dark_view_is_flagged_and_widens_a_tracked_count(trio):
+    first = next(headcount.watch([trio // 8], rate_hz=1, detector="heads", alarms=False))
+    assert (first.count, first.low, first.high, first.flags) == (3, 1, 9, ("poor_view",))
+
+
+def test_a_video_that_a_line_does_not_fit_fails_alone_and_is_named(run, door, tmp_path):
+    write_video(tmp_path / "small.mp4", (rgb[:100, :100] for rgb in pictures(1)))
+    options = "--detector", "motion", "--line", "160,0,160,240", "--no-alarms"
+    done = run("watch", tmp_path / "small.mp4", door / "a.mp4", *options)
+    assert (done.status, "small.mp4: The line" in done.err, "1 entered" in done.out) == (
+        1,
+        True,
+        True,
+    )
+
+
+def test_counts_are_scored_whatever_another_tool_wrote_under_entered(trio):
+    rows = [{"file": trio, "count": 3, "entered": "yesterday"}]
+    assert headcount.evaluate(rows, method="heads").mae == 0

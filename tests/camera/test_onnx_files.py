@@ -126,7 +126,7 @@ def test_each_layout_gets_its_own_input_and_gives_the_same_box(write_graph, fami
 
 def test_the_class_called_person_is_used_wherever_it_is(write_graph):
     outputs = {"output0": table(CELLS, 6, 7, [*PADDED, 0.2, 0.9]).swapaxes(1, 2)}
-    path = write_graph(RED["rgb"], outputs, names="{0: 'trolley', 1: 'Person'}")
+    path = write_graph(RED["rgb"], outputs, names="{0: 'pedestrian', 1: 'People'}")
     assert OnnxDetector(path)(red_picture()).count == 1
     with pytest.raises(HeadcountError, match=r"no class called person\. It detects: cat, dog"):
         OnnxDetector(write_graph(RED["rgb"], outputs, names="['cat', 'dog']"))

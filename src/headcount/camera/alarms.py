@@ -68,7 +68,7 @@ def alarms_of(
     scorer: AlarmScorer, frames: Iterator[SteadyFrame]
 ) -> Iterator[tuple[SteadyFrame, Alarm | None]]:
     """Yields each frame with its alarm, for scoring that needs no tracks."""
-    if first_frames := warm_up(frames, max(scorer.warm_up_s, FIRST_SCORE_WITHIN_S)):
+    if first_frames := warm_up(frames, scorer.warm_up_s):
         yield from zip(first_frames, scored_from_the_start(scorer, first_frames), strict=True)
     yield from ((steady, scorer.update(steady)) for steady in frames)
 

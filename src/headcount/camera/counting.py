@@ -45,7 +45,7 @@ class PictureCounter:
         if found.too_faint:
             high = max(high, count_range(self._margins, found.too_faint)[1])
         if dark:  # Few held-out photos were dark, and darkness hides people.
-            low, high = low // 2, 2 * high + 1
+            low, high = widened(low, high)
         flags = flags_where({Flag.POOR_VIEW: dark or found.too_small or found.too_faint > 0})
         return Count(count, min(low, found.count), max(high, found.count), flags)
 
@@ -66,6 +66,11 @@ class MedianSmoother:
         if has_moved or len(self._recent) == 1:
             self._shown = round(middle)
         return self._shown
+
+
+def widened(low: int, high: int) -> tuple[int, int]:
+    """Returns a range for a view in which people are missed, from the one for a clear view."""
+    return low // 2, 2 * high + 1
 
 
 def part_of(found: Detections, inside: Booleans) -> Detections:

@@ -34,9 +34,14 @@ class Detector(ABC):
     """Finds people in one camera's frames, for a tracker. It may remember earlier frames."""
 
     warm_up_s: float = 0
-    """How much of a video's start it must be shown by `prime`, before its first detection."""
-    needs_full_frames: bool = True
-    """If not, frames that wait for a warm-up are kept small."""
+    """How much of a video's start it must be shown by `prime`, before its first detection.
+
+    `detect` then gets only small copies of those frames.
+    """
+    shortest_step_s: float = 0
+    """It is offered no frame that comes sooner than this after the last that it was offered."""
+    needs_light: bool = False
+    """Whether it is known to miss people in a dark picture."""
     works_when_covered: bool = False
     """Whether its detections hold even where the picture shows nothing."""
     new_track_score: float = 0.35
@@ -67,12 +72,15 @@ class PictureDetector(Detector):
     It is run about ten times a second while anything moves, and seldom while nothing does.
     """
 
+    shortest_step_s = BUSY_EVERY_S
+    needs_light = True
+
     def __init__(self, function: DetectFunction, *, body_heights: float = 1.0) -> None:
         self._function, self.body_heights = function, body_heights
         self._last_grey: Bytes | None = None
 
     def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
-        if steady.covered or since_last_s < BUSY_EVERY_S:
+        if steady.covered:
             return False
         return since_last_s >= IDLE_EVERY_S or self._changed(steady).sum() >= LEAST_CHANGED_PIXELS
 

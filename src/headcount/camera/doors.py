@@ -1,14 +1,16 @@
 """How a detector's line totals compare with the true ones."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from statistics import fmean
 from typing import NamedTuple
 
 from headcount.camera.detectors import DetectorFactory
-from headcount.camera.frames import frames_of
 from headcount.camera.lines import checked_line
 from headcount.camera.tracking.pipeline import TrackingPipeline
+from headcount.camera.videos import duration_s, read_video
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Door, Label
 from headcount.core.progress import progress
@@ -40,17 +42,25 @@ def score_doors(labels: Sequence[Label], detector: DetectorFactory) -> Iterator[
         raise others[0].error("it has no line and totals, though other rows have. Give them.")
     for label in progress(labels, "Counting crossings"):
         assert label.door
-        span = {"start_s": label.start_s, "end_s": label.end_s or math.inf}
-        last = None
-        try:
+        with _blamed_on(label):
+            length_s = duration_s(label.path)
+        if length_s:
+            label.within(length_s)
+        frames = read_video(label.path, start_s=label.start_s, end_s=label.end_s or math.inf)
+        with _blamed_on(label):
             pipeline = TrackingPipeline(detector(), lines=[checked_line(label.door.line)])
-            for result in pipeline.run(frames_of(label.source, every_s=0, **span)):
-                last = result
-        except HeadcountError as error:
-            raise label.error(str(error)) from error
-        if last is None or last.sample.origin == "photo":
-            raise label.error(f"{label.path.name} has no video from {label.start_s:g} s on.")
-        yield DoorOutcome(label, label.door, last.totals[0])
+            last = deque(pipeline.run(frames), maxlen=1)
+        if not last:
+            raise label.error(f"{label.path.name} has no frame from {label.start_s:g} s on.")
+        yield DoorOutcome(label, label.door, last[0].totals[0])
+
+
+@contextmanager
+def _blamed_on(label: Label) -> Iterator[None]:
+    try:
+        yield
+    except HeadcountError as error:
+        raise label.error(str(error)) from error
 
 
 def door_evaluation(outcomes: Sequence[DoorOutcome], *, method: str) -> Evaluation:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from headcount.core.arrays import Bytes, Floats
-from headcount.core.errors import UsageError
+from headcount.core.errors import MisplacedError, UsageError
 from headcount.core.records import Box, Crossing, Track
 from headcount.core.results import LineTotals
 
@@ -43,6 +43,9 @@ MOVED_GREY = 20
 # of this long may have been one more person.
 LEAST_MOVING_SHARE = 0.05
 PASSAGE_S = 0.5
+
+# Until a line has been watched, someone is expected to cross it about this often.
+PRIOR_S = 5.0
 
 
 @dataclass
@@ -113,6 +116,11 @@ class LineCounter:
                 del self._passages[identity]
         return crossings
 
+    def pending(self, entering: bool) -> int:
+        """Returns how many are past the line one way, but not yet far or long enough to count."""
+        passages = self._passages.values()
+        return sum(p.through and p.side != entering == bool(p.place[0] > 0) for p in passages)
+
     def _begun(self, track: Track, present: dict[int, Track], time_s: float) -> _Passage:
         """Returns a new track's passage, taken over from any track that just broke nearby."""
         first = track.first_box or track.box
@@ -138,7 +146,9 @@ class LineCounter:
 
     def _place(self, box: Box) -> Floats:
         """Returns the feet's distance to the line's right in pixels, and their share along it."""
-        offset = np.subtract(_feet(box), self._ends[0])
+        # A box can overshoot the picture's edge, where a line that reaches the edge still has it.
+        feet = np.clip(_feet(box), 0, np.subtract(self._size, 1)) if self._size else _feet(box)
+        offset = feet - self._ends[0]
         return np.array([offset @ self._right, offset @ self._along])
 
     def _room_px(self, place: Floats) -> float:
@@ -151,23 +161,55 @@ class LineCounter:
         return min((edge * (step > 0) - at) / step for at, step, edge in sides if step)
 
 
-class UntrackedMovement:
-    """Watches a line for movement that no track explains, which may be people who were missed."""
+class WatchedLine:
+    """A line's counter, with what is known of the people whom it may have missed."""
 
-    def __init__(self, line: Sequence[float]) -> None:
+    def __init__(self, line: Sequence[float], number: int, size: tuple[int, int]) -> None:
+        self._counter = LineCounter(line, number=number, size=size)
         self._points = np.linspace(line[:2], line[2:], WATCHED_POINTS, dtype=np.float32)
         self._greys: Floats | None = None
-        self._time_s = self._moving_s = 0.0
+        self._sampled_s = self._moving_s = 0.0
+        self._time_s: float | None = None
+        self._step_s = self._elapsed_s = self._blind_s = 0.0
 
     @property
-    def passages(self) -> int:
-        """How many people that movement could have been."""
-        return round(self._moving_s / PASSAGE_S)
+    def totals(self) -> LineTotals:
+        """The totals. Their ranges allow for miscounts, and for people who were never tracked."""
+        entered, exited = self._counter.entered, self._counter.exited
+        untracked = round(self._moving_s / PASSAGE_S)
+        # While it was blind, people may have come twice as fast as while it saw.
+        rate_per_s = (entered + exited + untracked + 1) / (
+            self._elapsed_s - self._blind_s + PRIOR_S
+        )
+        missed = untracked + math.ceil(2 * rate_per_s * self._blind_s)
 
-    def update(self, grey: Bytes, tracks: Iterable[Track], time_s: float) -> None:
-        """Takes a frame, in the pixels of the line and the tracks."""
-        if self._greys is not None and time_s - self._time_s < PASSAGE_S / 3:
-            return
+        def range_of(total: int, *, entering: bool) -> tuple[int, int]:
+            reach = round(MISCOUNTED_SHARE * total + MISCOUNTED_ROOTS * math.sqrt(total))
+            return max(total - reach, 0), total + reach + missed + self._counter.pending(entering)
+
+        ranges = range_of(entered, entering=True), range_of(exited, entering=False)
+        return LineTotals(entered, exited, *ranges)
+
+    def update(self, tracks: Sequence[Track], time_s: float, grey: Bytes | None) -> list[Crossing]:
+        """Takes a frame's tracks and, if it shows something new, its picture in the same pixels."""
+        self._advance(time_s)
+        if grey is not None and (self._greys is None or time_s - self._sampled_s >= PASSAGE_S / 3):
+            self._watch(grey, tracks, time_s)
+        return self._counter.update(tracks, time_s)
+
+    def miss(self, time_s: float) -> None:
+        """Notes that the camera showed nothing at this time."""
+        self._advance(time_s)
+        self._blind_s, self._step_s, self._greys = self._blind_s + self._step_s, 0, None
+
+    def _advance(self, time_s: float) -> None:
+        if self._time_s is not None and time_s > self._time_s:
+            self._step_s = time_s - self._time_s
+            self._elapsed_s += self._step_s
+        self._time_s = time_s
+
+    def _watch(self, grey: Bytes, tracks: Iterable[Track], time_s: float) -> None:
+        """Adds up the time in which something that no track explains moves over the line."""
         x, y = self._points[None, :, 0], self._points[None, :, 1]
         greys = cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
         if self._greys is not None:
@@ -176,19 +218,8 @@ class UntrackedMovement:
                 apart = np.abs(self._points - [left + width / 2, top + height / 2])
                 moved &= (apart > [width, 0.75 * height]).any(axis=1)
             if moved.mean() >= LEAST_MOVING_SHARE:
-                self._moving_s += min(time_s - self._time_s, PASSAGE_S)
-        self._greys, self._time_s = greys.astype(float), time_s
-
-
-def line_totals(counter: LineCounter, movement: UntrackedMovement) -> LineTotals:
-    """Returns a line's totals. Their ranges allow for miscounts, and for people never tracked."""
-
-    def range_of(total: int) -> tuple[int, int]:
-        reach = round(MISCOUNTED_SHARE * total + MISCOUNTED_ROOTS * math.sqrt(total))
-        return max(total - reach, 0), total + reach + movement.passages
-
-    entered, exited = counter.entered, counter.exited
-    return LineTotals(entered, exited, range_of(entered), range_of(exited))
+                self._moving_s += min(time_s - self._sampled_s, PASSAGE_S)
+        self._greys, self._sampled_s = greys.astype(float), time_s
 
 
 def _whole_box(track: Track, before: Box, others: Iterable[Track]) -> Box:
@@ -221,8 +252,10 @@ def checked_line(line: Sequence[float]) -> Line:
 def check_within(line: Line, size: tuple[int, int]) -> None:
     """Refuses a line that leaves a picture of this (width, height)."""
     ends = np.reshape(line, (2, 2))
+    if ends.max() <= 1:
+        raise MisplacedError("A line's ends are in pixels, and not in shares of the picture.")
     if ((ends < 0) | (ends > size)).any():
-        raise UsageError(
+        raise MisplacedError(
             f"The line {','.join(f'{value:g}' for value in line)} goes outside the picture, "
             f"which is {size[0]} × {size[1]} pixels. Put both ends inside it."
         )

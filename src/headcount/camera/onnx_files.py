@@ -22,10 +22,11 @@ import numpy as np
 
 from headcount.camera.frame import scaled
 from headcount.camera.networks import boxes_within, open_session, padded_batch, suppress
-from headcount.core.arrays import Arrays, Bytes, Floats
+from headcount.core.arrays import Arrays, Bytes, Floats, Integers
 from headcount.core.discriminant import softmax
 from headcount.core.errors import HeadcountError
 from headcount.core.files import open_input
+from headcount.core.labels import names_a_person
 from headcount.core.results import Detections
 
 # This is the most that ONNX's own format holds in one file.
@@ -83,7 +84,7 @@ class OnnxDetector:
         height, width = (n if isinstance(n, int) else USUAL_SIDE_PX for n in pictures[0].shape[2:])
         self._picture, self._size = pictures[0].name, (width, height)
         outputs = self._run(np.full((1, 3, height, width), 0.5, np.float32))
-        if (layout := _layout(outputs, self._size, self._named_person())) is None:
+        if (layout := _layout(outputs, self._size, self._named_people())) is None:
             raise self._unknown_layout([_Port(name, x.shape) for name, x in outputs.items()])
         self._layout = layout
 
@@ -125,8 +126,8 @@ class OnnxDetector:
         except Exception as error:  # The runtime's errors share no narrower class.
             raise self._unknown_layout(self._session.get_outputs()) from error
 
-    def _named_person(self) -> int | None:
-        """Returns the class of people, if the file lists its classes as Ultralytics' do."""
+    def _named_people(self) -> Integers | None:
+        """Returns the classes of people, if the file lists its classes as Ultralytics' do."""
         listed = None
         with ignoring(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
             listed = ast.literal_eval(
@@ -135,9 +136,8 @@ class OnnxDetector:
         if not listed or not isinstance(listed, list | dict):
             return None
         names = dict(enumerate(listed)) if isinstance(listed, list) else listed
-        for number, name in names.items():
-            if len(names) == 1 or str(name).lower() in ("person", "people", "human", "pedestrian"):
-                return int(number)
+        if people := [int(number) for number, name in names.items() if names_a_person(name)]:
+            return np.array(people)
         raise HeadcountError(
             f"{self._path} has no class called person. It detects: "
             f"{', '.join(map(str, [*names.values()][:8]))}."
@@ -159,48 +159,53 @@ class _Port(NamedTuple):
     shape: tuple[int, ...]
 
 
-def _layout(outputs: Arrays, size: tuple[int, int], person: int | None) -> Layout | None:
+def _layout(outputs: Arrays, size: tuple[int, int], people: Integers | None) -> Layout | None:
     """Returns the layout that gives such outputs for a grey picture, if one is known."""
+    first = np.array([0])
     if {"labels", "boxes", "scores"} <= outputs.keys():
-        return Layout("rgb 0-1", True, lambda given: _listed(given, person or 0))
+        return Layout(
+            "rgb 0-1", True, lambda given: _listed(given, first if people is None else people)
+        )
     tables = {name: x[0] for name, x in outputs.items() if x.ndim == 3 and len(x) == 1 and x.size}
     boxes = [name for name, x in tables.items() if x.shape[1] == 4 and 0 <= x.min() <= x.max() <= 2]
     if len(tables) > 1 and boxes:
         others = (n for n, x in tables.items() if n != boxes[0] and len(x) == len(tables[boxes[0]]))
         logits = next(others, None)
         return (
-            _detr_layout(logits, boxes[0], tables[logits].shape, size, person) if logits else None
+            _detr_layout(logits, boxes[0], tables[logits].shape, size, people) if logits else None
         )
     if len(tables) == 1:
         [(name, table)] = tables.items()
-        return _yolo_layout(name, table, size, person or 0)
+        return _yolo_layout(name, table, size, first if people is None else people)
     return None
 
 
-def _listed(outputs: Arrays, person: int) -> tuple[Floats, Floats]:
-    scores = outputs["scores"].ravel() * (outputs["labels"].ravel() == person)
+def _listed(outputs: Arrays, people: Integers) -> tuple[Floats, Floats]:
+    scores = outputs["scores"].ravel() * np.isin(outputs["labels"].ravel(), people)
     return outputs["boxes"].reshape(-1, 4), scores
 
 
 def _detr_layout(
-    logits: str, boxes: str, shape: tuple[int, ...], size: tuple[int, int], person: int | None
+    logits: str, boxes: str, shape: tuple[int, ...], size: tuple[int, int], people: Integers | None
 ) -> Layout:
     queries, classes = shape
-    if person is None:
-        person = 1 if classes in (COCO_IDS, COCO_IDS_AND_NOTHING) else 0
+    if people is None:
+        people = np.array([1 if classes in (COCO_IDS, COCO_IDS_AND_NOTHING) else 0])
     # The original has 100 queries and a softmax. Its descendants have more, and a sigmoid.
     has_softmax = classes == COCO_IDS_AND_NOTHING or (queries == 100 and classes != COCO_IDS)
 
     def decode(outputs: Arrays) -> tuple[Floats, Floats]:
         rows = outputs[logits][0]
-        scores = softmax(rows)[:, person] if has_softmax else (1 + np.tanh(rows[:, person] / 2)) / 2
-        return _corners(outputs[boxes][0] * np.tile(size, 2)), scores
+        scores = softmax(rows) if has_softmax else (1 + np.tanh(rows / 2)) / 2
+        return _corners(outputs[boxes][0] * np.tile(size, 2)), scores[:, people].max(axis=1)
 
     # Of this layout, only RT-DETR and D-FINE have 80 classes, and they do not normalise.
     return Layout("rgb 0-1" if classes == COCO_CLASSES else "normalised", True, decode)
 
 
-def _yolo_layout(name: str, table: Floats, size: tuple[int, int], person: int) -> Layout | None:
+def _yolo_layout(
+    name: str, table: Floats, size: tuple[int, int], people: Integers
+) -> Layout | None:
     def layout(
         pixels: Literal["bgr 0-255", "rgb 0-1"],
         decode: Callable[[Floats], tuple[Floats, Floats]],
@@ -210,30 +215,30 @@ def _yolo_layout(name: str, table: Floats, size: tuple[int, int], person: int) -
         return Layout(pixels, is_stretched, lambda outputs: decode(outputs[name][0]))
 
     def with_objectness(rows: Floats) -> tuple[Floats, Floats]:
-        return _corners(rows[:, :4]), rows[:, 4] * rows[:, 5 + person]
+        return _corners(rows[:, :4]), rows[:, 4] * rows[:, 5 + people].max(axis=1)
 
     def listed_scores(rows: Floats) -> Floats:
-        return rows[:, 4] * (rows[:, 5] == person)
+        return rows[:, 4] * np.isin(rows[:, 5], people)
 
-    rows, columns = table.shape
+    (rows, columns), last = table.shape, people.max()
     for grid in (_grid(size, strides) for strides in PYRAMIDS):
-        if columns == len(grid) and rows > 4 + person:
-            return layout("rgb 0-1", lambda t: (_corners(t[:4].T), t[4 + person]))
-        if rows == 3 * len(grid) and columns > 5 + person:
+        if columns == len(grid) and rows > 4 + last:
+            return layout("rgb 0-1", lambda t: (_corners(t[:4].T), t[4 + people].max(axis=0)))
+        if rows == 3 * len(grid) and columns > 5 + last:
             return layout("rgb 0-1", with_objectness)
-        if rows == len(grid) and columns > 5 + person:
+        if rows == len(grid) and columns > 5 + last:
             # Decoded centres spread over the picture. Raw ones are offsets of a cell or two.
             if np.median(table[:, 0]) > size[0] / 8:
                 return layout("bgr 0-255", with_objectness)
             return layout("bgr 0-255", lambda t, g=grid: with_objectness(_on_grid(t, g)))  # type: ignore[misc]
     if (
-        columns < 5 + (person if columns != 6 else 0)
+        columns < 5 + (last if columns != 6 else 0)
         or not 0 <= table[:, 4].min() <= table[:, 4].max() <= 1
     ):
         return None
     is_listed = columns == 6 and (table[:, 5] == table[:, 5].round()).all()
     if 0 < table[:, :4].max() <= 1:  # RT-DETR gives centres and sizes as shares of the picture.
-        score = listed_scores if is_listed else lambda t: t[:, 4 + person]
+        score = listed_scores if is_listed else lambda t: t[:, 4 + people].max(axis=1)
         return layout(
             "rgb 0-1",
             lambda t: (_corners(t[:, :4] * np.tile(size, 2)), score(t)),

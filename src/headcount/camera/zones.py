@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headcount.core.arrays import Booleans, Floats
-from headcount.core.errors import HeadcountError, UsageError
+from headcount.core.errors import MisplacedError, UsageError
 
 # Local density is measured in a round patch of this area, about that of a knot of people.
 PATCH_M2 = 4.0
@@ -69,9 +69,13 @@ class Zone:
 
     def check_within(self, size: tuple[int, int]) -> None:
         """Refuses a picture of this (width, height) if most of the zone lies outside it."""
+        if cv2.contourArea(self.polygon) <= 1:
+            raise MisplacedError(
+                "The zone has no area. Give corners in pixels, which do not lie in one line."
+            )
         in_view = cv2.contourArea(np.clip(self.polygon, 0, size).astype(np.float32))
         if in_view <= cv2.contourArea(self.polygon) / 2:
-            raise HeadcountError(
+            raise MisplacedError(
                 f"The zone lies mostly outside the picture, which is {size[0]} × {size[1]} pixels. "
                 "Draw it again."
             )
@@ -109,8 +113,6 @@ def _checked_polygon(given: ArrayLike | None) -> Floats:
         )
     if _crosses_itself(corners):
         raise UsageError("The polygon crosses itself. List the corners in turn around it.")
-    if not cv2.contourArea(corners):
-        raise UsageError("The polygon has no area. Give corners that do not lie in one line.")
     return corners
 
 

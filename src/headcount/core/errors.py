@@ -7,3 +7,7 @@ class HeadcountError(Exception):
 
 class UsageError(HeadcountError):
     """The call itself was wrong, whatever the inputs hold."""
+
+
+class MisplacedError(HeadcountError):
+    """A line or a zone does not fit the picture. The caller adds which source that was."""

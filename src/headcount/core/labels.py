@@ -151,11 +151,16 @@ def label_of(row: Row, path: Path, table: Path) -> Label:
         transmitter=row.text("transmitter") or None,
         carrier_ghz=_between(row, "carrier_ghz", 0.5, 100),
         aspect=_between(row, "aspect", 0.1, 10),
-        door=_door(row),
+        door=_door_if_any(row),
         group=_folded(row.text("group")) or str(path),
         table=str(table),
         place=row.place,
     )
+
+
+def names_a_person(name: object) -> bool:
+    """Tells whether a detector's or a set's class is of people, by its name."""
+    return bool(re.search("person|people|human|pedestrian", str(name).lower()))
 
 
 def words_in(text: str) -> tuple[str, ...]:
@@ -176,10 +181,19 @@ def _between(row: Row, column: str, least: float, most: float) -> float | None:
     return value
 
 
-def _door(row: Row) -> Door | None:
-    # Other tools write their own things under `line`, so it is a door only beside a total.
+def _door_if_any(row: Row) -> Door | None:
+    """Returns a row's door. Beside other facts, these columns may belong to another tool."""
     if not (row.text("entered") or row.text("exited")):
         return None
+    try:
+        return _door(row)
+    except HeadcountError:
+        if any(map(row.text, ("count", "activity", "label", "x", "keywords"))):
+            return None
+        raise
+
+
+def _door(row: Row) -> Door:
     totals = []
     for column in ("entered", "exited"):
         if (total := row.number(column, whole=True)) is None or not 0 <= total <= MOST_PEOPLE:

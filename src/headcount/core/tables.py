@@ -100,12 +100,19 @@ def as_text(value: object) -> str:
     Text that would run as a formula gets a leading quote, as does any that starts with one.
     """
     if isinstance(value, tuple | list):
-        value = " ".join("unknown" if part is None else str(part) for part in value)
+        value = " ".join(map(_part_as_text, value))
     if not isinstance(value, str):
         return "" if value is None else str(value)
     value = value.encode(errors="backslashreplace").decode()
     is_code = value.lstrip().startswith(("=", "+", "-", "@")) or value[:1] in ("'", "\t", "\r")
     return f"'{value}" if is_code else value
+
+
+def _part_as_text(part: object) -> str:
+    """Returns one of a cell's several values. A range is LOW..HIGH, unlike any date."""
+    if isinstance(part, tuple):
+        return "..".join(map(str, part))
+    return "unknown" if part is None else str(part)
 
 
 def with_row(path: Path, cells: Mapping[str, object], *, aliases: Mapping[str, str]) -> bytes:

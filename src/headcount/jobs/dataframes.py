@@ -30,7 +30,12 @@ def to_dataframe(results: Iterable[object] | object) -> Any:
     import pandas
 
     rows = []
-    for record in results if isinstance(results, Iterable) else [results]:
+    for record in (
+        results if isinstance(results, Iterable) and not isinstance(results, dict) else [results]
+    ):
+        if isinstance(record, dict):
+            rows.append(record)
+            continue
         if not is_dataclass(record):
             raise UsageError(f"Give Headcount's results, not a {type(record).__name__}.")
         rows.append(field_values(record))

@@ -59,7 +59,9 @@ def evaluate(
         stored = [Path(each) for each in (model, detector) if isinstance(each, str | os.PathLike)]
         read = {path for row in rows for path in (Path(row.table), row.path)}
         check_writable(Path(report), inputs=[*stored, *read])
-    if any(row.door for row in rows):
+    # Labels that have counts as well as doors score a model's or a method's counts.
+    has_other_facts = any(r.count is not None or r.marks or r.abnormal is not None for r in rows)
+    if any(row.door for row in rows) and not (has_other_facts and (model or method)):
         if split or folds or texture:
             raise UsageError("Doors are scored as they are, with no split, folds or texture.")
         result, outcomes = _of_doors(rows, detector, model, method)

@@ -20,7 +20,11 @@ from headcount.jobs.inputs import as_source
 
 @runtime_checkable
 class DataFrame(Protocol):
-    """A pandas table, told by the method that lists its rows."""
+    """A pandas table, or one row of it, told by its members so that pandas need not be there."""
+
+    ndim: int
+
+    def items(self) -> Any: ...
 
     def to_dict(self, orient: Any) -> Any: ...
 
@@ -73,7 +77,7 @@ class _HeldSources:
 
 def _listed(part: Labels) -> list[Any]:
     if isinstance(part, DataFrame):
-        return part.to_dict("records")
+        return part.to_dict("records") if part.ndim == 2 else [dict(part.items())]
     is_one = isinstance(part, str | Mapping) or not isinstance(part, Iterable)
     return [part] if is_one else [*part]  # type: ignore[misc]
 

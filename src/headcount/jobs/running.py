@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from headcount.core.errors import UsageError
+from headcount.core.errors import HeadcountError, MisplacedError, UsageError
 from headcount.core.method import Method, Options
 from headcount.core.model import Model
 from headcount.core.results import Result
@@ -25,6 +25,9 @@ class Job(ABC, Generic[Record]):
 
     columns: tuple[str, ...]
     """The fields of a record that its row of CSV holds."""
+
+    _misplaced: type[HeadcountError] = HeadcountError
+    """What is raised for a source that a line or a zone does not fit."""
 
     def __init__(
         self,
@@ -50,8 +53,11 @@ class Job(ABC, Generic[Record]):
         """Yields the method's results for one source, and raises an error if there are none."""
         method, result = self.method, None
         samples = method.read(source, self.model, self._options, every_s=self._every_s)
-        for result in method.start(self.model, self._options).run(samples):
-            yield result
+        try:
+            for result in method.start(self.model, self._options).run(samples):
+                yield result
+        except MisplacedError as error:
+            raise self._misplaced(f"{source}: {error}") from error
         if result is None:
             raise method.too_short(source)
 

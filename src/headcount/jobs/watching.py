@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain, islice
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,7 +63,8 @@ def watch(
             of RGB arrays or PIL images.
         rate_hz: The frames a second of pictures in memory.
         detector: What finds the people: "people" (the default), "motion", "heads" or "faces"; a
-            model or its file; an ONNX file; or a function from an RGB array to `Detections`.
+            model or its file; an ONNX file; or a function from an RGB array to `Detections`,
+            whose boxes start tracks if they score 0.35 or more.
         lines: Each is (x1, y1, x2, y2). Drawn downwards, left to right is an entry.
         zones: Each is a `Zone`, or its corners in pixels.
         model: A `novelty` or `behaviour` model for the alarms, or its file.
@@ -144,12 +146,17 @@ class Watching(Job[Moment]):
         outputs: Outputs,
         out: Path | None = None,
     ) -> None:
-        self._lines, self._zones = tuple(map(checked_line, lines)), tuple(map(as_zone, zones))
+        self._lines, self._zones = (
+            tuple(map(checked_line, _listed(lines))),
+            tuple(map(as_zone, _listed(zones))),
+        )
         _check_choices(detector, detections, model, learn_s, alarms=alarms)
         if outputs.crossings and not self._lines:
             raise UsageError("Crossings are of lines. Give one or more.")
         if detections or any(outputs):
             _check_one_recording(sources)
+        if _is_one_video(sources):  # Among several, it is only that input that fails.
+            self._misplaced = UsageError
         named = (*sources, model, detector, detections)
         self.inputs = [Path(each) for each in named if isinstance(each, str | os.PathLike)]
         outputs.check(self.inputs, out)
@@ -168,7 +175,7 @@ class Watching(Job[Moment]):
         self._outputs, self._alarms, self._last_listed = outputs, alarms, max(listed, default=-1)
         self.columns = (
             *COLUMNS,
-            *("entered", "exited") * bool(self._lines),
+            *("entered", "exited", "entered_range", "exited_range") * bool(self._lines),
             *("zones",) * bool(self._zones),
         )
 
@@ -237,9 +244,11 @@ def _as_videos(video: object, rate_hz: float | None) -> list[Source]:
         if rate_hz is not None:
             raise UsageError("A video has its own clock, so rate_hz is only for frames in memory.")
         return as_sources([*first, *rest])
-    if rate_hz is None or not 0 < rate_hz < math.inf:
-        raise UsageError(f"Frames need rate_hz, their number a second, above 0 and not {rate_hz}.")
-    return [InMemory("frames", "video", timed_frames(chain(first, rest), rate_hz))]
+    if not isinstance(rate_hz, Real) or not 0 < float(rate_hz) < math.inf:
+        raise UsageError(
+            f"Frames need rate_hz, their number a second, above 0 and not {rate_hz!r}."
+        )
+    return [InMemory("frames", "video", timed_frames(chain(first, rest), float(rate_hz)))]
 
 
 def _check_choices(
@@ -253,10 +262,20 @@ def _check_choices(
         raise UsageError("A model and a time to learn for are for alarms, which are turned off.")
 
 
+def _listed(given: Any) -> list[Any]:
+    """Returns lines or zones as a list, given none, one `Zone` or several."""
+    return [*given] if isinstance(given, Iterable) else [] if given is None else [given]
+
+
+def _is_one_video(sources: Sequence[Source]) -> bool:
+    is_folder = isinstance(sources[0], Path) and os.path.isdir(sources[0])  # noqa: PTH112
+    return len(sources) == 1 and not is_folder
+
+
 def _check_one_recording(sources: Sequence[Source]) -> None:
     if any(isinstance(each, Address) for each in sources):
         raise UsageError(
             "Detections, tracks, crossings and drawings are for files, not for a live camera."
         )
-    if len(sources) > 1 or any(isinstance(each, Path) and os.path.isdir(each) for each in sources):  # noqa: PTH112
+    if not _is_one_video(sources):
         raise UsageError("Detections, tracks, crossings and drawings are of one video. Give one.")

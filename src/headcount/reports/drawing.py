@@ -47,11 +47,16 @@ def drawn(frame: Frame, reading: Reading, *, outlines: Sequence[Floats] = ()) ->
     return image
 
 
-def draw_outlines(image: Image.Image, outlines: Sequence[Floats], scale: float) -> None:
+def draw_outlines(
+    image: Image.Image,
+    outlines: Sequence[Floats],
+    scale: float,
+    colour: tuple[int, int, int] = YELLOW,
+) -> None:
     """Draws zones and lines, each given by its corners in pixels of the full picture."""
     for corners in outlines:
         closed = scale * np.vstack([corners, corners[:1]])
-        ImageDraw.Draw(image).line(closed.ravel().tolist(), YELLOW, line_px(image) + 1)
+        ImageDraw.Draw(image).line(closed.ravel().tolist(), colour, line_px(image) + 1)
 
 
 def line_px(image: Image.Image) -> int:

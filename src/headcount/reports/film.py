@@ -18,6 +18,7 @@ from headcount.reports.drawing import BLACK, YELLOW, draw_outlines, line_px, wri
 # Each person's path is drawn for this long behind them.
 TRAIL_S = 2.5
 RED = (255, 40, 40)
+CYAN = (0, 220, 255)
 TICK = Fraction(1, 1000)
 
 
@@ -50,7 +51,7 @@ class Film:
             self._recent.popleft()
         image = Image.fromarray(frame.rgb)
         self._draw_people(image, moment)
-        draw_outlines(image, [zone.polygon for zone in self._zones], 1)
+        draw_outlines(image, [zone.polygon for zone in self._zones], 1, CYAN)
         _draw_lines(image, moment, self._lines, image.width / self._first_size[0])
         _draw_alarm(image, moment)
         picture = av.VideoFrame.from_image(image)  # type: ignore[no-untyped-call]

@@ -81,7 +81,10 @@ def _setup(name: str, sensor: Sensor, model: Model | None, taught: bool, folder:
     if kind == "capture" and (keys := sorted(sensor.model_fields_set & CAMERA_KEYS)):
         raise HeadcountError(f"{keys[0]} is for cameras, and this is a radio.")
     if sensor.lines and not method.accepts("lines"):
-        raise HeadcountError("lines need tracks. Use the method novelty, in a sensor of its own.")
+        raise HeadcountError(
+            f"lines need tracks, which {method.name} does not give. Leave out its method or model. "
+            "To choose what finds the people, use the key detector."
+        )
     zone = _zone(sensor)
     return Setup(name, sensor, source, method, model, _options(method, sensor, zone, folder), zone)
 

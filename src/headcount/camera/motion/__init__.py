@@ -61,7 +61,6 @@ class MotionDetector(Detector):
     """Finds people who move before a fixed camera, and learns the scene as it goes."""
 
     warm_up_s = FIRST_BACKGROUND_S
-    needs_full_frames = False
     # A silhouette that is less surely a person than this only carries a track on.
     new_track_score = 0.6
     # What keeps to one spot for longer may be a suitcase, and is let fade into the background.

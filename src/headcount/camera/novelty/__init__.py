@@ -4,7 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from headcount.camera.alarms import AlarmScorer, Span, alarms_of, checked_spans
+from headcount.camera.alarms import (
+    FIRST_SCORE_WITHIN_S,
+    AlarmScorer,
+    Span,
+    alarms_of,
+    checked_spans,
+)
 from headcount.camera.novelty.speeds import (
     COLUMNS,
     FALSE_ALARM_SHARE,
@@ -34,9 +40,6 @@ BUSY_SPEED = 2 * MOVING
 
 # Training is refused with fewer speed maps than this.
 FEWEST_MAPS = 10
-
-# A trained model's first score needs two frames and a little optical flow between them.
-FIRST_SCORE_S = 0.3
 
 
 class Novelty(WatchMethod):
@@ -92,7 +95,7 @@ class Novelty(WatchMethod):
 class SpeedScorer(AlarmScorer):
     """Scores the speed at each place against the usual one there."""
 
-    warm_up_s = FIRST_SCORE_S
+    warm_up_s = FIRST_SCORE_WITHIN_S
 
     def __init__(self, usual: Floats, threshold: float, meter: SpeedMeter | None = None) -> None:
         self._anomaly, self._threshold = AnomalyScore(usual), threshold

@@ -12,7 +12,7 @@ from headcount.core.arrays import Arrays
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label
 from headcount.core.method import Quantity
-from headcount.core.model import Model, arrays_of, check_shapes
+from headcount.core.model import Model, check_shapes
 
 
 def as_arrays(graph: bytes, threshold: float) -> Arrays:
@@ -34,9 +34,9 @@ class People(DetectorMethod):
         return PeopleNetwork(arrays["network"].tobytes(), float(arrays["threshold"]))
 
     def new_detector(self, model: Model | None) -> FixedCameraDetector:
-        model = model or self.default_model()
-        threshold = float(arrays_of(model)["threshold"])
-        return FixedCameraDetector(self.detect_function(model), threshold)
+        network = self.detect_function(model or self.default_model())
+        assert isinstance(network, PeopleNetwork)
+        return FixedCameraDetector(network.zoomed, network.threshold)
 
     def train(self, labels: Sequence[Label]) -> Model:
         if not all(map(find_spec, ("torch", "onnx", "safetensors"))):

@@ -1,10 +1,15 @@
 """From a picture to a box for each person, by the `people` network."""
 
 import math
+from collections import deque
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from statistics import median
 
+import cv2
 import numpy as np
 
-from headcount.camera.detector import DetectFunction, PictureDetector
+from headcount.camera.detector import PictureDetector
 from headcount.camera.frame import scaled
 from headcount.camera.health import CheckedFrame
 from headcount.camera.networks import boxes_within, open_session, padded_batch, suppress
@@ -17,6 +22,12 @@ from headcount.core.results import Detections
 WORKING_PIXELS = 416 * 312
 MOST_ENLARGEMENT = 1.25
 
+# Where the typical person would be smaller than this, it zooms in, by this factor at most. A
+# camera's typical person is the median of its last so many.
+WANTED_PERSON_PX = 64
+MOST_ZOOM = 1.5
+REMEMBERED_SIZES = 200
+
 # The sides of its input are multiples of its coarsest stride.
 STRIDE_PX = 32
 
@@ -24,7 +35,12 @@ STRIDE_PX = 32
 LEAST_SCORE = 0.08
 
 # People who are shorter than this in the network's input are at the edge of what it finds.
-SMALLEST_PERSON_PX = 20
+SMALLEST_PERSON_PX = 30
+
+# Boxes that score this share of the threshold are faint. If they outnumber the counted ones by
+# this many, there may be a crowd whose people it cannot tell apart.
+FAINT_SHARE = 0.5
+FAINT_IN_A_CROWD = 15
 
 # A box that scores less than this share of the threshold is not even given to the tracker.
 WEAK_SHARE = 0.5
@@ -47,16 +63,23 @@ class PeopleNetwork:
             raise ValueError("its network does not run") from error
 
     def __call__(self, rgb: Bytes) -> Detections:
-        scale = working_scale(rgb)
-        boxes, scores = suppress(*self.candidates(rgb, scale))
-        counted = scores > self.threshold
-        sizes_px = scale * boxes[counted, 2:].max(axis=1)
-        too_small = bool(counted.any() and np.median(sizes_px) < SMALLEST_PERSON_PX)
-        return Detections(boxes, scores, people=int(counted.sum()), too_small=too_small)
+        """Detects in one picture, and again more closely if its people are small."""
+        found = self.zoomed(rgb, 1)
+        zoom = best_zoom(_sizes_px(found, rgb))
+        return self.zoomed(rgb, zoom) if zoom > 1 else found
+
+    def zoomed(self, rgb: Bytes, zoom: float) -> Detections:
+        """Detects at `zoom` times the working scale."""
+        boxes, scores = suppress(*self.candidates(rgb, zoom * working_scale(rgb)))
+        found = Detections(boxes, scores, people=int((scores > self.threshold).sum()))
+        too_small = found.count > 0 and zoom * median(_sizes_px(found, rgb)) < SMALLEST_PERSON_PX
+        faint = int((scores > FAINT_SHARE * self.threshold).sum()) - found.count
+        is_crowd = faint > FAINT_IN_A_CROWD + found.count
+        return replace(found, too_small=too_small, too_faint=faint * is_crowd)
 
     def candidates(self, rgb: Bytes, scale: float) -> tuple[Floats, Floats]:
         """Returns all the boxes and scores that are found at one scale, in `rgb`'s pixels."""
-        seen = scaled(rgb, scale)
+        seen = _resized(rgb, scale)
         height, width = (side + -side % STRIDE_PX for side in seen.shape[:2])
         [rows] = self._session.run(None, {"rgb": padded_batch(seen, width, height)})
         rows = rows[rows[:, 4] > LEAST_SCORE]
@@ -65,11 +88,20 @@ class PeopleNetwork:
 
 
 class FixedCameraDetector(PictureDetector):
-    """Detects for a tracker, and believes a weaker box where something of a person's size moves."""
+    """Detects for a tracker, at the zoom that suits this camera's people.
 
-    def __init__(self, function: DetectFunction, threshold: float) -> None:
-        super().__init__(function)
-        self._threshold = threshold
+    It also believes a weaker box where something moves. `zoomed` is a `PeopleNetwork.zoomed`.
+    """
+
+    def __init__(self, zoomed: Callable[[Bytes, float], Detections], threshold: float) -> None:
+        super().__init__(self._at_best_zoom)
+        self._zoomed, self._threshold = zoomed, threshold
+        self._sizes_px: deque[float] = deque(maxlen=REMEMBERED_SIZES)
+
+    def _at_best_zoom(self, rgb: Bytes) -> Detections:
+        found = self._zoomed(rgb, best_zoom(self._sizes_px))
+        self._sizes_px.extend(_sizes_px(found, rgb))
+        return found
 
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
         changed = self._changed(steady)
@@ -89,7 +121,26 @@ class FixedCameraDetector(PictureDetector):
             strong[index] = is_apart and moving.size and moving.mean() > RESCUED_MOVING_SHARE
         order = np.argsort(~strong, kind="stable")
         order = order[found.scores[order] > WEAK_SHARE * self._threshold]
-        return Detections(found.boxes[order], found.scores[order], people=int(strong.sum()))
+        boxes, scores = found.boxes[order], found.scores[order]
+        return replace(found, boxes=boxes, scores=scores, people=int(strong.sum()))
+
+
+def best_zoom(sizes_px: Collection[float]) -> float:
+    """Returns the zoom for people of these sizes at the working scale, in steps of a tenth."""
+    return min(max(round(WANTED_PERSON_PX / median(sizes_px), 1), 1), MOST_ZOOM) if sizes_px else 1
+
+
+def _sizes_px(found: Detections, rgb: Bytes) -> list[float]:
+    """Returns the longer side of each counted box, at the working scale."""
+    return (working_scale(rgb) * found.boxes[: found.count, 2:].max(axis=1)).tolist()
+
+
+def _resized(rgb: Bytes, scale: float) -> Bytes:
+    """Resizes by halving and then interpolating, as in training. Averaging areas is far slower."""
+    size = [max(round(side * scale), 1) for side in rgb.shape[1::-1]]
+    while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
+        rgb = scaled(rgb[: len(rgb) // 2 * 2, : rgb.shape[1] // 2 * 2], 0.5)
+    return np.asarray(cv2.resize(rgb, size), np.uint8)
 
 
 def working_scale(rgb: Bytes) -> float:

@@ -30,10 +30,9 @@ ORIGIN = np.array([1, 1, 0, 0])
 class ListedDetector(Detector):
     """Gives the detections that a MOTChallenge file lists for each frame."""
 
-    needs_full_frames = False
     works_when_covered = True
     # Scores are scaled so that the upper quartile of the file's is 1.
-    new_track_score = 0.6
+    new_track_score = 0.85
 
     def __init__(self, by_frame: dict[int, Detections]) -> None:
         self._by_frame = by_frame

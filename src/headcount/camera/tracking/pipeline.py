@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 
 from headcount.camera.alarms import AlarmScorer, is_warm, scored_from_the_start
+from headcount.camera.counting import widened
 from headcount.camera.detector import Detector
 from headcount.camera.frame import Frame
 from headcount.camera.health import CheckedFrame
-from headcount.camera.lines import Line, LineCounter, UntrackedMovement, check_within, line_totals
+from headcount.camera.lines import Line, WatchedLine, check_within
 from headcount.camera.pipeline import CameraPipeline
 from headcount.camera.stabiliser import Stabiliser, SteadyFrame
 from headcount.camera.tracking.tracker import Tracker
@@ -21,24 +22,28 @@ from headcount.core.arrays import Bytes
 from headcount.core.records import Count, Flag, Track, flags_where
 from headcount.core.results import Alarm, LineTotals, Result, ZoneCount
 
-# People are missed behind one another, and things are counted. On PETS09, a range of this share
-# each way, and at least one person, holds the truth in over 90% of frames.
+# People are missed behind one another, and things are counted. A tracked count's range reaches
+# this share of it each way, and at least one person. The tracking benchmark gives its coverage.
 RANGE_SHARE = 0.2
 
 
-class _Waiting(NamedTuple):
-    """A frame that waits for the warm-up. If it is to be drawn, `jpeg` keeps it at full size."""
+class _Packed(NamedTuple):
+    """A frame that waits for a warm-up, kept small. If it is to be drawn, `jpeg` has all of it."""
 
-    checked: CheckedFrame
-    steady: SteadyFrame
-    jpeg: Bytes | None = None
+    frame: Frame
+    jpeg: Bytes | None
+
+    def unpacked(self) -> Frame:
+        if self.jpeg is None:
+            return self.frame
+        return replace(self.frame, rgb=np.asarray(cv2.imdecode(self.jpeg, cv2.IMREAD_COLOR), "u1"))
 
 
 class TrackingPipeline(CameraPipeline):
     """Follows a detector's people through one camera's frames. Without a scorer it has no alarms.
 
     The first results come late if the detector or the scorer needs a warm-up. Only with
-    `keep_pictures` are their frames then sure to be of full size.
+    `keep_pictures` are their frames then of full size.
     """
 
     def __init__(
@@ -58,86 +63,127 @@ class TrackingPipeline(CameraPipeline):
             body_heights=detector.body_heights,
             longest_rest_s=detector.longest_rest_s,
         )
-        self._lines, self._doors = lines, list[tuple[LineCounter, UntrackedMovement]]()
-        self._warm_up_s = max(detector.warm_up_s, scorer.warm_up_s if scorer else 0)
-        self._waiting: list[_Waiting] | None = []
+        self._lines, self._watched = lines, list[WatchedLine]()
+        # Each of these is None once its warm-up is over.
+        self._before_detector: list[tuple[SteadyFrame, CheckedFrame, _Packed]] | None = []
+        self._before_scorer: list[tuple[SteadyFrame, Result[Frame], _Packed]] | None = []
+        self._latest: tuple[CheckedFrame, SteadyFrame] | None = None
         self._tracks: tuple[Track, ...] = ()
-        self._detected_s = -math.inf
+        self._is_poor_view, self._too_faint = False, 0
+        self._detected_s = self._offered_s = -math.inf
+
+    def update(self, frame: Frame) -> Iterable[Result[Frame]]:
+        # With no alarms, a frame that the detector is not offered needs no work on its pixels.
+        if self._latest and not self._scorer and not self._is_offered(frame.time_s):
+            checked, steady = self._latest
+            if frame.size == steady.frame_size:
+                steady = replace(steady, time_s=frame.time_s)
+                return [self._tracked(replace(checked, frame=frame), steady)]
+        return super().update(frame)
 
     def finish(self) -> Iterator[Result[Frame]]:
-        """Ends the warm-up, and returns the results of the frames that waited for it."""
-        if not (waiting := self._waiting):
-            return iter(())
-        self._waiting, first_frames = None, [each.steady for each in waiting]
-        self._detector.prime(first_frames)
-        alarms: list[Alarm | None] = [None] * len(waiting)
-        if self._scorer:
-            alarms = scored_from_the_start(self._scorer, first_frames)
-        return map(self._result, waiting, alarms)
+        yield from self._end_detector_warm_up()
+        yield from self._end_scorer_warm_up()
 
     def _analyse(self, checked: CheckedFrame) -> Iterable[Result[Frame]]:
         steady = self._stabiliser.steady(checked)
         if checked.number == 0:
             self._place_lines(steady)
-        if self._waiting is None:
-            alarm = self._scorer.update(steady) if self._scorer else None
-            return [self._result(_Waiting(checked, steady), alarm)]
-        self._waiting.append(self._packed(checked, steady))
-        first_frames = [each.steady for each in self._waiting]
-        return self.finish() if is_warm(first_frames, self._warm_up_s) else []
+        if self._before_detector is None or not self._detector.warm_up_s:
+            return self._scored(self._tracked(checked, steady), steady)
+        packed = self._packed(checked.frame, steady)
+        self._before_detector.append((steady, replace(checked, frame=packed.frame), packed))
+        first_frames = [steady for steady, *_ in self._before_detector]
+        return (
+            self._end_detector_warm_up() if is_warm(first_frames, self._detector.warm_up_s) else ()
+        )
 
-    def _unknown(self, frame: Frame, flags: tuple[str, ...]) -> Result[Frame]:
-        totals = tuple(line_totals(*door) for door in self._doors)
-        before_any_frame = (LineTotals(),) * len(self._lines)
-        return replace(super()._unknown(frame, flags), totals=totals or before_any_frame)
+    def _end_detector_warm_up(self) -> Iterator[Result[Frame]]:
+        if waiting := self._before_detector:
+            self._before_detector = None
+            self._detector.prime([steady for steady, *_ in waiting])
+            for steady, checked, packed in waiting:
+                result = self._tracked(replace(checked, frame=packed.unpacked()), steady)
+                yield from self._scored(result, steady)
+
+    def _scored(self, result: Result[Frame], steady: SteadyFrame) -> Iterable[Result[Frame]]:
+        """Returns the results that have their alarms, now that this one has its tracks."""
+        if self._scorer is None:
+            return [result]
+        if self._before_scorer is None or not self._scorer.warm_up_s:
+            return [_with_alarm(result, self._scorer.update(steady), steady)]
+        packed = self._packed(result.sample, steady)
+        self._before_scorer.append((steady, replace(result, sample=packed.frame), packed))
+        first_frames = [steady for steady, *_ in self._before_scorer]
+        return self._end_scorer_warm_up() if is_warm(first_frames, self._scorer.warm_up_s) else ()
+
+    def _end_scorer_warm_up(self) -> Iterator[Result[Frame]]:
+        if self._scorer and (waiting := self._before_scorer):
+            self._before_scorer = None
+            alarms = scored_from_the_start(self._scorer, [steady for steady, *_ in waiting])
+            for (steady, result, packed), alarm in zip(waiting, alarms, strict=True):
+                yield _with_alarm(replace(result, sample=packed.unpacked()), alarm, steady)
+
+    def _packed(self, frame: Frame, steady: SteadyFrame) -> _Packed:
+        # Four seconds of full frames can take gigabytes.
+        jpeg = cv2.imencode(".jpg", frame.rgb)[1] if self._keep_pictures else None
+        return _Packed(replace(frame, rgb=steady.rgb), jpeg)
 
     def _place_lines(self, steady: SteadyFrame) -> None:
         # Lines lie in the steadied picture with the tracks, so a shaking camera crosses nobody.
         to_steady = np.tile(np.divide(steady.size, steady.frame_size), 2)
         for number, line in enumerate(self._lines, 1):
             check_within(line, steady.frame_size)
-            ends = (to_steady * line).tolist()
-            counter = LineCounter(ends, number=number, size=steady.size)
-            self._doors.append((counter, UntrackedMovement(ends)))
+            self._watched.append(WatchedLine((to_steady * line).tolist(), number, steady.size))
 
-    def _packed(self, checked: CheckedFrame, steady: SteadyFrame) -> _Waiting:
-        # Four seconds of full frames can take gigabytes.
-        if self._detector.needs_full_frames:
-            return _Waiting(checked, steady)
-        jpeg = cv2.imencode(".jpg", checked.frame.rgb)[1] if self._keep_pictures else None
-        small = replace(checked, frame=replace(checked.frame, rgb=checked.small_rgb))
-        return _Waiting(small, steady, jpeg)
+    def _unknown(self, frame: Frame, flags: tuple[str, ...]) -> Result[Frame]:
+        for line in self._watched:
+            line.miss(frame.time_s)
+        return replace(super()._unknown(frame, flags), totals=self._totals())
 
-    def _result(self, waiting: _Waiting, alarm: Alarm | None) -> Result[Frame]:
-        checked, steady, jpeg = waiting
-        followed = self._follow(checked, steady)
-        crossings = []
-        for counter, movement in self._doors:
-            crossings += counter.update(followed, steady.time_s)
-            movement.update(steady.grey, followed, steady.time_s)
+    def _totals(self) -> tuple[LineTotals, ...]:
+        before_any_frame = (LineTotals(),) * len(self._lines)
+        return tuple(line.totals for line in self._watched) or before_any_frame
+
+    def _tracked(self, checked: CheckedFrame, steady: SteadyFrame) -> Result[Frame]:
+        """Returns all of a frame's result but its alarm."""
+        self._latest = checked, steady
+        if is_offered := self._is_offered(steady.time_s):
+            self._offered_s = steady.time_s
+        followed = self._follow(checked, steady, is_offered=is_offered)
+        grey = steady.grey if is_offered and not steady.covered else None
+        crossings = [
+            c for line in self._watched for c in line.update(followed, steady.time_s, grey)
+        ]
         tracks = tuple(
             Track(each.id, steady.reported_box(each.box), round(each.score, 2)) for each in followed
         )
-        is_learning = self._scorer is not None and alarm is None and not steady.covered
-        flags = flags_where({Flag.LEARNING: is_learning, Flag.COVERED: steady.covered})
-        frame = checked.frame
-        if jpeg is not None:
-            frame = replace(frame, rgb=np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8))
-        result = self._unknown(frame, flags)
-        if self._detector.works_when_covered or not steady.covered:
-            result = replace(
-                result,
-                **tracked_count(len(tracks), flags)._asdict(),
+        if steady.covered and not self._detector.works_when_covered:
+            result = self._unknown(checked.frame, (Flag.COVERED.value,))
+        else:
+            flags = flags_where({Flag.COVERED: steady.covered, Flag.POOR_VIEW: self._is_poor_view})
+            result = Result(
+                checked.frame,
+                **self._count(len(tracks), flags)._asdict(),
                 boxes=tuple(track.box for track in tracks),
-                zones=tuple(_count_in(zone, tracks, flags) for zone in self._zones),
+                zones=tuple(self._count_in(zone, tracks, steady, flags) for zone in self._zones),
+                totals=self._totals(),
             )
-        return replace(result, tracks=tracks, crossings=tuple(crossings), alarm=alarm)
+        return replace(result, tracks=tracks, crossings=tuple(crossings))
 
-    def _follow(self, checked: CheckedFrame, steady: SteadyFrame) -> tuple[Track, ...]:
+    def _is_offered(self, time_s: float) -> bool:
+        return time_s >= self._offered_s + self._detector.shortest_step_s
+
+    def _follow(
+        self, checked: CheckedFrame, steady: SteadyFrame, *, is_offered: bool
+    ) -> tuple[Track, ...]:
         """Returns who is there now, in pixels of the steadied picture."""
-        if self._detector.is_due(steady, steady.time_s - self._detected_s):
+        if is_offered and self._detector.is_due(steady, steady.time_s - self._detected_s):
             expected = steady.to_frame(self._tracker.expected_at(steady.time_s))
             found = self._detector.detect(checked, steady, expected)
+            self._too_faint = found.too_faint
+            is_dark = self._detector.needs_light and checked.exposure.dark
+            self._is_poor_view = is_dark or found.too_small or found.too_faint > 0
             found = replace(found, boxes=steady.from_frame(found.boxes))
             self._tracks = self._tracker.update(found, steady.time_s, steady.rgb)
             self._detected_s = steady.time_s
@@ -147,19 +193,29 @@ class TrackingPipeline(CameraPipeline):
             self._tracks = self._tracker.tracks_at(steady.time_s)
         return self._tracks
 
+    def _count(self, people: int, flags: tuple[str, ...]) -> Count:
+        reach = max(round(RANGE_SHARE * people), 1)
+        low, high = max(people - reach, 0), people + reach + self._too_faint
+        return Count(people, *(widened(low, high) if self._is_poor_view else (low, high)), flags)
 
-def tracked_count(people: int, flags: tuple[str, ...] = ()) -> Count:
-    """Returns a number of tracked people with its range."""
-    reach = max(round(RANGE_SHARE * people), 1)
-    return Count(people, max(people - reach, 0), people + reach, flags)
+    def _count_in(
+        self, zone: Zone, tracks: Sequence[Track], steady: SteadyFrame, flags: tuple[str, ...]
+    ) -> ZoneCount:
+        boxes = np.reshape([track.box for track in tracks], (-1, 4))
+        # A box can overshoot the picture's edge, where a zone that reaches the edge still has it.
+        feet = np.clip(boxes[:, :2] + boxes[:, 2:] * [0.5, 1], 0, np.subtract(steady.frame_size, 1))
+        inside = zone.contains(feet)
+        return ZoneCount(
+            self._count(int(inside.sum()), flags),
+            boxes=tuple(map(tuple, boxes[inside].tolist())),
+            peak_per_m2=zone.peak_per_m2(feet[inside]),
+        )
 
 
-def _count_in(zone: Zone, tracks: Sequence[Track], flags: tuple[str, ...]) -> ZoneCount:
-    boxes = np.reshape([track.box for track in tracks], (-1, 4))
-    feet = boxes[:, :2] + boxes[:, 2:] * [0.5, 1]
-    inside = zone.contains(feet)
-    return ZoneCount(
-        tracked_count(int(inside.sum()), flags),
-        boxes=tuple(map(tuple, boxes[inside].tolist())),
-        peak_per_m2=zone.peak_per_m2(feet[inside]),
-    )
+def _with_alarm(result: Result[Frame], alarm: Alarm | None, steady: SteadyFrame) -> Result[Frame]:
+    """Returns a result with its alarm, or flagged as learning if it could have had one."""
+    if alarm or steady.covered:
+        return replace(result, alarm=alarm)
+    flags = (Flag.LEARNING.value, *result.flags)
+    zones = tuple(zone._replace(people=zone.people._replace(flags=flags)) for zone in result.zones)
+    return replace(result, flags=flags, zones=zones)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from headcount.camera.frame import grey_of
+from headcount.camera.photos import frame_in_memory
 from headcount.camera.tracking import kalman
 from headcount.camera.tracking.cues import (
     colour_distances,
@@ -141,10 +142,15 @@ class Tracker:
 
         `rgb` is the frame, in the pixels of the boxes. Without it, only the boxes are used.
         """
+        if not isinstance(detections, Detections):
+            raise UsageError(f"Give Detections(boxes, scores), not a {type(detections).__name__}.")
+        rgb = None if rgb is None else frame_in_memory(rgb).rgb
         if not self._time_s <= time_s < math.inf:
             raise UsageError(f"Times must rise, but {time_s} s came after {self._time_s} s.")
         is_first, before_s = self._time_s == -math.inf, self._time_s
-        self._tracks = [each for each in self._tracks if time_s - each.seen_s <= REMEMBERED_S]
+        # However far apart the frames are, those of the last one are still looked for.
+        since_s = min(time_s - REMEMBERED_S, before_s)
+        self._tracks = [each for each in self._tracks if each.seen_s >= since_s]
         boxes_before = _boxes(self._tracks)
         if self._tracks:
             moved = kalman.predicted(_states(self._tracks), time_s - before_s, self._body_heights)

@@ -64,7 +64,7 @@ class _Seen(NamedTuple):
 
 def labelled_frames(video: Label, network: PeopleNetwork, most_s: float) -> list[BoxedPhoto]:
     """Returns frames from the first `most_s` of a span, with model-labelled boxes, in order."""
-    detector = FixedCameraDetector(lambda rgb: _taught(network, rgb), network.threshold)
+    detector = FixedCameraDetector(lambda rgb, _: _taught(network, rgb), network.threshold)
     seen = [
         _Seen(result.sample.time_s, result.sample.rgb, {t.id: t.box for t in result.tracks})
         for result in TrackingPipeline(detector).run(_small_frames(video, most_s))
