@@ -3,6 +3,7 @@
 import signal
 import sys
 from pathlib import Path
+from threading import Event
 from typing import Annotated
 
 import typer
@@ -28,7 +29,13 @@ def record(
         words = f"{time_s:5.0f} s  {packets:9,} packets  {rate_hz:5.0f} packets/s"
         print(words, end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr, flush=True)
 
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    def interrupt(*_: object) -> None:
+        # Python drops an exception that is raised in a finaliser, as while a parser compiles.
+        stop.set()
+        raise KeyboardInterrupt
+
+    stop = Event()
+    before = {each: signal.signal(each, interrupt) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
         saved = recording.record(
             as_input(source),
@@ -39,8 +46,10 @@ def record(
             activity=activity,
             labels=labels,
             report=report,
+            stop=stop,
         )
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for each, handler in before.items():
+            signal.signal(each, handler)
         print(file=sys.stderr)
     print_fields(saved, as_json=as_json)

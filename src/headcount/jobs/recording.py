@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from headcount.core.errors import HeadcountError, UsageError
@@ -63,8 +64,9 @@ def record(
     activity: str | None,
     labels: Path | None,
     report: Callable[[float, int, float], None],
+    stop: Event,
 ) -> dict[str, Any]:
-    """Saves a live radio until `seconds` have passed or Ctrl-C, and returns a summary of the file.
+    """Saves a live radio until `seconds` have passed, Ctrl-C or `stop`, and returns a summary.
 
     `report` is given the seconds so far, the packets, and their present rate.
     """
@@ -88,7 +90,7 @@ def record(
             closing(Listener(source)) as listener,
             closing(_RecordingFile(out, labels, row)) as recording,
         ):
-            _take(listener, recording, delay_s, seconds or math.inf, report)
+            _take(listener, recording, delay_s, seconds or math.inf, report, stop)
     except OSError as error:
         raise HeadcountError(
             f"{out} cannot be written: {error.strerror}. What it already holds can be read."
@@ -106,6 +108,7 @@ def _take(
     delay_s: float,
     seconds: float,
     report: Callable[[float, int, float], None],
+    stop: Event,
 ) -> None:
     """Waits for `delay_s`, and then writes what the radio sends for `seconds`."""
     for _ in progress(range(ticks := math.ceil(10 * delay_s)), "Waiting"):
@@ -122,6 +125,6 @@ def _take(
                 report(now_s - start_s, packets, (packets - reported) / (now_s - reported_s))
                 reported, reported_s = packets, now_s
             # Packets that came during a slow block, as when a parser compiles, are still taken.
-            if asked_s >= start_s + seconds:
+            if asked_s >= start_s + seconds or stop.is_set():
                 break
             asked_s = now_s
