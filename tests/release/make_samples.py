@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 import cv2
 import numpy as np
@@ -113,7 +114,7 @@ def recorded(path, payloads):
     unused = {"delay_s": 0, "people": None, "activity": None, "labels": None}
     with sending_udp(port, payloads, rate_hz=RATE_HZ):
         source, seconds = Address(f"udp://127.0.0.1:{port}"), len(payloads) / RATE_HZ + 1
-        record(source, path, seconds=seconds, report=lambda *_: None, **unused)
+        record(source, path, seconds=seconds, report=lambda *_: None, stop=Event(), **unused)
     return path
 
 
