@@ -40,7 +40,7 @@ def room_rows() -> Iterator[list[object]]:
     pairs = [("A", "A"), ("B", "B"), ("A", "B"), ("B", "A"), ("AB", "A"), ("AB", "B")]
     for method, (known, used) in product(METHODS, pairs):
         labels = read_labels(ROOMS[used] / "test.csv")
-        outcomes = list(find_method(method).score(labels, trained(method, known)))
+        outcomes = list(find_method(method).score(labels, trained(method, known), WindowOptions()))
         yield [f"`{method}`", " and ".join(known), used, *summary(outcomes)]
 
 

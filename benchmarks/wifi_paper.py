@@ -121,7 +121,7 @@ def class_rows(labels: Sequence[Label]) -> Iterator[list[object]]:
         row: list[object] = [classes]
         for name in ("wifi-texture", "wifi"):
             method = find_method(name)
-            outcomes = list(method.score(test, method.train(training)))
+            outcomes = list(method.score(test, method.train(training), method.chosen_options()))
             row.append(percent(evaluation(outcomes, method=name, split="random").accuracy))
         yield [*row, paper]
 
