@@ -48,12 +48,16 @@ def calibrated(
         held_out += photos[:: max(len(photos) // number, 1)]
     familiar = [photo for photo in held_out if photo.source != LEFT_OUT]
     threshold = ranking(PeopleNetwork(graph, USUAL_THRESHOLD), familiar).best_threshold()
+    # A crowd is flagged and gets a wider range of its own, so it must not widen all the others.
+    network = PeopleNetwork(graph, threshold)
+    uncrowded = [photo for photo in held_out if not network(photo.read()).too_faint]
     used = Counter(photo.source for photo in training)
     return METHOD.calibrated(
         as_arrays(graph, threshold),
-        [marked(photo) for photo in held_out],
+        [marked(photo) for photo in uncrowded],
         data=[{"photos": used[source], **SOURCES[source]._asdict()} for source in sorted(used)],
         ranges_also_from={"never trained on": SOURCES[LEFT_OUT]._asdict()},
+        left_out_of_ranges=f"{len(held_out) - len(uncrowded)} photos that it flags as crowds",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k)",
     )
 

@@ -44,7 +44,6 @@ def test_its_card_names_no_restricted_set_and_says_which_terms_are_claimed():
 
 
 def test_people_who_never_move_are_counted(shared):
-
     still = next(read_video(shared / "data/video/tud/TUD-Stadtmitte/video.mp4")).rgb
     *_, last = headcount.watch(noisy(still, 60), rate_hz=5, alarms=False)
     assert (5 <= last.count <= 9, last.flags) == (True, ())  # Seven are labelled.
@@ -66,7 +65,6 @@ def test_a_network_rests_while_nothing_changes(trio):
 
 @pytest.mark.parametrize("name", ["hall.mp4", "cars.mp4"])
 def test_a_real_door_and_real_cars(shared, name):
-
     [row] = [r for r in read_labels(shared / "data/video/doors/labels.csv") if r.path.name == name]
     found = headcount.evaluate([{"file": row.path, **row.door._asdict()}])
     assert (found.wrong <= 0.15 * found.crossings, found.coverage) == (True, 1)
@@ -100,7 +98,6 @@ def test_average_precision_on_a_case_worked_on_paper():
 
 
 def test_boxes_teach_it_someone_whom_it_did_not_know(trainable, tmp_path):
-
     def row(x, y):
         rgb = GROUND.copy()
         rgb[y - 40 : y + 40, x - 40 : x + 40] = (250, 220, 0)
@@ -114,7 +111,6 @@ def test_boxes_teach_it_someone_whom_it_did_not_know(trainable, tmp_path):
 
 
 def test_footage_is_labelled_along_those_who_walk(trainable, shared):
-
     from headcount.camera.people.training.footage import labelled_frames
 
     network = METHOD.detect_function(METHOD.default_model())
@@ -129,6 +125,12 @@ def test_footage_is_labelled_along_those_who_walk(trainable, shared):
 
 
 def test_footage_of_nobody_is_refused(trainable, tmp_path):
-
     with pytest.raises(HeadcountError, match="too little to learn from"):
         headcount.train("people", write_video(tmp_path / "a.mp4", pictures(1)))
+
+
+@pytest.mark.parametrize("scene", ["dense", "street"])
+def test_a_crowd_that_it_cannot_count_is_flagged(shared, scene):
+    photos = sorted((shared / "data/photos" / scene / "train").iterdir())[:10]
+    flagged = ["poor_view" in each.flags for each in headcount.count(photos, method="people")]
+    assert np.mean(flagged) >= 0.8

@@ -37,10 +37,10 @@ LEAST_SCORE = 0.08
 # People who are shorter than this in the network's input are at the edge of what it finds.
 SMALLEST_PERSON_PX = 30
 
-# Boxes that score this share of the threshold are faint. If they outnumber the counted ones by
-# this many, there may be a crowd whose people it cannot tell apart.
-FAINT_SHARE = 0.5
-FAINT_IN_A_CROWD = 15
+# More boxes than this that are too faint to count suggest a crowd, whose people it cannot tell
+# apart. Each of those gives a few such boxes.
+FAINT_IN_A_CROWD = 100
+FAINT_PER_PERSON = 3
 
 # A box that scores less than this share of the threshold is not even given to the tracker.
 WEAK_SHARE = 0.5
@@ -73,9 +73,9 @@ class PeopleNetwork:
         boxes, scores = suppress(*self.candidates(rgb, zoom * working_scale(rgb)))
         found = Detections(boxes, scores, people=int((scores > self.threshold).sum()))
         too_small = found.count > 0 and zoom * median(_sizes_px(found, rgb)) < SMALLEST_PERSON_PX
-        faint = int((scores > FAINT_SHARE * self.threshold).sum()) - found.count
-        is_crowd = faint > FAINT_IN_A_CROWD + found.count
-        return replace(found, too_small=too_small, too_faint=faint * is_crowd)
+        faint = len(found) - found.count
+        is_crowd = found.count > 0 and faint > FAINT_IN_A_CROWD
+        return replace(found, too_small=too_small, too_faint=is_crowd * faint // FAINT_PER_PERSON)
 
     def candidates(self, rgb: Bytes, scale: float) -> tuple[Floats, Floats]:
         """Returns all the boxes and scores that are found at one scale, in `rgb`'s pixels."""
