@@ -9,6 +9,7 @@ from headcount import Detections, HeadcountError
 from headcount.camera.detector import PictureDetector
 from headcount.camera.frame import Frame
 from headcount.camera.people import METHOD
+from headcount.camera.people.detector import FixedCameraDetector
 from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.camera.videos import read_video
 from headcount.core.boxes import overlaps
@@ -134,3 +135,21 @@ def test_a_crowd_that_it_cannot_count_is_flagged(shared, scene):
     photos = sorted((shared / "data/photos" / scene / "train").iterdir())[:10]
     flagged = ["poor_view" in each.flags for each in headcount.count(photos, method="people")]
     assert np.mean(flagged) >= 0.8
+
+
+def test_a_tiny_box_is_a_person_only_where_something_moves():
+    def counts(speed_px):
+        def frame(step):
+            rgb = GROUND.copy()
+            rgb[100:120, 50 + speed_px * step : 60 + speed_px * step] = 255
+            rgb[200:, 10 * step : 10 * step + 30] = 0  # Keeps the detector awake.
+            return Frame(rgb, rgb.shape[1::-1], step / 10)
+
+        def zoomed(rgb, zoom):
+            left = (rgb[110] == 255).all(axis=1).argmax()
+            return Detections([[left, 100, 10, 20]], [0.9], people=1)
+
+        pipeline = TrackingPipeline(FixedCameraDetector(zoomed, 0.3))
+        return {result.count.count for result in pipeline.run(map(frame, range(20)))}
+
+    assert (counts(0), max(counts(3))) == ({0}, 1)

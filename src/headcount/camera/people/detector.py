@@ -90,7 +90,8 @@ class PeopleNetwork:
 class FixedCameraDetector(PictureDetector):
     """Detects for a tracker, at the zoom that suits this camera's people.
 
-    It also believes a weaker box where something moves. `zoomed` is a `PeopleNetwork.zoomed`.
+    Where something moves, it also believes a weaker or a tiny box.
+    `zoomed` is a `PeopleNetwork.zoomed`.
     """
 
     def __init__(self, zoomed: Callable[[Bytes, float], Detections], threshold: float) -> None:
@@ -99,30 +100,34 @@ class FixedCameraDetector(PictureDetector):
         self._sizes_px: deque[float] = deque(maxlen=REMEMBERED_SIZES)
 
     def _at_best_zoom(self, rgb: Bytes) -> Detections:
-        found = self._zoomed(rgb, best_zoom(self._sizes_px))
-        self._sizes_px.extend(_sizes_px(found, rgb))
-        return found
+        return self._zoomed(rgb, best_zoom(self._sizes_px))
 
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
         changed = self._changed(steady)
-        return self.rescued(super().detect(checked, steady, expected), changed, steady)
-
-    def rescued(self, found: Detections, changed: Booleans, steady: SteadyFrame) -> Detections:
-        """Returns the detections with the rescued ones among those that are counted."""
-        strong = np.arange(len(found)) < found.count
-        weak = np.flatnonzero(~strong & (found.scores > RESCUED_SHARE * self._threshold))
-        boxes = steady.from_frame(found.boxes)
-        for index in weak:
-            left, top, width, height = np.maximum(boxes[index], 0).round().astype(int)
-            moving = changed[top : top + height + 1, left : left + width + 1]
-            shared = intersections(boxes[[index]], boxes[strong])[0]
-            smaller = np.minimum(areas(boxes[strong]), width * height)
-            is_apart = not (shared > RESCUED_OVERLAP * smaller).any()
-            strong[index] = is_apart and moving.size and moving.mean() > RESCUED_MOVING_SHARE
-        order = np.argsort(~strong, kind="stable")
+        found = super().detect(checked, steady, expected)
+        scale = working_scale(checked.rgb) * checked.rgb.shape[1] / checked.frame.size[0]
+        sizes_px = scale * found.boxes[:, 2:].max(axis=1)
+        believed = self._believed(found, sizes_px, changed, steady)
+        self._sizes_px.extend(sizes_px[believed])
+        order = np.argsort(~believed, kind="stable")
         order = order[found.scores[order] > WEAK_SHARE * self._threshold]
         boxes, scores = found.boxes[order], found.scores[order]
-        return replace(found, boxes=boxes, scores=scores, people=int(strong.sum()))
+        return replace(found, boxes=boxes, scores=scores, people=int(believed.sum()))
+
+    def _believed(
+        self, found: Detections, sizes_px: Floats, changed: Booleans, steady: SteadyFrame
+    ) -> Booleans:
+        """Tells which boxes are people. A faint or tiny one may be a speck, unless it moves."""
+        believed = (found.scores > self._threshold) & (sizes_px >= SMALLEST_PERSON_PX)
+        boxes = steady.from_frame(found.boxes)
+        for index in np.flatnonzero(~believed & (found.scores > RESCUED_SHARE * self._threshold)):
+            left, top, width, height = np.maximum(boxes[index], 0).round().astype(int)
+            moving = changed[top : top + height + 1, left : left + width + 1]
+            shared = intersections(boxes[[index]], boxes[believed])[0]
+            smaller = np.minimum(areas(boxes[believed]), width * height)
+            is_apart = not (shared > RESCUED_OVERLAP * smaller).any()
+            believed[index] = is_apart and moving.size and moving.mean() > RESCUED_MOVING_SHARE
+        return believed
 
 
 def best_zoom(sizes_px: Collection[float]) -> float:
