@@ -150,6 +150,6 @@ def test_a_tiny_box_is_a_person_only_where_something_moves():
             return Detections([[left, 100, 10, 20]], [0.9], people=1)
 
         pipeline = TrackingPipeline(FixedCameraDetector(zoomed, 0.3))
-        return {result.count.count for result in pipeline.run(map(frame, range(20)))}
+        return {result.count for result in pipeline.run(map(frame, range(20)))}
 
     assert (counts(0), max(counts(3))) == ({0}, 1)
