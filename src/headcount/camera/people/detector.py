@@ -15,7 +15,7 @@ from headcount.camera.health import CheckedFrame
 from headcount.camera.networks import boxes_within, open_session, padded_batch, suppress
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Booleans, Bytes, Floats
-from headcount.core.boxes import areas, intersections
+from headcount.core.boxes import areas, intersections, overlaps
 from headcount.core.results import Detections
 
 # The network sees a picture at about this area, and a small one at most this much enlarged.
@@ -42,12 +42,17 @@ SMALLEST_PERSON_PX = 30
 FAINT_IN_A_CROWD = 100
 FAINT_PER_PERSON = 3
 
-# A box that scores less than this share of the threshold is not even given to the tracker.
-WEAK_SHARE = 0.5
+# A box is the mean of all the candidates that overlap it by this IoU, which steadies its edges.
+VOTING_IOU = 0.65
 
-# A box is rescued if it scores this share of the threshold, this share of its pixels moved, and it
-# shares less than this with any box that is already believed.
-RESCUED_SHARE = 0.8
+# A video gives a false box many chances, so there a box must score this many times the threshold.
+SURE_IN_VIDEO = 1.25
+
+# A box that scores less than this share of the threshold is not even given to the tracker.
+WEAK_SHARE = 0.7
+
+# Any other box over the threshold is rescued if this share of its pixels moved, and it shares less
+# than this with any box that is already believed.
 RESCUED_MOVING_SHARE = 0.15
 RESCUED_OVERLAP = 0.3
 
@@ -70,7 +75,7 @@ class PeopleNetwork:
 
     def zoomed(self, rgb: Bytes, zoom: float) -> Detections:
         """Detects at `zoom` times the working scale."""
-        boxes, scores = suppress(*self.candidates(rgb, zoom * working_scale(rgb)))
+        boxes, scores = _voted(*self.candidates(rgb, zoom * working_scale(rgb)))
         found = Detections(boxes, scores, people=int((scores > self.threshold).sum()))
         too_small = found.count > 0 and zoom * median(_sizes_px(found, rgb)) < SMALLEST_PERSON_PX
         faint = len(found) - found.count
@@ -118,9 +123,10 @@ class FixedCameraDetector(PictureDetector):
         self, found: Detections, sizes_px: Floats, changed: Booleans, steady: SteadyFrame
     ) -> Booleans:
         """Tells which boxes are people. A faint or tiny one may be a speck, unless it moves."""
-        believed = (found.scores > self._threshold) & (sizes_px >= SMALLEST_PERSON_PX)
+        is_sure = found.scores > SURE_IN_VIDEO * self._threshold
+        believed = is_sure & (sizes_px >= SMALLEST_PERSON_PX)
         boxes = steady.from_frame(found.boxes)
-        for index in np.flatnonzero(~believed & (found.scores > RESCUED_SHARE * self._threshold)):
+        for index in np.flatnonzero(~believed & (found.scores > self._threshold)):
             left, top, width, height = np.maximum(boxes[index], 0).round().astype(int)
             moving = changed[top : top + height + 1, left : left + width + 1]
             shared = intersections(boxes[[index]], boxes[believed])[0]
@@ -133,6 +139,13 @@ class FixedCameraDetector(PictureDetector):
 def best_zoom(sizes_px: Collection[float]) -> float:
     """Returns the zoom for people of these sizes at the working scale, in steps of a tenth."""
     return min(max(round(WANTED_PERSON_PX / median(sizes_px), 1), 1), MOST_ZOOM) if sizes_px else 1
+
+
+def _voted(candidates: Floats, scores: Floats) -> tuple[Floats, Floats]:
+    """Returns one box for each person, with its score (Gidaris and Komodakis, 2015)."""
+    boxes, best_scores = suppress(candidates, scores)
+    votes = (overlaps(boxes, candidates) > VOTING_IOU) * scores**2
+    return votes @ candidates / votes.sum(axis=1, keepdims=True), best_scores
 
 
 def _sizes_px(found: Detections, rgb: Bytes) -> list[float]:
