@@ -14,9 +14,13 @@ def from_centres(centred: ArrayLike) -> Floats:
 
 def intersections(first: Floats, second: Floats) -> Floats:
     """Returns the area that each pair of boxes shares, with the shape (first, second)."""
-    starts = np.maximum(first[:, None, :2], second[:, :2])
-    ends = np.minimum((first[:, :2] + first[:, 2:])[:, None], second[:, :2] + second[:, 2:])
-    return np.maximum(ends - starts, 0).prod(axis=2)
+
+    def shared_lengths(axis: int) -> Floats:
+        starts, other_starts = first[:, axis, None], second[:, axis]
+        ends, other_ends = starts + first[:, axis + 2, None], other_starts + second[:, axis + 2]
+        return np.maximum(np.minimum(ends, other_ends) - np.maximum(starts, other_starts), 0)
+
+    return shared_lengths(0) * shared_lengths(1)
 
 
 def areas(boxes: Floats) -> Floats:

@@ -145,7 +145,9 @@ def _voted(candidates: Floats, scores: Floats) -> tuple[Floats, Floats]:
     """Returns one box for each person, with its score (Gidaris and Komodakis, 2015)."""
     boxes, best_scores = suppress(candidates, scores)
     votes = (overlaps(boxes, candidates) > VOTING_IOU) * scores**2
-    return votes @ candidates / votes.sum(axis=1, keepdims=True), best_scores
+    # A matrix product would wake BLAS's threads, which then spin between frames.
+    summed = np.einsum("bc,cs->bs", votes, candidates)
+    return summed / votes.sum(axis=1, keepdims=True), best_scores
 
 
 def _sizes_px(found: Detections, rgb: Bytes) -> list[float]:

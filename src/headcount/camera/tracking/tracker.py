@@ -16,7 +16,7 @@ from headcount.camera.tracking.cues import (
     is_unchanged,
     patch_of,
 )
-from headcount.core.arrays import Booleans, Bytes, Floats, Integers
+from headcount.core.arrays import Booleans, Bytes, Floats
 from headcount.core.boxes import areas, intersections, overlaps
 from headcount.core.errors import UsageError
 from headcount.core.records import Box, Track
@@ -96,7 +96,7 @@ class TrackState:
         self.seen_s = self.sure_s = self.carried_s = self.rest_s = self.first_s
         self.rest_box: Floats = np.array(self.first_box)
         self.has_walked = False
-        self.last_picture: tuple[Floats, Floats] | None = None
+        self.last_picture: tuple[Floats, Bytes] | None = None
 
 
 class Tracker:
@@ -223,15 +223,15 @@ class Tracker:
         for tracks, detections, costs in (
             (known, strong, by_filter),
             (known, strong, by_overlap),
-            (known & self._may_be_weak(), ~strong, by_overlap),
+            (known if strong.all() else known & self._may_be_weak(), ~strong, by_overlap),
             (~known, strong, np.minimum(by_filter, by_overlap + MAHALANOBIS_GATE / 2)),
             (~known, ~strong, by_overlap),
         ):
-            rows = np.setdiff1d(np.flatnonzero(tracks), [*pairs], assume_unique=True)
-            columns = np.setdiff1d(
-                np.flatnonzero(detections), [*pairs.values()], assume_unique=True
-            )
-            pairs |= _cheapest(costs + unlike, rows, columns)
+            rows = [row for row in tracks.nonzero()[0].tolist() if row not in pairs]
+            taken = set(pairs.values())
+            columns = [column for column in detections.nonzero()[0].tolist() if column not in taken]
+            if rows and columns:
+                pairs |= _cheapest(costs + unlike, rows, columns)
         return {self._tracks[row]: column for row, column in pairs.items()}
 
     def _may_be_weak(self) -> Booleans:
@@ -279,11 +279,11 @@ class Tracker:
         """Keeps those who walked in and are missed now, while their place looks just the same."""
         for each in (each for each in self._tracks if each.has_walked and each.id):
             if (box := detected.get(each)) is not None:
-                each.last_picture = box, patch_of(grey, box)
+                each.last_picture = box, grey
             elif each.seen_s < self._time_s and each.last_picture:
-                box, patch = each.last_picture
+                box, before = each.last_picture
                 may_rest = self._time_s - each.rest_s <= self._longest_rest_s
-                if may_rest and is_unchanged(patch, patch_of(grey, box)):
+                if may_rest and is_unchanged(patch_of(before, box), patch_of(grey, box)):
                     each.state = kalman.first_state(box, self._body_heights)
                     each.seen_s = each.carried_s = self._time_s
 
@@ -331,11 +331,11 @@ class Tracker:
         return [each for each, shown in zip(known, unseen_s <= patience_s, strict=True) if shown]
 
 
-def _cheapest(costs: Floats, rows: Integers, columns: Integers) -> dict[int, int]:
+def _cheapest(costs: Floats, rows: list[int], columns: list[int]) -> dict[int, int]:
     """Returns the pairs with the least cost in all, leaving out any that cost too much."""
     among = np.minimum(costs[np.ix_(rows, columns)], MOST_COST)
     pairs = zip(*linear_sum_assignment(among), strict=True)
-    return {int(rows[r]): int(columns[c]) for r, c in pairs if among[r, c] < MOST_COST}
+    return {rows[r]: columns[c] for r, c in pairs if among[r, c] < MOST_COST}
 
 
 def _states(tracks: list[TrackState]) -> Floats:
