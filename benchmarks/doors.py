@@ -1,22 +1,38 @@
 """Entries and exits at real doors, beside YOLOX-Nano on every frame with ByteTrack."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
 
 import headcount
 from benchmarks.common import DATA, command_cost, percent, print_table, python_cost, sets_folder
+from benchmarks.days import write_film
+from benchmarks.site_load import served
 from benchmarks.stock_tracker import YOLOX, stock_totals
 from headcount.camera.detectors import detector_factory
 from headcount.camera.doors import DoorOutcome, score_doors
 from headcount.camera.onnx_files import OnnxDetector
 from headcount.camera.people import METHOD
 from headcount.camera.people.training.scores import ranking
+from headcount.camera.videos import read_video
 from headcount.core.labels import read_labels
 from recipes.people_sets import load_splits
 
 DOORS = DATA / "video/doors"
 LABELS = read_labels(DOORS / "labels.csv")
 TRAIN_DOOR = "train.mp4"
+SITE = """
+[zones.hall]
+[sensors.door]
+zone = "hall"
+source = "door.mp4"
+loop = true
+alarms = false
+lines = [[1800, 540, 120, 540]]
+"""
 
 
 def outcomes_by_counter(sets: Path) -> dict[str, list[DoorOutcome]]:
@@ -76,10 +92,22 @@ def cost_rows(sets: Path) -> Iterator[list[object]]:
     yield ["ratio", f"{ours[0] / peer[0]:.2f}×", ""]
 
 
+def site_rows(folder: Path) -> Iterator[list[object]]:
+    """The hall's clip, enlarged to 1080p at 25 frames a second, and then its empty end."""
+    for name, start_s in (("busy", 8), ("idle", 18.5)):
+        frames = read_video(DOORS / "hall.mp4", start_s=start_s, end_s=start_s + 6)
+        write_film(folder / "door.mp4", [cv2.resize(f.rgb, (1920, 1080)) for f in frames], 25)
+        with served(folder, SITE) as (_, server):
+            time.sleep(5)
+            yield [name, server.cpu_percent(15) / 100, round(server.memory_info().rss / 2**20)]
+
+
 if __name__ == "__main__":
     sets = sets_folder(__doc__)
     found = outcomes_by_counter(sets)
     print_table("Entered, exited", ["door", "true", *found, "ranges of people"], door_rows(found))
     print_table("Cost on the shop's door", ["work", "CPU seconds", "peak MB"], cost_rows(sets))
+    with TemporaryDirectory() as temporary:
+        print_table("A 1080p door in `serve`", ["scene", "cores", "MB"], site_rows(Path(temporary)))
     print_table("VOC's odd half", ["detector", "photos", "AP at IoU 0.5"], precision_rows(sets))
     print_table("The train door, once taught", ["entered, exited", "wrong"], [taught_row()])
