@@ -1,4 +1,4 @@
-"""The peer for doors: YOLOX-Nano on every frame, with supervision's ByteTrack and LineZone.
+"""The peer for doors: YOLOX-Nano on every frame, with supervision's ByteTrack.
 
 As a program it tracks one video: python -m benchmarks.stock_tracker YOLOX.onnx VIDEO
 """
@@ -12,6 +12,7 @@ import av
 import numpy as np
 import supervision
 
+from headcount import LineCounter, Track
 from headcount.camera.onnx_files import OnnxDetector
 from headcount.core.labels import Label
 from headcount.core.results import LineTotals
@@ -38,12 +39,17 @@ def stock_tracks(
 
 
 def stock_totals(network: Path, label: Label) -> LineTotals:
-    x1, y1, x2, y2 = label.door.line
-    ends = supervision.Point(x1, y1), supervision.Point(x2, y2)
-    line = supervision.LineZone(*ends, triggering_anchors=[supervision.Position.BOTTOM_CENTER])
-    for tracks in stock_tracks(network, label.path, label.end_s or math.inf):
-        line.trigger(tracks)
-    return LineTotals(line.in_count, line.out_count)
+    """Counts by our own line, since supervision's counts each wobble of a box over it."""
+    with av.open(label.path) as container:
+        video = container.streams.video[0]
+        rate_hz, size = float(video.average_rate), (video.width, video.height)
+    line = LineCounter(label.door.line, size=size)
+    for number, found in enumerate(stock_tracks(network, label.path, label.end_s or math.inf)):
+        boxes = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])
+        line.update(
+            map(Track, found.tracker_id, map(tuple, boxes), found.confidence), number / rate_hz
+        )
+    return LineTotals(line.entered, line.exited)
 
 
 if __name__ == "__main__":

@@ -90,6 +90,7 @@ def pixel_rows() -> Iterator[list[object]]:
         for detector in ("people", "motion"):
             seen = list(headcount.watch(video_in(folder), detector=detector, alarms=False))
             row += [*mota_and_idf1(seen, truth_in(folder)), percent(coverage(seen, folder))]
+            row.append(fmean(moment.high - moment.low for moment in seen))
         yield row
 
 
@@ -155,7 +156,7 @@ def cost_rows(folder: Path) -> Iterator[list[object]]:
 if __name__ == "__main__":
     whole = list(headcount.watch(VIDEO, detector="motion", lines=LINES, alarms=False))
     print_table("`motion` on PETS09", ["steps", "MOTA", "IDF1"], step_rows(whole))
-    figures = ["MOTA", "IDF1", "coverage"]
+    figures = ["MOTA", "IDF1", "coverage", "width"]
     header = [f"{name} {figure}" for name in ("people", "motion") for figure in figures]
     print_table("From the pixels", ["sequence", *header], pixel_rows())
     header = ["x", "entered, exited", "true, hovering once", "true, every change of side"]

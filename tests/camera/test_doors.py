@@ -7,6 +7,7 @@ import pytest
 
 import headcount
 from headcount import Detections, HeadcountError, LineCounter, Track, Tracker
+from headcount.camera.lines import WatchedLine
 from tests.camera.scenes import BLUE, RED, pictures
 from tests.videos import write_video
 
@@ -184,3 +185,14 @@ def test_a_video_that_a_line_does_not_fit_fails_alone_and_is_named(run, door, tm
 def test_counts_are_scored_whatever_another_tool_wrote_under_entered(trio):
     rows = [{"file": trio, "count": 3, "entered": "yesterday"}]
     assert headcount.evaluate(rows, method="heads").mae == 0
+
+
+def test_people_who_hide_one_another_on_a_line_widen_its_range():
+    def high(*lefts):
+        line = WatchedLine((0, 50, 100, 50), 1, (100, 100))
+        tracks = [Track(number, (left, 10, 40, 80), 1.0) for number, left in enumerate(lefts)]
+        for step in range(11):
+            line.update(tracks, step / 5, np.full((100, 100), 100 * (step % 2), np.uint8))
+        return line.totals.entered_range[1]
+
+    assert (high(5, 55), high(5, 20, 55)) == (0, 4)

@@ -44,6 +44,9 @@ MOVED_GREY = 20
 LEAST_MOVING_SHARE = 0.05
 PASSAGE_S = 0.5
 
+# A track explains movement within this many of its widths and heights of its centre.
+NEAR_SIZES = (1.0, 0.75)
+
 # Until a line has been watched, someone is expected to cross it about this often.
 PRIOR_S = 5.0
 
@@ -209,14 +212,17 @@ class WatchedLine:
         self._time_s = time_s
 
     def _watch(self, grey: Bytes, tracks: Iterable[Track], time_s: float) -> None:
-        """Adds up the time in which something that no track explains moves over the line."""
+        """Adds up the time in which something that no single track explains moves over the line."""
         x, y = self._points[None, :, 0], self._points[None, :, 1]
         greys = cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]
         if self._greys is not None:
             moved = np.abs(greys - self._greys) > MOVED_GREY
-            for left, top, width, height in (track.box for track in tracks):
-                apart = np.abs(self._points - [left + width / 2, top + height / 2])
-                moved &= (apart > [width, 0.75 * height]).any(axis=1)
+            boxes = np.reshape([track.box for track in tracks], (-1, 1, 4))
+            apart = np.abs(self._points - boxes[..., :2] - boxes[..., 2:] / 2) / boxes[..., 2:]
+            is_near_a_track = (apart <= NEAR_SIZES).all(axis=2).any(axis=0)
+            # Where people hide one another, their tracks can swap and a crossing be lost.
+            is_contested = (apart <= 0.5).all(axis=2).sum(axis=0) > 1
+            moved &= ~is_near_a_track | is_contested
             if moved.mean() >= LEAST_MOVING_SHARE:
                 self._moving_s += min(time_s - self._sampled_s, PASSAGE_S)
         self._greys, self._sampled_s = greys.astype(float), time_s

@@ -195,7 +195,8 @@ class TrackingPipeline(CameraPipeline):
 
     def _count(self, people: int, flags: tuple[str, ...]) -> Count:
         reach = max(round(RANGE_SHARE * people), 1)
-        low, high = max(people - reach, 0), people + reach + self._too_faint
+        missed = int(self._detector.hidden_share * people) + self._too_faint
+        low, high = max(people - reach, 0), people + reach + missed
         return Count(people, *(widened(low, high) if self._is_poor_view else (low, high)), flags)
 
     def _count_in(
