@@ -66,7 +66,9 @@ def marked(photo: BoxedPhoto) -> MarkedPhoto:
     rgb = photo.read()
     starts, ends = np.hsplit(photo.corners * np.tile(rgb.shape[1::-1], 2), 2)
     marks = np.hstack([(starts + ends) / 2, ends - starts])
-    return MarkedPhoto(Path(photo.group), marks, photo.source, InMemory(photo.group, "photo", rgb))
+    # Only VOC has photos of nobody. As a scene of their own, they weigh as much as any source.
+    scene = photo.source if len(marks) else "nobody"
+    return MarkedPhoto(Path(photo.group), marks, scene, InMemory(photo.group, "photo", rgb))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import headcount
 from benchmarks import tracking
@@ -36,6 +37,14 @@ def test_it_boxes_a_person_and_says_how_sure_it_is(portrait):
     [reading] = headcount.count(portrait, method="people")
     assert (reading.count, len(reading.scores)) == (1, 1)
     assert overlaps(np.array(reading.boxes), np.array([[20.0, 15, 350, 497]])) > 0.5
+
+
+@pytest.mark.xfail(
+    strict=True, reason="The model takes this shape for a person, and is sure of it."
+)
+def test_a_fractal_is_nobody():
+    fractal = Image.effect_mandelbrot((320, 240), (-2, -1, 1, 1), 9)
+    assert next(headcount.count(fractal, method="people")).count == 0
 
 
 def test_its_card_names_no_restricted_set_and_says_which_terms_are_claimed():
