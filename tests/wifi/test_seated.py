@@ -107,13 +107,19 @@ def test_the_autoencoder_passes_new_fidgets_and_stops_a_walker():
     assert autoencoder.disturbed(arrays, crowd_hz)[3000:3500].all()
 
 
-def test_ctrl_c_leaves_no_half_fitted_autoencoder(monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+def test_the_sparsity_penalty_quietens_the_hidden_units(monkeypatch):
+    rng = np.random.default_rng(0)
+    person_hz = np.repeat(rng.uniform(4, 14, 600) * (rng.random(600) < 0.15), 100)
+    crowds_hz = matching.synthetic_crowds(person_hz, people=20, steps=200, rng=rng)
 
-    monkeypatch.setattr("sklearn.neural_network.MLPRegressor._backprop", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        autoencoder.fit_autoencoder(np.arange(1000.0) % 20)
+    def activity():
+        arrays = autoencoder.fit_autoencoder(person_hz)
+        return autoencoder._layers(arrays, crowds_hz / arrays["top_hz"])[0].mean()
+
+    monkeypatch.setattr(autoencoder, "CROWDS", 100)
+    with_penalty = activity()
+    monkeypatch.setattr(autoencoder, "SPARSITY_WEIGHT", 0)
+    assert with_penalty < activity() - 0.05
 
 
 def test_the_estimate_sharpens_and_follows_a_change(model, tmp_path):

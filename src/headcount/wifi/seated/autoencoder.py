@@ -1,10 +1,9 @@
 """The paper's filter for passers-by: 2 s of bandwidth, rebuilt through 32 hidden units."""
 
-import warnings
-from typing import Any
-
+import autograd.numpy as anp
 import numpy as np
-from scipy.special import expit
+from autograd import grad
+from autograd.misc.optimizers import adam
 
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.wifi.seated.matching import synthetic_crowds
@@ -24,21 +23,24 @@ SHAPES = {
     "threshold": "",
 }
 
-# A model that has an array of this name clips its linear outputs to 0 and 1. In one that has not,
-# such as the shipped model, they pass through a sigmoid.
-LINEAR_OUTPUT = "linear_output"
-
-# As in the paper's section 5.4, it learns synthetic crowds of 1 to 20 people, for 50 epochs.
+# As in the paper's section 5.4, it learns synthetic crowds of 1 to 20 people.
 PEOPLE = 20
-EPOCHS = 50
 
 # The number of crowds of each size. More take longer to fit.
 CROWDS = 400
 
-# The settings of scikit-learn's Adam: segments in a batch, learning rate and L2 penalty.
+# Adam's rate warms up to this, and falls to 0 over the epochs, which are fewer than the paper's 50.
+LEARNING_RATE = 0.01
+EPOCHS = 20
 BATCH = 100
-LEARNING_RATE = 0.003
-L2 = 1e-3
+MOMENTUM = 0.9
+SQUARES_MOMENTUM = 0.99
+FIRST_WEIGHT_SPREAD = 0.05
+
+# The weights of the paper's two penalties, and how active the second wants a hidden unit to be.
+L2_WEIGHT = 1e-5
+SPARSITY_WEIGHT = 0.01
+WANTED_ACTIVITY = 0.2
 
 # The network's outputs end at this quantile of the training bandwidths, or at LEAST_TOP_HZ if that
 # is higher, so that a faster mover cannot be rebuilt.
@@ -65,49 +67,55 @@ def fit_autoencoder(person_hz: Floats) -> Arrays:
     ]
     segments_hz = np.vstack(crowds).astype(np.float32)
     top_hz = max(np.quantile(segments_hz, TOP_SHARE), np.float32(LEAST_TOP_HZ))
-    network = _fitted_network(np.minimum(segments_hz / top_hz, HIGHEST_INPUT))
-    arrays: Arrays = {
-        "encoder": network.coefs_[0],
-        "encoder_bias": network.intercepts_[0],
-        "decoder": network.coefs_[1],
-        "decoder_bias": network.intercepts_[1],
-        "top_hz": np.array(top_hz),
-        LINEAR_OUTPUT: np.array(1.0),
-    }
+    weights = _fitted_weights(np.minimum(segments_hz / top_hz, HIGHEST_INPUT), rng)
+    arrays = weights | {"top_hz": np.array(top_hz)}
     return arrays | {"threshold": np.array(np.quantile(errors(arrays, segments_hz), USUAL_SHARE))}
 
 
-def _fitted_network(inputs: Floats) -> Any:
-    """Returns a scikit-learn network whose outputs rebuild the rows of `inputs`, up to 1."""
-    # scikit-learn is slow to import, and counting does not need it.
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.neural_network import MLPRegressor
+def _fitted_weights(inputs: Floats, rng: np.random.Generator) -> Arrays:
+    sizes = [(INPUTS, HIDDEN), (HIDDEN,), (HIDDEN, INPUTS), (INPUTS,)]
+    weights = {
+        name: rng.normal(0, FIRST_WEIGHT_SPREAD, size).astype(np.float32)
+        for name, size in zip(SHAPES, sizes, strict=False)
+    }
+    batches = rng.integers(len(inputs), size=(EPOCHS * len(inputs) // BATCH, BATCH))
+    # Autograd's Adam has no schedule, so its rate is an array that each step changes.
+    rate = np.zeros((), np.float32)
 
-    network = MLPRegressor(
-        hidden_layer_sizes=(HIDDEN,),
-        activation="logistic",
-        alpha=L2,
-        batch_size=BATCH,
-        learning_rate_init=LEARNING_RATE,
-        max_iter=EPOCHS,
-        random_state=0,
-    )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the epochs are fixed on purpose
-        # It turns Ctrl-C into a warning, and would give a half-fitted network.
-        warnings.filterwarnings("error", "Training interrupted")
-        try:
-            return network.fit(inputs, np.minimum(inputs, 1))
-        except UserWarning as warning:
-            raise warning.__context__ or warning from None
+    def gradient(tried: Arrays, step: int) -> Arrays:
+        warm_share, left_share = 1 - MOMENTUM ** (step + 1), 1 - (step + 1) / len(batches)
+        rate[...] = LEARNING_RATE * warm_share * left_share
+        return grad(_loss)(tried, inputs[batches[step]])
+
+    fitted = adam(gradient, weights, None, len(batches), rate, b1=MOMENTUM, b2=SQUARES_MOMENTUM)
+    return {name: fitted[name].astype(np.float32) for name in weights}
+
+
+def _loss(weights: Arrays, inputs: Floats) -> float:
+    """Returns the mean squared error, plus the L2 and the sparsity penalties."""
+    hidden, rebuilt = _layers(weights, inputs)
+    squares = anp.sum(weights["encoder"] ** 2) + anp.sum(weights["decoder"] ** 2)
+    activity = anp.clip(anp.mean(hidden, axis=0), 1e-4, 1 - 1e-4)
+    # Up to a constant, this is each unit's KL divergence from the wanted activity.
+    unlike = -WANTED_ACTIVITY * anp.log(activity) - (1 - WANTED_ACTIVITY) * anp.log(1 - activity)
+    penalty = L2_WEIGHT * squares / 2 + SPARSITY_WEIGHT * anp.mean(unlike)
+    return anp.mean((rebuilt - inputs) ** 2) + penalty
+
+
+def _layers(weights: Arrays, inputs: Floats) -> tuple[Floats, Floats]:
+    hidden = _sigmoid(inputs @ weights["encoder"] + weights["encoder_bias"])
+    return hidden, _sigmoid(hidden @ weights["decoder"] + weights["decoder_bias"])
+
+
+def _sigmoid(values: Floats) -> Floats:
+    # Autograd's own `expit` takes half a second to import.
+    return (1 + anp.tanh(values / 2)) / 2
 
 
 def errors(arrays: Arrays, segments_hz: Floats) -> Floats:
     """Returns the mean squared error with which each row of (segments, INPUTS) is rebuilt."""
     inputs = np.minimum(segments_hz / arrays["top_hz"], HIGHEST_INPUT)
-    hidden = expit(inputs @ arrays["encoder"] + arrays["encoder_bias"])
-    outputs = hidden @ arrays["decoder"] + arrays["decoder_bias"]
-    rebuilt = outputs.clip(0, 1) if LINEAR_OUTPUT in arrays else expit(outputs)
+    _, rebuilt = _layers(arrays, inputs)
     return ((rebuilt - inputs) ** 2).mean(axis=1)
 
 
