@@ -63,22 +63,22 @@ def watch(
     as_json: JsonOption = False,
 ) -> None:
     """Follow each person in a video, count line crossings, and flag abnormal movement."""
+    given = [as_input(each) for each in video]
     with loading():
         from headcount.jobs.watching import Outputs, Watching
 
-    given = [as_input(each) for each in video]
-    job = Watching(
-        given,
-        detector=detector,
-        lines=[numbers_in(each) for each in line or ()],
-        zones=[numbers_in(each) for each in zone or ()],
-        model=model,
-        learn_s=learn_s,
-        alarms=not no_alarms,
-        detections=detections,
-        outputs=Outputs(tracks, crossings, draw),
-        out=out,
-    )
+        job = Watching(
+            given,
+            detector=detector,
+            lines=[numbers_in(each) for each in line or ()],
+            zones=[numbers_in(each) for each in zone or ()],
+            model=model,
+            learn_s=learn_s,
+            alarms=not no_alarms,
+            detections=detections,
+            outputs=Outputs(tracks, crossings, draw),
+            out=out,
+        )
     table = EventTable(names_sources=len(given) > 1 or any(map(os.path.isdir, video)))
     try:
         show = print_record if as_json else table.show

@@ -1,6 +1,7 @@
 """This module compares boxes, which are rows of left, top, width and height, in pixels."""
 
 import numpy as np
+from lap import lapjv
 from numpy.typing import ArrayLike
 
 from headcount.core.arrays import Floats, Integers
@@ -40,9 +41,16 @@ def matches(first: Floats, second: Floats, *, least_overlap: float) -> tuple[Int
     A pair needs an IoU of at least `least_overlap`. Of equally large matchings, the one with the
     most overlap is taken.
     """
-    from scipy.optimize import linear_sum_assignment  # slow to import, and only for scores
-
     overlap = overlaps(first, second)
-    enough = overlap >= least_overlap
-    rows, columns = linear_sum_assignment(enough * (len(first) + overlap), maximize=True)
-    return rows[enough[rows, columns]], columns[enough[rows, columns]]
+    costs = np.where(overlap >= least_overlap, 1 - overlap, np.inf)
+    return cheapest_pairs(costs, limit=len(first) + 1)
+
+
+def cheapest_pairs(costs: Floats, *, limit: float) -> tuple[Integers, Integers]:
+    """Returns the rows and columns of the one-to-one pairs that together save most on `limit`."""
+    if costs.size == 0:
+        return np.zeros(0, int), np.zeros(0, int)
+    # SciPy's solver gives the same pairs, but takes half a second to import.
+    _, columns, _ = lapjv(np.minimum(costs, 2 * limit), extend_cost=True, cost_limit=limit)
+    rows = np.flatnonzero(columns >= 0)
+    return rows, columns[rows]

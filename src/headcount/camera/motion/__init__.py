@@ -96,9 +96,9 @@ class MotionDetector(Detector):
 
         `expected` has the tracker's boxes, and `rows` is the working picture's height.
         """
-        _, top, width, height = box = silhouette.box
+        _, top, width, height = (box := silhouette.box).tolist()
         upright = LONE_ASPECTS[0] < width / height < LONE_ASPECTS[1]
-        if upright and not silhouette.cut and silhouette.mask.mean() > LEAST_LONE_FILL:
+        if upright and not silhouette.cut and silhouette.fill > LEAST_LONE_FILL:
             self._heights.add(top + height, height)
         person_px = self._heights.standing_at(top + height) if self._heights.known else None
         if person_px is None and height < SCRAP_SHARE * self._close_px:
@@ -106,14 +106,13 @@ class MotionDetector(Detector):
         human = 1.0
         if self._steps.check_humans:
             human = self._humans.membership(silhouette, None if silhouette.cut else person_px)
-        tracked = intersections(box[None], expected).sum() > TRACKED_SHARE * width * height
-        if human < LEAST_HUMAN and not tracked:
+        if human < LEAST_HUMAN and not _is_tracked(box, expected):
             return []
         # Close to the camera, a body that the picture cuts off fits no model of a whole one.
         close = silhouette.cut and max(height, person_px or 0) > LARGE_SHARE * rows
         # A crowd that has merged is as tall, but wide.
         tall = height > max(LARGE_SHARE * rows, LEAST_CLOSE_TALLNESS * width)
-        if tracked and human >= LEAST_HUMAN and tall:
+        if human >= LEAST_HUMAN and tall and _is_tracked(box, expected):
             self._close_px += CLOSE_RATE * (height - self._close_px)
         if person_px is None or close or not self._steps.split:
             return [(box, human)]
@@ -122,6 +121,10 @@ class MotionDetector(Detector):
             return [(box + np.array([(width - wide) / 2, 0, wide - width, 0]), 1.0)]
         bodies = split(silhouette, self._heights, expected)
         return [(body.box, min(BODY_SCORE_OFFSET + body.fit, 1.0)) for body in bodies]
+
+
+def _is_tracked(box: Floats, expected: Floats) -> bool:
+    return bool(intersections(box[None], expected).sum() > TRACKED_SHARE * box[2] * box[3])
 
 
 def new_detector(model: Model | None) -> MotionDetector:

@@ -116,7 +116,7 @@ class Foreground:
     def _without(self, occupied: Floats, rgb: Bytes) -> Bytes:
         """Returns a copy of the picture, with the background pasted over the occupied boxes."""
         shown = rgb.copy()
-        for left, top, width, height in occupied:
+        for left, top, width, height in occupied.tolist():
             margin = OCCUPIED_MARGIN * height
             rows = slice(max(round(top - margin), 0), max(round(top + height + margin), 0))
             columns = slice(max(round(left - margin), 0), max(round(left + width + margin), 0))
@@ -144,7 +144,7 @@ class Mixture:
     def mask(self, rgb: Bytes) -> Bytes:
         """Returns (height, width), with 1 where no Gaussian explains the pixel."""
         mask = np.zeros(rgb.shape[:2], np.uint8)
-        for index in np.flatnonzero(_differing_tiles(rgb, self.background)):
+        for index in np.flatnonzero(_differing_tiles(rgb, self.background)).tolist():
             place, subtractor = self._tiles[index]
             tile = mask[place]
             tile[:] = subtractor.apply(_row(rgb[place]), learningRate=0).reshape(tile.shape)

@@ -23,6 +23,7 @@ JOIN_ACROSS_DIVISOR = 50
 
 # A silhouette is a ghost if its outline is this many times as sharp in the background.
 GHOST_EDGES = 1.5
+_SQUARE = np.ones((3, 3), np.uint8)
 
 # The clusters' starting points; the paper names none. Each has its log aspect, its log height as a
 # share of a person's, and how filled its four bands are, top first. The first four are human.
@@ -36,7 +37,7 @@ ARCHETYPES = {
     "low thing": (0.3, -1.1, 0.55, 0.75, 0.75, 0.55),
     "scrap": (-0.7, -1.2, 0.6, 0.7, 0.7, 0.6),
 }
-HUMAN = np.arange(len(ARCHETYPES)) < 4
+HUMAN_ARCHETYPES = 4
 
 # What each of those six values weighs in a distance.
 WEIGHTS = np.array([1.0, 1.3, 1.0, 1.0, 1.2, 1.2])
@@ -62,6 +63,11 @@ class Silhouette:
     def box(self) -> Floats:
         """Returns its left, top, width and height in pixels."""
         return np.array([self.left, self.top, *self.mask.shape[::-1]], float)
+
+    @property
+    def fill(self) -> float:
+        """Returns the share of its box that it covers."""
+        return cv2.countNonZero(self.mask) / self.mask.size
 
     def part_of(self, picture: Bytes) -> Bytes:
         """Returns the part of a picture that its box covers."""
@@ -93,11 +99,10 @@ def is_ghost(silhouette: Silhouette, rgb: Bytes, background: Bytes) -> bool:
 
     Its outline's edges are then in the background, and not in the frame.
     """
-    square = np.ones((3, 3), np.uint8)
-    outline = cv2.morphologyEx(silhouette.mask, cv2.MORPH_GRADIENT, square)
+    outline = cv2.morphologyEx(silhouette.mask, cv2.MORPH_GRADIENT, _SQUARE)
 
     def edges(picture: Bytes) -> float:
-        steps = cv2.morphologyEx(silhouette.part_of(picture), cv2.MORPH_GRADIENT, square)
+        steps = cv2.morphologyEx(silhouette.part_of(picture), cv2.MORPH_GRADIENT, _SQUARE)
         return sum(cv2.mean(steps, outline))
 
     return edges(background) > GHOST_EDGES * edges(rgb)
@@ -105,7 +110,8 @@ def is_ghost(silhouette: Silhouette, rgb: Bytes, background: Bytes) -> bool:
 
 def memberships(points: Floats, centres: Floats) -> Floats:
     """Returns (points, centres), with each row summing to 1, for the usual fuzziness of 2."""
-    nearness = 1 / (((points[:, None] - centres) ** 2).sum(axis=2) + 1e-9)
+    apart = points[:, None] - centres
+    nearness = 1 / (np.einsum("pcv,pcv->pc", apart, apart) + 1e-9)
     return nearness / nearness.sum(axis=1, keepdims=True)
 
 
@@ -134,11 +140,11 @@ class HumanCheck:
         height, width = silhouette.mask.shape
         bands = cv2.resize(silhouette.mask.astype(np.float32), (1, 4), interpolation=cv2.INTER_AREA)
         tallness = math.log(height / person_px) if person_px else 0
-        descriptor = np.array([math.log(width / height), tallness, *bands.ravel()]) * WEIGHTS
+        descriptor = np.array([math.log(width / height), tallness, *bands.flat]) * WEIGHTS
         self._samples.append(descriptor)
         self._seen += 1
         if self._seen % REFIT_EVERY == 0:
             points = np.array(self._samples)
             self._centres = fuzzy_c_means(points, self._archetypes, anchor=ARCHETYPE_SAMPLES)
-        weights = memberships(descriptor[None], self._centres)[0] ** 2
-        return float(weights[HUMAN].sum() / weights.sum())
+        weights = (memberships(descriptor[None], self._centres)[0] ** 2).tolist()
+        return sum(weights[:HUMAN_ARCHETYPES]) / sum(weights)

@@ -146,15 +146,15 @@ def split(silhouette: Silhouette, heights: Heights, expected: Floats) -> list[Bo
 
     `expected` has the boxes where tracks should be now, which stand in for hidden heads.
     """
-    left, top, width, height = silhouette.box
+    left, top, width, height = silhouette.box.tolist()
     person_px = heights.standing_at(top + height)
     crowns = find_heads(silhouette.mask, HEAD_RADIUS * person_px)
     soles = find_heads(silhouette.mask[::-1].copy(), HEAD_RADIUS * person_px)
-    proposals = [(x, y, heights.below_head_at(top + y), 0.0) for x, y in crowns]
-    for x, y in soles:
+    proposals = [(x, y, heights.below_head_at(top + y), 0.0) for x, y in crowns.tolist()]
+    for x, y in soles.tolist():
         tall = heights.standing_at(top + height - y)
         proposals.append((x, height - y - tall, tall, 0.0))
-    for x, y, wide, tall in expected - [left, top, 0, 0]:
+    for x, y, wide, tall in (expected - [left, top, 0, 0]).tolist():
         if -wide < x < width and -tall < y < height:
             proposals.append((x + wide / 2, y, tall, EXPECTED_BONUS))
 
@@ -171,12 +171,13 @@ def split(silhouette: Silhouette, heights: Heights, expected: Floats) -> list[Bo
         rank = np.where(fits[:, 2] >= needed, fits[:, 2] + remaining[:, 3], -np.inf)
         if rank[best := rank.argmax()] == -np.inf:
             break
-        (x, y, fit), tall = fits[best], remaining[best, 2]
-        box = np.array([x - ASPECT * tall / 2, y, ASPECT * tall, tall])
+        (x, y, fit), tall = fits[best].tolist(), remaining.item(best, 2)
+        wide = ASPECT * tall
+        x -= wide / 2
         # What this body explains neither helps nor hinders the next.
-        x0, y0, x1, y1 = (max(round(edge), 0) for edge in (*box[:2], *box[:2] + box[2:]))
+        x0, y0, x1, y1 = (max(round(edge), 0) for edge in (x, y, x + wide, y + tall))
         np.minimum(gain[y0:y1, x0:x1], 0, out=gain[y0:y1, x0:x1])
-        bodies.append(Body(box + np.array([left - margin, top - margin, 0, 0]), float(fit)))
+        bodies.append(Body(np.array([x + left - margin, y + top - margin, wide, tall]), fit))
         remaining = np.delete(remaining, best, axis=0)
     return bodies
 

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from operator import sub
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from headcount.camera.frame import grey_of
 from headcount.camera.photos import frame_in_memory
@@ -17,7 +18,7 @@ from headcount.camera.tracking.cues import (
     patch_of,
 )
 from headcount.core.arrays import Booleans, Bytes, Floats
-from headcount.core.boxes import areas, intersections, overlaps
+from headcount.core.boxes import areas, cheapest_pairs, intersections, overlaps
 from headcount.core.errors import UsageError
 from headcount.core.records import Box, Track
 from headcount.core.results import Detections
@@ -76,8 +77,21 @@ APART_SHARE = 0.5
 # No track starts on a box that lies this much inside one that was just matched.
 DUPLICATE_SHARE = 0.6
 
+# A detection is alone if other strong ones cover less than this share of it.
+ALONE_SHARE = 0.25
+
 # Someone is at rest while their box moves by less than this share of its height.
 REST_HEIGHTS = 0.1
+
+
+class _Candidates(NamedTuple):
+    """A frame's detections that have a size. `colours` is None where there is no picture."""
+
+    boxes: Floats
+    scores: Floats
+    strong: Booleans
+    alone: Booleans
+    colours: Floats | None
 
 
 @dataclass(eq=False)
@@ -94,9 +108,17 @@ class TrackState:
 
     def __post_init__(self) -> None:
         self.seen_s = self.sure_s = self.carried_s = self.rest_s = self.first_s
-        self.rest_box: Floats = np.array(self.first_box)
+        self.rest_box = self.first_box
         self.has_walked = False
         self.last_picture: tuple[Floats, Bytes] | None = None
+
+    def note_place(self, box: Box, time_s: float) -> None:
+        """Notes whether a detection shows them to have left their place of rest."""
+        left, top, width, height = box
+        if max(map(abs, map(sub, box, self.rest_box))) > REST_HEIGHTS * height:
+            self.rest_box, self.rest_s = box, time_s
+            across, down = abs(left - self.first_box[0]), abs(top - self.first_box[1])
+            self.has_walked |= max(across / width, down / height) > WALKED_SIZES
 
 
 class Tracker:
@@ -151,29 +173,21 @@ class Tracker:
         # However far apart the frames are, those of the last one are still looked for.
         since_s = min(time_s - REMEMBERED_S, before_s)
         self._tracks = [each for each in self._tracks if each.seen_s >= since_s]
-        boxes_before = _boxes(self._tracks)
+        states = _states(self._tracks)
+        boxes_before = kalman.boxes_of(states)
         if self._tracks:
-            moved = kalman.predicted(_states(self._tracks), time_s - before_s, self._body_heights)
+            moved = kalman.predicted(states, time_s - before_s, self._body_heights)
             _set_states(self._tracks, moved)
         self._time_s = time_s
-        boxes, scores, strong = self._candidates(detections)
-        seen_colours = None if rgb is None else colours(rgb, boxes)
-        matched = self._match(boxes, strong, seen_colours)
-        self._correct(matched, boxes, scores, strong, seen_colours)
+        seen = self._candidates(detections, rgb)
+        matched = self._match(seen)
+        self._correct(matched, seen)
         if rgb is not None:
             grey = grey_of(rgb)
-            self._hold_still(
-                {t: boxes[index] for t, index in matched.items() if strong[index]}, grey
-            )
+            self._hold_still({t: seen.boxes[i] for t, i in matched.items() if seen.strong[i]}, grey)
             self._carry(boxes_before, before_s, grey)
         self._tracks = [t for t in self._tracks if t.id or time_s - t.seen_s <= TENTATIVE_S]
-        inside = intersections(boxes, boxes[[*matched.values()]]).max(axis=1, initial=0)
-        for index in np.flatnonzero(strong & (inside < DUPLICATE_SHARE * areas(boxes))):
-            state = kalman.first_state(boxes[index], self._body_heights)
-            own_colours = None if seen_colours is None else seen_colours[index]
-            self._tracks.append(
-                TrackState(state, own_colours, _box(boxes[index]), time_s, scores[index])
-            )
+        self._begin(seen, taken=[*matched.values()])
         self._confirm(at_once=is_first)
         self._shown = self._present(rgb)
         return self.tracks_at(time_s)
@@ -197,24 +211,27 @@ class Tracker:
         ]
         return kalman.boxes_of(_states(recent), time_s - self._time_s if recent else 0)
 
-    def _candidates(self, detections: Detections) -> tuple[Floats, Floats, Booleans]:
-        """Returns the boxes that have a size, their scores, and which of them are strong."""
+    def _candidates(self, detections: Detections, rgb: Bytes | None) -> _Candidates:
         strong = detections.scores >= self._new_track_score
         if detections.people is not None:
             strong = np.arange(len(detections)) < detections.count
         kept = areas(detections.boxes) > 0
-        return detections.boxes[kept], detections.scores[kept], strong[kept]
+        boxes, scores, strong = detections.boxes[kept], detections.scores[kept], strong[kept]
+        alone = _covered_share(boxes, boxes[strong]) - strong < ALONE_SHARE
+        return _Candidates(
+            boxes, scores, strong, alone, None if rgb is None else colours(rgb, boxes)
+        )
 
-    def _match(
-        self, boxes: Floats, strong: Booleans, seen_colours: Floats | None
-    ) -> dict[TrackState, int]:
+    def _match(self, seen: _Candidates) -> dict[TrackState, int]:
         """Returns the index of each track's detection, for those that have one."""
+        boxes, strong = seen.boxes, seen.strong
         if not self._tracks or len(boxes) == 0:
             return {}
-        distances, log_det = kalman.mahalanobis_sq(_states(self._tracks), boxes)
-        unlike = self._colour_costs(boxes, strong, seen_colours)
+        states = _states(self._tracks)
+        distances, log_det = kalman.mahalanobis_sq(states, boxes)
+        unlike = self._colour_costs(seen)
         by_filter = np.where(distances < MAHALANOBIS_GATE, distances + log_det[:, None], np.inf)
-        iou = overlaps(_boxes(self._tracks), boxes)
+        iou = overlaps(kalman.boxes_of(states), boxes)
         recent = np.array([self._time_s - t.carried_s <= RECENT_S for t in self._tracks])
         by_overlap = np.where((iou >= LEAST_IOU) & recent[:, None], 10 * (1 - iou), np.inf)
         known = np.array([bool(each.id) for each in self._tracks])
@@ -231,7 +248,8 @@ class Tracker:
             taken = set(pairs.values())
             columns = [column for column in detections.nonzero()[0].tolist() if column not in taken]
             if rows and columns:
-                pairs |= _cheapest(costs + unlike, rows, columns)
+                found = cheapest_pairs((costs + unlike)[rows][:, columns], limit=MOST_COST)
+                pairs |= {rows[row]: columns[column] for row, column in zip(*found, strict=True)}
         return {self._tracks[row]: column for row, column in pairs.items()}
 
     def _may_be_weak(self) -> Booleans:
@@ -244,36 +262,26 @@ class Tracker:
         is_likely = (unsure_s <= WEAK_AT_REST_S) | (rest_s <= WEAK_AT_REST_S / 2)
         return (is_apart & is_likely) | (unsure_s <= WEAK_IN_A_GROUP_S)
 
-    def _colour_costs(self, boxes: Floats, strong: Booleans, seen: Floats | None) -> Floats:
-        if seen is None or any(each.colours is None for each in self._tracks):
+    def _colour_costs(self, seen: _Candidates) -> Floats:
+        if seen.colours is None or any(each.colours is None for each in self._tracks):
             return np.zeros((1, 1))
-        distances = colour_distances(np.array([each.colours for each in self._tracks]), seen)
+        distances = colour_distances(np.array([t.colours for t in self._tracks]), seen.colours)
         # Where people overlap, a box shows some of both, and its colours say less.
-        return COLOUR_WEIGHT * np.minimum(distances, np.where(_is_alone(boxes, strong), 6, 3))
+        return COLOUR_WEIGHT * np.minimum(distances, np.where(seen.alone, 6, 3))
 
-    def _correct(
-        self,
-        matched: dict[TrackState, int],
-        boxes: Floats,
-        scores: Floats,
-        strong: Booleans,
-        seen_colours: Floats | None,
-    ) -> None:
+    def _correct(self, matched: dict[TrackState, int], seen: _Candidates) -> None:
+        boxes, scores, strong, alone, seen_colours = seen
         tracks, indices, now_s = [*matched], [*matched.values()], self._time_s
         trust = np.where(strong[indices], 1, WEAK_TRUST)
         _set_states(tracks, kalman.updated(_states(tracks), boxes[indices], trust))
-        alone = _is_alone(boxes, strong)
         for each, index in matched.items():
             if seen_colours is not None and each.colours is not None and alone[index]:
                 share = max(min((now_s - each.seen_s) / COLOUR_MEMORY_S, 0.2), 1 / (each.hits + 1))
                 each.colours = each.colours + share * (seen_colours[index] - each.colours)
             each.seen_s = each.carried_s = now_s
             each.sure_s = now_s if strong[index] else each.sure_s
-            each.score, each.hits = scores[index], each.hits + strong[index]
-            if np.abs(boxes[index] - each.rest_box).max() > REST_HEIGHTS * boxes[index, 3]:
-                each.rest_box, each.rest_s = boxes[index], now_s
-                way = np.abs(boxes[index] - each.first_box)[:2]
-                each.has_walked |= bool((way > WALKED_SIZES * boxes[index, 2:]).any())
+            each.score, each.hits = scores[index], each.hits + int(strong[index])
+            each.note_place(_box(boxes[index]), now_s)
 
     def _hold_still(self, detected: dict[TrackState, Floats], grey: Bytes) -> None:
         """Keeps those who walked in and are missed now, while their place looks just the same."""
@@ -308,6 +316,18 @@ class Tracker:
         for each in carried:
             each.carried_s = self._time_s
 
+    def _begin(self, seen: _Candidates, taken: list[int]) -> None:
+        """Starts a track on each strong detection that is no part of one that is `taken`."""
+        for index in (i for i in np.flatnonzero(seen.strong).tolist() if i not in taken):
+            box = seen.boxes[index]
+            inside = intersections(box[None], seen.boxes[taken]).max(initial=0)
+            if inside < DUPLICATE_SHARE * box[2] * box[3]:
+                state = kalman.first_state(box, self._body_heights)
+                own_colours = None if seen.colours is None else seen.colours[index]
+                self._tracks.append(
+                    TrackState(state, own_colours, _box(box), self._time_s, seen.scores[index])
+                )
+
     def _confirm(self, *, at_once: bool) -> None:
         """Gives identities. Those who are there in a video's first frame need not wait."""
         for each in (each for each in self._tracks if not each.id):
@@ -319,6 +339,8 @@ class Tracker:
     def _present(self, rgb: Bytes | None) -> list[TrackState]:
         """Returns those just detected, and for a while those who should still be in view."""
         known = [each for each in self._tracks if each.id]
+        if all(each.seen_s == self._time_s for each in known):
+            return known
         boxes, unseen_s = _boxes(known), np.array([self._time_s - t.seen_s for t in known])
         hidden = _covered_share(boxes, boxes[unseen_s == 0]) > 0.4
         carried = np.array([each.carried_s == self._time_s for each in known], bool)
@@ -329,13 +351,6 @@ class Tracker:
             picture = np.array([[0, 0, rgb.shape[1], rgb.shape[0]]], float)
             patience_s *= _covered_share(boxes, picture) > 0.9
         return [each for each, shown in zip(known, unseen_s <= patience_s, strict=True) if shown]
-
-
-def _cheapest(costs: Floats, rows: list[int], columns: list[int]) -> dict[int, int]:
-    """Returns the pairs with the least cost in all, leaving out any that cost too much."""
-    among = np.minimum(costs[np.ix_(rows, columns)], MOST_COST)
-    pairs = zip(*linear_sum_assignment(among), strict=True)
-    return {rows[r]: columns[c] for r, c in pairs if among[r, c] < MOST_COST}
 
 
 def _states(tracks: list[TrackState]) -> Floats:
@@ -358,8 +373,3 @@ def _box(box: Floats) -> Box:
 
 def _covered_share(boxes: Floats, by: Floats) -> Floats:
     return intersections(boxes, by).sum(axis=1) / areas(boxes)
-
-
-def _is_alone(boxes: Floats, strong: Booleans) -> Booleans:
-    """Tells whether other strong boxes cover less than a quarter of each box."""
-    return _covered_share(boxes, boxes[strong]) - strong < 0.25
