@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 from statistics import fmean
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -31,32 +32,49 @@ PRIOR_PEOPLE, TAKES, FIRST_SEED = 32, 3, 5000
 FIGURES = ["MAE", "NMSE", "coverage", "width", "convergence (s)"]
 
 
+class Radio(NamedTuple):
+    rate_hz: float = RATE_HZ
+    antennas: int = 3
+
+
+PAPERS_RADIO = Radio()
+
+
 @cache
-def heard(people: int, take: int, habits: Habits, passer_by_s: float = 0) -> Floats:
+def heard(
+    people: int, take: int, habits: Habits, passer_by_s: float = 0, radio: Radio = PAPERS_RADIO
+) -> Floats:
     scene = Scene(people, SECONDS, ["fidgeting"], passer_by_s, habits)
-    return simulated_bandwidths_hz(scene, FIRST_SEED + 100 * people + take)
+    return simulated_bandwidths_hz(scene, FIRST_SEED + 100 * people + take, *radio)
 
 
-def singles(habits: Habits) -> list[Floats]:
-    return [np.nan_to_num(heard(1, TAKES + take, habits)) for take in range(PRIOR_PEOPLE)]
+def singles(habits: Habits, radio: Radio = PAPERS_RADIO) -> list[Floats]:
+    return [np.nan_to_num(heard(1, TAKES + take, habits, 0, radio)) for take in range(PRIOR_PEOPLE)]
 
 
 @cache
-def prior(habits: Habits) -> Model:
-    return model_of(np.concatenate(singles(habits)), np.zeros(1), rate_hz=RATE_HZ)
+def prior(habits: Habits, radio: Radio = PAPERS_RADIO) -> Model:
+    return model_of(np.concatenate(singles(habits, radio)), np.zeros(1), rate_hz=radio.rate_hz)
 
 
 def readings(model: Model, bandwidths_hz: Floats, divergence: str = "kl") -> list[Count]:
     running = METHOD.start(model, METHOD.chosen_options(divergence=divergence))
-    return [running.count_from(part, RATE_HZ, {}) for part in bandwidths_hz.reshape(-1, STEPS)]
+    rate_hz = model.card["rate_hz"]
+    return [running.count_from(part, rate_hz, {}) for part in bandwidths_hz.reshape(-1, STEPS)]
 
 
 def figures(
-    model: Model, habits: Habits, passer_by_s: float = 0, takes: int = TAKES, divergence: str = "kl"
+    model: Model,
+    habits: Habits,
+    passer_by_s: float = 0,
+    takes: int = TAKES,
+    divergence: str = "kl",
+    radio: Radio = PAPERS_RADIO,
 ) -> list[object]:
     rows = []
     for people, take in product(range(1, 14), range(takes)):
-        *_, last = run = readings(model, heard(people, take, habits, passer_by_s), divergence)
+        bandwidths_hz = heard(people, take, habits, passer_by_s, radio)
+        *_, last = run = readings(model, bandwidths_hz, divergence)
         error, wait_s = abs(last.count - people), convergence_s([each.count for each in run])
         ranges = last.low <= people <= last.high, last.high - last.low
         rows.append([error, (error / people) ** 2, *ranges, wait_s])
@@ -70,17 +88,25 @@ def crowd_rows() -> Iterator[list[object]]:
         yield [name, *figures(model, habits)]
         yield [
             f"{name}, by Eq. 4 alone",
-            *figures(Model({**model.card, "masking": 0}, arrays_of(model)), habits),
+            *figures(
+                Model({**model.card, "masking": 0, "speed_ratios": [1]}, arrays_of(model)), habits
+            ),
         ]
         yield [f"{name}, with a passer-by", *figures(model, habits, 30)]
         with patch.object(counter, "passing", np.zeros_like):
             yield [f"{name}, with a passer-by and no filter", *figures(model, habits, 30)]
+    for name, radio in (("three antennas", Radio(75)), ("one antenna", Radio(75, 1))):
+        yield [
+            f"calm, at 75 packets/s with {name}",
+            *figures(prior(CALM, radio), CALM, radio=radio),
+        ]
     for name in [*matching.DIVERGENCES][1:]:
         yield [f"calm, by {name}", *figures(prior(CALM), CALM, divergence=name)]
     for name, habits in {
         "pauses 25% longer than the prior's": CALM._replace(pause_s=17.5),
         "pauses half as long": CALM._replace(pause_s=7),
         "fidgets 30% faster": CALM._replace(speed_m_per_s=0.325),
+        "fidgets 30% slower": CALM._replace(speed_m_per_s=0.175),
     }.items():
         yield [f"calm, with {name}", *figures(prior(CALM), habits, takes=1)]
 
@@ -106,7 +132,10 @@ def change_rows() -> Iterator[list[object]]:
     for before, after in ((0, 8), (8, 0), (2, 8), (8, 2)):
         waits_s = []
         for take in range(TAKES):
-            both = np.r_[heard(before, take, CALM), heard(after, take, CALM)]
+            both = np.r_[
+                heard(before, take, CALM, 0, PAPERS_RADIO),
+                heard(after, take, CALM, 0, PAPERS_RADIO),
+            ]
             counts = [reading.count for reading in readings(prior(CALM), both)][SECONDS // 4 :]
             nearer = [abs(count - after) < abs(count - before) for count in counts]
             waits_s.append(4 * (nearer.index(True) + 1) if any(nearer) else np.inf)

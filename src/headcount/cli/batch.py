@@ -64,7 +64,9 @@ class Batch(NamedTuple):
         try:
             jobs, scheduler = (self.jobs, self.scheduler) if sources else (1, None)
             results = job.by_source(sources, jobs=jobs, scheduler=scheduler)
-            for source, records in progress(results, "Working", total=len(sources)):
+            if not any(isinstance(source, Address) for source in sources):  # which has no end
+                results = iter(progress(results, "Working", total=len(sources)))
+            for source, records in results:
                 for record in despite_failure(source, records, failed):
                     if output:
                         output.add(record)

@@ -16,13 +16,13 @@ from headcount.cli.batch import (
 from headcount.cli.loading import loading
 from headcount.cli.output import (
     JsonOption,
-    ReadingTable,
     TransmitterOption,
     numbers_in,
     print_record,
 )
+from headcount.cli.readings import shown_readings
 from headcount.core.errors import UsageError
-from headcount.core.sources import as_input
+from headcount.core.sources import Address, as_input
 
 
 def count(
@@ -32,7 +32,10 @@ def count(
     ],
     model: Annotated[Path | None, typer.Option(help="A model from `headcount train`.")] = None,
     method: Annotated[
-        str | None, typer.Option(help="A shipped model: heads (the default), faces or wifi-seated.")
+        str | None,
+        typer.Option(
+            help="A shipped model: heads, people or faces; wifi, wifi-presence or wifi-seated."
+        ),
     ] = None,
     every_s: EveryOption = 1,
     zone: Annotated[
@@ -57,12 +60,13 @@ def count(
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Count the people in a photo, a video, or every 4 s of a WiFi signal."""
+    """Count the people in a photo, a video, or a WiFi signal."""
     if zone and len(zone) > 1:
         raise UsageError("count takes one --zone. For several, use: headcount watch")
     if wrong := [each for each in option or () if "=" not in each]:
         raise UsageError(f"Write an option as NAME=VALUE, not {wrong[0]!r}.")
     with loading():
+        from headcount.core.method import Quantity
         from headcount.jobs.counting import Counting, counting_model
 
         given = [as_input(each) for each in inputs]
@@ -77,5 +81,11 @@ def count(
         transmitter=transmitter,
         divergence=divergence,
     )
-    show = print_record if as_json else ReadingTable().show
-    Batch(out, resume, jobs, scheduler).run(job, given, also_read=[model], show=show)
+    batch = Batch(out, resume, jobs, scheduler)
+    if as_json:
+        batch.run(job, given, also_read=[model], show=print_record)
+        return
+    is_live = any(isinstance(each, Address) for each in given)
+    of_presence, caution = Quantity.PRESENCE in job.method.gives, job.method.caution
+    with shown_readings(of_presence=of_presence, caution=caution, is_live=is_live) as show:
+        batch.run(job, given, also_read=[model], show=show)

@@ -13,7 +13,7 @@ def inspect(
         Path, typer.Argument(help="A capture, a model, or the name of a method that ships one.")
     ],
     plot: Annotated[
-        Path | None, typer.Option(help="Draw a capture's two images and its packet rate.")
+        Path | None, typer.Option(help="Draw a capture's amplitude, motion and spectrogram.")
     ] = None,
     transmitter: TransmitterOption = None,
     as_json: JsonOption = False,

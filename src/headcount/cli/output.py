@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from headcount.cli.terminal import printable
-from headcount.core.records import Reading, json_fields, range_text
+from headcount.core.records import json_fields
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 TransmitterOption = Annotated[
@@ -40,16 +40,16 @@ def print_fields(fields: Mapping[str, Any], *, as_json: bool) -> None:
     for name, value in fields.items():
         is_table = isinstance(value, list) and value and isinstance(value[0], Mapping)
         for number, row in enumerate(value if is_table else [value]):
-            print(printable(f"{'' if number else name:<{width}}  {_as_words(row)}"))
+            print(printable(f"{'' if number else name:<{width}}  {as_words(row)}"))
 
 
-def _as_words(value: object, between: str = ", ") -> str:
+def as_words(value: object, between: str = ", ") -> str:
     """Returns a value as plain text, with `between` between the items of a list."""
     if isinstance(value, Mapping):
-        return ", ".join(f"{name}: {_as_words(part, ' ')}" for name, part in value.items())
+        return ", ".join(f"{name}: {as_words(part, ' ')}" for name, part in value.items())
     if isinstance(value, list):
         between = " " if value and str(value[0]).endswith(".") else between
-        return between.join(_as_words(part, " ") for part in value).strip()
+        return between.join(as_words(part, " ") for part in value).strip()
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "none" if value is None else str(value)
@@ -66,20 +66,3 @@ class Table:
         for row in (*self._pending_rows, cells):
             print(printable(self._layout.format(*row).rstrip()), flush=True)
         self._pending_rows = []
-
-
-class ReadingTable:
-    """Prints the table of `count`, which names each source in its first row only."""
-
-    def __init__(self) -> None:
-        header = "time (s)", "people", "90% range", "source and notes"
-        self._table, self._source = Table("{:>8}  {:>7}  {:<12}  {}", *header), ""
-
-    def show(self, reading: Reading) -> None:
-        """Prints a reading's row."""
-        people = "unknown" if reading.count is None else reading.count
-        source = reading.source if reading.source != self._source else None
-        measured = [f"{name}: {_as_words(value)}" for name, value in reading.measurements.items()]
-        notes = "  ".join(filter(None, [source, reading.activity, *measured, *reading.flags]))
-        self._table.add(f"{reading.time_s:.2f}", people, range_text(reading), notes)
-        self._source = reading.source

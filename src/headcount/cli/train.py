@@ -22,7 +22,8 @@ def train(
     ],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     adapt: Annotated[
-        Path | None, typer.Option(help="A wifi model from other rooms, to adapt to this one.")
+        Path | None,
+        typer.Option(help="A wifi model to adapt to this room. For the shipped one, give: wifi"),
     ] = None,
     transmitter: TransmitterOption = None,
     as_json: JsonOption = False,

@@ -13,9 +13,8 @@ from headcount.core.labels import Label
 from headcount.core.model import Model
 from headcount.core.records import Count
 from headcount.wifi.learning.learner import Example, WindowFeatures
-from headcount.wifi.method import WindowOptions
 from headcount.wifi.room import METHOD
-from headcount.wifi.windowing import WINDOW_S
+from headcount.wifi.windowing import WINDOW_S, Window
 
 # At most this many windows are kept of each count: 40 minutes.
 MOST_PER_COUNT = 600
@@ -134,8 +133,10 @@ def _examples(pseudo_labels: Sequence[PseudoLabel]) -> list[Example]:
 
 def _error(model: Model, pseudo_labels: Sequence[PseudoLabel]) -> float:
     """Returns a model's mean absolute error against the camera, over the labels in turn."""
-    counter = METHOD.start(model, WindowOptions())
-    counts = (counter.count_from(each.features) or 0 for each in pseudo_labels)
+    counter = METHOD.counter(model)
+    counts = (
+        counter.result_from(Window(0, None), each.features).count or 0 for each in pseudo_labels
+    )
     return fmean(
         abs(n - (each.people.count or 0)) for n, each in zip(counts, pseudo_labels, strict=True)
     )

@@ -24,6 +24,7 @@ class Quantity(StrEnum):
     """A part of a `Result` that a method fills in."""
 
     COUNT = "count"
+    PRESENCE = "presence"
     ACTIVITY = "activity"
     POINTS = "points"
     BOXES = "boxes"
@@ -76,10 +77,14 @@ class Method(ABC, Generic[SampleT, OptionsT]):
     """The length of each window of packets that it takes. A frame has none."""
     hop_s: float | None = None
     """The time from one window to the next, if they overlap."""
+    hears_all_nodes: bool = False
+    """Whether its windows hold the `other_nodes`, where several boards send to one port."""
     options: type[OptionsT]
     gives: frozenset[Quantity] = frozenset({Quantity.COUNT})
     measurements: tuple[str, ...] = ()
     """The names under which its results hold whatever else it measures."""
+    caution: str = ""
+    """A sentence that a table of its results opens with."""
     learns_from_cameras: bool = False
     """Whether a site's cameras can teach it, so that it may start there with no model."""
 

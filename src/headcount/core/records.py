@@ -41,7 +41,7 @@ class Reading:
     `flags` then says why. `time_s` is a frame's time or a window's end, from the start of the
     source. `points` (x, y) and `boxes` (left, top, width, height) are in pixels of the upright
     picture, and `scores` says how sure each box is, from 0 to 1. `measurements` holds, by name,
-    whatever else the method measures.
+    whatever else the method measures. Each is also an attribute, such as `present`.
     """
 
     source: str
@@ -57,6 +57,11 @@ class Reading:
     boxes: tuple[Box, ...] | None = None
     scores: tuple[float, ...] | None = None
     measurements: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "measurements" and name in self.measurements:
+            return self.measurements[name]
+        raise AttributeError(f"A reading has no {name!r}.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -184,6 +184,13 @@ class Result(Generic[SampleT]):
             self.zones[0] if self.zones else ZoneCount(whole, self.points, self.boxes, self.scores)
         )
 
+    @property
+    def occupied(self) -> bool | None:
+        """Whether anyone is there: the measurement `present`, or else whether any are counted."""
+        if isinstance(present := self.measurements.get("present"), bool):
+            return present
+        return None if (count := self.counted.people.count) is None else count > 0
+
     def reading(self, source: str, method: str) -> Reading:
         """Returns the result as `count` reports it."""
         people, points, boxes, scores, _ = self.counted

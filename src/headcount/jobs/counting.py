@@ -43,7 +43,8 @@ def count(
             `wifi.Capture`; or a list of them. A live address gives readings without end.
         more: Further sources.
         model: A model, or its file.
-        method: The name of a method whose shipped model to use. By default, pictures get `heads`.
+        method: The name of a method whose shipped model to use. By default, pictures get `heads`,
+            and captures `wifi`.
         every_s: The time between the frames of a video that are counted, or 0 for all.
         zone: Counts only inside this `Zone`, or inside these corners in pixels.
         draw: A folder that receives each picture, with what was found in it.

@@ -28,7 +28,7 @@ def inspect(
 
     Args:
         source: A capture or a model, its file, or the name of a method that ships a model.
-        plot: A picture file that receives a capture file's images and packet rate.
+        plot: A picture file that receives a capture file's amplitude, motion and spectrogram.
         transmitter: The MAC address whose packets the advice and the plot are of.
 
     Example:
@@ -47,8 +47,9 @@ def inspect(
         raise UsageError(f"Give a capture, a model or a file, not a {type(source).__name__}.")
     given = InMemory("capture", "capture", source)
     found = survey(blocks_in_memory(given))
-    used = survey(of_recording(given, StreamSelector(transmitter), warn=False))
-    return {"format": None} | _fields(found) | {"advice": advice(found, used)}
+    selector = StreamSelector(transmitter, all_nodes=True)
+    used = survey(of_recording(given, selector, warn=False), find_strays=True)
+    return {"format": None} | _fields(found, used)
 
 
 def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str, Any]:
@@ -66,18 +67,17 @@ def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str
         )
     if plot:
         check_writable(plot, inputs=[path])
-    found, selector = survey(stream(path)), StreamSelector(transmitter)
-    only_one = len(found.transmitters) == len(found.shapes) == 1 and not transmitter
-    used = found if only_one else survey(of_file(path, selector, warn=False))
+    found, selector = survey(stream(path)), StreamSelector(transmitter, all_nodes=True)
+    used = survey(of_file(path, selector, warn=False), find_strays=True)
     if plot:
         from headcount.reports.capture import plot_capture  # Matplotlib is slow to import
 
-        plot_capture(path, found, selector, plot)
-    return {"format": format_of(path).name} | _fields(found) | {"advice": advice(found, used)}
+        plot_capture(path, found, StreamSelector(transmitter), plot)
+    return {"format": format_of(path).name} | _fields(found, used)
 
 
-def _fields(found: Survey) -> dict[str, Any]:
-    """Returns a survey as the fields that `inspect` shows."""
+def _fields(found: Survey, used: Survey) -> dict[str, Any]:
+    """Returns the fields that `inspect` shows, from surveys of all packets and of those used."""
     subcarriers: Counter[str] = Counter()
     links: Counter[str] = Counter()
     for (rx, tx, width), packets in found.shapes.most_common():
@@ -85,7 +85,7 @@ def _fields(found: Survey) -> dict[str, Any]:
         links[f"{rx}x{tx}"] += packets
     return {
         "packets": found.packets,
-        "skipped": found.skipped,
+        "skipped": found.skipped + used.spoiled,
         "duration_s": round(found.last_s, 6) if found.last_s or found.packets == 1 else None,
         "rate_hz": found.rate_hz and round(found.rate_hz, 2),
         "subcarriers": dict(subcarriers),
@@ -93,4 +93,5 @@ def _fields(found: Survey) -> dict[str, Any]:
         "transmitters": dict(found.transmitters.most_common()),
         "gaps": found.gaps,
         "simulated": found.simulated,
+        "advice": advice(found, used),
     }

@@ -21,7 +21,8 @@ def train(
             DataFrame. A row's `file` may then be a `wifi.Capture`, an RGB array or a PIL image.
             For `people`, it may also be a video, a YOLO set's folder or a COCO file.
         more: Further labels. Give each room its own.
-        adapt: A `wifi` model of other rooms. The labels then need only be the new room's empty.
+        adapt: A `wifi` model of other rooms, or "wifi" for the shipped one. The labels then need
+            only be the new room's empty.
 
     Example:
         >>> rows = [

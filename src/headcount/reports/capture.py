@@ -1,79 +1,73 @@
-"""`inspect --plot`: the paper's two images of one window, and the packet rate."""
+"""`inspect --plot`: a whole capture's amplitudes, motion, spectrogram and packet rate."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import replacing
-from headcount.reports.figures import BLUE, RED, encoded, new_figure, shortened
-from headcount.wifi.capture import Block
-from headcount.wifi.selection import StreamSelector, of_file
+from headcount.reports.figures import BLUE, INK, RED, encoded, new_figure, shortened
+from headcount.wifi.overview import FREQUENCIES_HZ, Overview, overview
+from headcount.wifi.presence.breathing import FASTEST_PER_MIN, SLOWEST_PER_MIN
+from headcount.wifi.presence.motion import LONGEST_SPAN_S
+from headcount.wifi.selection import StreamSelector
 from headcount.wifi.sources import windows_of
 from headcount.wifi.survey import Survey
-from headcount.wifi.textures.features import FREQUENCIES, LEVELS, band_hz, even_amplitude, images
-from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
-# The packet rate has a bar for each second, up to this many.
-MOST_BARS = 600
+# The colours span these changes of amplitude, and these powers over the noise. They are fixed, so
+# that an empty room looks empty.
+MOST_CHANGE = 0.2
+MOST_DB = 15
 
 
 def plot_capture(source: Path, found: Survey, selector: StreamSelector, out: Path) -> None:
-    """Writes a picture of one window's amplitude and wavelet images, over the packet rate."""
+    """Writes four panels that share the capture's time."""
     if (file_format := out.suffix[1:].lower()) not in FORMATS:
         raise UsageError(f"{out} must end in one of: {', '.join(FORMATS)}.")
-    window = _middle_window(source, found, selector)
-    link = int(np.argmax(window.amplitude.mean(axis=(1, 2))))
-    amplitude = even_amplitude(window, window.rate_hz)[link]
-    pictures = images(amplitude, rate_hz=window.rate_hz, frequencies=FREQUENCIES)
-    band = band_hz(window.rate_hz, FREQUENCIES)
-    rows = [
-        ("Amplitude image of the strongest link", "subcarrier", (0.5, len(amplitude) + 0.5)),
-        ("Morlet image", "frequency (Hz)", (band[0], band[-1])),
-    ]
-    with new_figure(9, 7.5) as figure:
-        *panels, rate_panel = figure.subplots(3)
+    windows = windows_of(source, selector, length_s=1)
+    if found.last_s < LONGEST_SPAN_S or not (whole := overview(windows, found.last_s)):
+        raise HeadcountError(
+            f"{source} has no {LONGEST_SPAN_S:g} s of packets to plot. "
+            "Record for longer, or inspect it without a plot."
+        )
+    with new_figure(9, 8.5) as figure:
+        amplitude, motion, spectrum, rate = figure.subplots(
+            4, sharex=True, height_ratios=[3, 2, 3, 1]
+        )
         figure.suptitle(shortened(source.name, 80) + (" (simulated)" if found.simulated else ""))
-        for panel, picture, (title, unit, span) in zip(panels, pictures, rows, strict=True):
-            extent = (window.start_s, window.end_s, *span)
-            shown = panel.imshow(
-                picture, aspect="auto", origin="lower", extent=extent, vmin=0, vmax=LEVELS - 1
-            )
-            panel.set(title=title, xlabel="time (s)", ylabel=unit)
-            figure.colorbar(shown, label="grey level", pad=0.01)
-        _plot_rate(rate_panel, of_file(source, selector, warn=False), found, window)
+        figure.colorbar(_plot_amplitude(amplitude, whole), label="change", pad=0.01)
+        figure.colorbar(_plot_spectrum(spectrum, whole), label="dB over the noise", pad=0.01)
+        edges_s = whole.column_s * np.arange(len(whole.motion) + 1)
+        motion.stairs(whole.present, edges_s, fill=True, color=RED, alpha=0.15, label="present")
+        motion.stairs(whole.motion, edges_s, fill=True, color=BLUE, label="motion")
+        motion.set(title="Motion level", ylim=(0, 1))
+        motion.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2)
+        rate.stairs(whole.rate_hz, edges_s, fill=True, color=INK, alpha=0.5)
+        rate.set(title="Packets a second", xlabel="time (s)", xlim=(0, np.floor(found.last_s)))
         with replacing(out) as file:
             file.write(encoded(figure, file_format))
 
 
-def _middle_window(source: Path, found: Survey, selector: StreamSelector) -> Window:
-    """Returns the first usable window past the middle, or else the last one before it."""
-    chosen = None
-    for window in windows_of(source, selector):
-        if window.usable:
-            chosen = window
-            if window.end_s >= found.last_s / 2:
-                break
-    if chosen is None:
-        raise HeadcountError(
-            f"{source} has no {WINDOW_S:g} s with {FEWEST_PACKETS} packets or more to plot. "
-            "Record for longer, or inspect it without a plot."
-        )
-    return chosen
+def _plot_amplitude(panel: Axes, whole: Overview) -> ScalarMappable:
+    changes = whole.amplitude - np.nanmedian(whole.amplitude, axis=0)
+    extent = 0, whole.column_s * len(whole.motion), 0.5, changes.shape[1] + 0.5
+    panel.set(title="Amplitude of the strongest link, less its median", ylabel="subcarrier")
+    limits = {"vmin": -MOST_CHANGE, "vmax": MOST_CHANGE}
+    return panel.imshow(changes.T, "RdBu_r", aspect="auto", origin="lower", extent=extent, **limits)  # type: ignore[arg-type]
 
 
-def _plot_rate(panel: Axes, blocks: Iterable[Block], found: Survey, window: Window) -> None:
-    """Draws the packet rate over the whole capture, and marks the window that is shown."""
-    edges_s = np.linspace(0, found.last_s, int(min(found.last_s, MOST_BARS)) + 1)
-    packets = np.zeros(len(edges_s) - 1)
-    for block in blocks:
-        for capture in block.captures:
-            packets += np.histogram(capture.time_s, edges_s)[0]
-    panel.stairs(packets / np.diff(edges_s), edges_s, fill=True, color=BLUE)
-    panel.axvspan(window.start_s, window.end_s, color=RED, alpha=0.45, linewidth=0)
-    panel.set(xlabel="time (s)", ylabel="packets/s", xlim=(0, found.last_s))
-    panel.set_title("Packet rate; the window above is in red")
+def _plot_spectrum(panel: Axes, whole: Overview) -> ScalarMappable:
+    middles_s = whole.column_s * (np.arange(len(whole.motion)) + 0.5)
+    shown = panel.pcolormesh(
+        middles_s, FREQUENCIES_HZ, whole.spectrum_db.T, vmin=0, vmax=MOST_DB, rasterized=True
+    )
+    for per_min in (SLOWEST_PER_MIN, FASTEST_PER_MIN):
+        panel.axhline(per_min / 60, color="white", linestyle=":", linewidth=1)
+    title = "Spectrogram of the seconds before; breathing lies between the dotted lines"
+    panel.set(title=title, ylabel="frequency (Hz)", yscale="log")
+    panel.set_yticks(ticks_hz := [0.1, 0.2, 0.5, 1, 2, 5], map(str, ticks_hz))
+    return shown

@@ -13,6 +13,7 @@ ZONE_GAUGES = {
     "count": ("people", "People in the zone"),
     "low": ("low_people", "The low end of the 90% range"),
     "high": ("high_people", "The high end of the 90% range"),
+    "occupied": ("occupied", "1 if any sensor finds someone in the zone"),
     "people_per_m2": ("density_people_per_square_meter", "People per square metre"),
     "time_s": ("last_sample_timestamp_seconds", "When the zone's last reading was made"),
 }

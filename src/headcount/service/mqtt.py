@@ -70,14 +70,20 @@ def entities(status: Status, name: str) -> Iterator[Entity]:
     yield Entity(
         "grade", "Fruin grade", zone["grade"], {"device_class": "enum", "options": [*"ABCDEF"]}
     )
-    yield binary("occupied", "Occupied", None if count is None else count > 0, "occupancy")
+    yield binary("occupied", "Occupied", zone["occupied"], "occupancy")
     yield binary(
         "overcrowded", "Overcrowded", crowded or (None if count is None else False), "safety"
     )
     yield binary(
         "fault", "Sensor fault", bool(open_kinds & {"sensor_silent", "sensor_covered"}), "problem"
     )
-    if line_sensors := [s for s in status.sensors.values() if s["zone"] == name and "entered" in s]:
+    sensors = [sensor for sensor in status.sensors.values() if sensor["zone"] == name]
+    if said := [sensor["moving"] for sensor in sensors if "moving" in sensor]:
+        yield binary("motion", "Motion", any(said) if set(said) != {None} else None, "motion")
+    if rates := [sensor["breaths_per_min"] for sensor in sensors if "breaths_per_min" in sensor]:
+        per_min = MEASURED | {"unit_of_measurement": "breaths/min"}
+        yield Entity("breathing", "Breathing rate", next(filter(None, rates), None), per_min)
+    if line_sensors := [sensor for sensor in sensors if "entered" in sensor]:
         yield Entity("entries", "Entries", sum(sensor["entered"] for sensor in line_sensors), TOTAL)
         yield Entity("exits", "Exits", sum(sensor["exited"] for sensor in line_sensors), TOTAL)
 

@@ -36,8 +36,10 @@ class RadioSensor:
     def __init__(self, setup: Setup, teacher: Teacher | None, tell: ReportSink) -> None:
         self.setup, self._teacher, self._tell = setup, teacher, tell
         transmitter = setup.settings.transmitter
+        # A teacher learns one board's view of the room.
+        all_nodes = setup.method.hears_all_nodes and teacher is None
         self.selector = (
-            StreamSelector.of(setup.model, transmitter)
+            StreamSelector.of(setup.model, transmitter, all_nodes=all_nodes)
             if setup.model
             else StreamSelector(transmitter)
         )

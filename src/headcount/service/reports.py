@@ -24,6 +24,7 @@ class Report:
 
     sensor: str
     people: Count = SILENCE
+    occupied: bool | None = None
     fault: str | None = None
     peak_per_m2: float | None = None
     abnormal: bool | None = None
@@ -48,6 +49,7 @@ def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:
     return Report(
         sensor=setup.name,
         people=people,
+        occupied=result.occupied,
         peak_per_m2=peak_per_m2,
         abnormal=result.alarm.abnormal if result.alarm else None,
         crossed=(entered, len(result.crossings) - entered),

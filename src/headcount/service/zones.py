@@ -103,11 +103,18 @@ class SensorState:
             return inside._replace(flags=flags)
         return people
 
+    @property
+    def occupied(self) -> bool | None:
+        """Whether it finds anyone, or None if it cannot tell."""
+        count = self.people.count
+        return self.report.occupied if count is None else count > 0
+
     def fields(self) -> dict[str, Any]:
         """Returns the sensor as the API gives it."""
         setup, totals = self.setup, self.totals
         # A method's own measurements come first, so that none can replace a field of ours.
         return {
+            **dict.fromkeys(setup.method.measurements),
             **self.report.details,
             "name": setup.name,
             "zone": setup.settings.zone,
@@ -118,6 +125,24 @@ class SensorState:
             **self.people._asdict(),
             **({"entered": totals.entered, "exited": totals.exited} if totals else {}),
         }
+
+
+def _occupied(sensors: Sequence[SensorState]) -> bool | None:
+    """Tells whether any sensor finds someone. Nobody is there once each part is seen empty."""
+    parts: dict[str, set[bool | None]] = defaultdict(set)
+    for sensor in sensors:
+        if sensor.setup.gives(Quantity.COUNT) or sensor.setup.gives(Quantity.PRESENCE):
+            parts[sensor.setup.settings.part].add(sensor.occupied)
+    if any(True in said for said in parts.values()):
+        return True
+    return False if parts and all(False in said for said in parts.values()) else None
+
+
+def _heeded(part: Sequence[SensorState]) -> list[Count]:
+    """Returns a part's counts. A radio that sees nobody cannot outvote one that sees someone."""
+    radios = [sensor for sensor in part if sensor.setup.is_radio]
+    blind = [s for s in radios if s.people.count == 0] if any(s.occupied for s in radios) else []
+    return [sensor.people for sensor in part if sensor not in blind]
 
 
 class ZoneState:
@@ -138,18 +163,15 @@ class ZoneState:
         self._recent: deque[tuple[float, int]] = deque()
         self._occupied_s: float | None = None
         self.people = SILENCE
+        self.occupied: bool | None = None
         self.people_per_m2: float | None = None
         self.peak_per_m2: float | None = None
 
     def update(self, now_s: float) -> None:
         """Works out the count and density from the latest reports, at a monotonic time."""
         self._reset_lines(now_s)
-        self.people = fusion.added(
-            [
-                each.count([sensor.people for sensor in part], now_s)
-                for each, part in zip(self._fusions, self._parts.values(), strict=True)
-            ]
-        )
+        self.occupied = _occupied(self.sensors)
+        self.people = self._counted(now_s)
         count, peaks = self.people.count, [each.report.peak_per_m2 for each in self.sensors]
         self.people_per_m2 = count / self._area_m2 if count is not None and self._area_m2 else None
         self.peak_per_m2 = max((peak for peak in peaks if peak is not None), default=None)
@@ -158,12 +180,26 @@ class ZoneState:
         while self._recent and self._recent[0][0] < now_s - SURGE_S:
             self._recent.popleft()
 
+    def _counted(self, now_s: float) -> Count:
+        """Returns the zone's count, which is never 0 while a radio senses someone."""
+        if not self._parts:
+            sensing = [s.people for s in self.sensors if s.setup.gives(Quantity.PRESENCE)]
+            people = Fusion().count(sensing, now_s)
+            return people if self.occupied is False else Count(flags=people.flags)
+        pairs = zip(self._fusions, self._parts.values(), strict=True)
+        people = fusion.added([each.count(_heeded(part), now_s) for each, part in pairs])
+        if people.count != 0 or not self.occupied:
+            return people
+        is_sensed = any(sensor.occupied and sensor.setup.is_radio for sensor in self.sensors)
+        return people._replace(count=int(is_sensed), high=max(people.high or 0, 1))
+
     def fields(self) -> dict[str, Any]:
         """Returns the zone as the API gives it, but for the time of the reading."""
         density = self.people_per_m2
         return {
             "name": self.name,
             **self.people._asdict(),
+            "occupied": self.occupied,
             "people_per_m2": None if density is None else round(density, 3),
             "peak_people_per_m2": self.peak_per_m2,
             "grade": None if density is None else grade(density, self.settings.kind),
@@ -193,7 +229,7 @@ class ZoneState:
             ),
             (
                 "disagreement",
-                any(fusion.disagree([s.people for s in part]) for part in self._parts.values()),
+                any(fusion.disagree(_heeded(part)) for part in self._parts.values()),
                 "Its sensors disagree by more than their ranges",
             ),
         ):
@@ -213,7 +249,12 @@ class ZoneState:
         seen = fusion.added([Fusion().count(part, now_s) for part in others])
         crossing = any(any(sensor.report.crossed) for sensor in self.sensors)
         doubtful = fusion.DOUBTFUL.intersection(seen.flags)
-        if seen.count != 0 or doubtful or crossing or self._occupied_s is None:
+        sensed = any(
+            sensor.occupied
+            for sensor in self.sensors
+            if not sensor.totals and sensor.setup.is_radio
+        )
+        if seen.count != 0 or doubtful or crossing or sensed or self._occupied_s is None:
             self._occupied_s = now_s
         if now_s - self._occupied_s >= SURELY_EMPTY_S:
             for sensor in self.sensors:

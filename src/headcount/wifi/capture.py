@@ -15,6 +15,9 @@ from headcount.core.errors import HeadcountError
 # What reports and models call a transmitter whose address the radio does not give.
 UNKNOWN = "unknown"
 
+# Boards that all send to one port, and do not name their transmitter, are called this and a number.
+NODE = "node-"
+
 # A capture in memory is checked and converted this many values at a time, to bound the memory.
 BLOCK_VALUES = 2**19
 

@@ -40,7 +40,7 @@ class WindowMethod(Method[Window, WindowOptionsT]):
     def read(
         self, source: Source, model: Model, options: WindowOptionsT, *, every_s: float
     ) -> Iterator[Window]:
-        selector = StreamSelector.of(model, options.transmitter)
+        selector = StreamSelector.of(model, options.transmitter, all_nodes=self.hears_all_nodes)
         return windows_of(source, selector, length_s=self.window_s, hop_s=self.hop_s)
 
     def too_short(self, source: Source) -> HeadcountError:
@@ -72,5 +72,6 @@ class WindowMethod(Method[Window, WindowOptionsT]):
     ) -> Iterator[tuple[Label, Window]]:
         """Yields each whole window of each labelled span, with a label that spans it."""
         rows = [replace(row, transmitter=options.transmitter or row.transmitter) for row in labels]
-        spans, selector = labelled.checked(rows)[0], StreamSelector.of(model)
+        spans = labelled.checked(rows)[0]
+        selector = StreamSelector.of(model, all_nodes=self.hears_all_nodes)
         return labelled.labelled_windows(spans, selector, length_s=self.window_s, hop_s=self.hop_s)

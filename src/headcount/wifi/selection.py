@@ -14,7 +14,7 @@ from headcount.core.arrays import Integers
 from headcount.core.errors import UsageError
 from headcount.core.model import Model
 from headcount.core.sources import InMemory
-from headcount.wifi.capture import UNKNOWN, Block, Capture, blocks_of, canonical_address
+from headcount.wifi.capture import NODE, UNKNOWN, Block, Capture, blocks_of, canonical_address
 from headcount.wifi.formats import checked_transmitter, format_of, stream
 
 # A wider channel is thinned to this many, because neighbouring subcarriers say nearly the same.
@@ -22,6 +22,12 @@ MOST_SUBCARRIERS = 64
 
 # The most streams that are remembered. Phones that pass by make up addresses without end.
 MOST_STREAMS = 1000
+
+# A sensor hears at most this many boards, which bounds its cost.
+MOST_NODES = 16
+
+# Packets that are left out are mentioned once they make up this share of a capture.
+NOTABLE_SHARE = 0.02
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +40,7 @@ class Stream(NamedTuple):
 
 
 class StreamSelector(NamedTuple):
-    """The rule that picks one stream.
+    """The rule that picks one stream or, with `all_nodes`, one for each board.
 
     It must be of `transmitter`, if that is given. `remembered` transmitters and `subcarriers` are
     what a model was trained on, and are preferred if they are heard.
@@ -43,14 +49,17 @@ class StreamSelector(NamedTuple):
     transmitter: str | None = None
     remembered: tuple[str, ...] = ()
     subcarriers: int | None = None
+    all_nodes: bool = False
 
     @classmethod
-    def of(cls, model: Model, transmitter: str | None = None) -> "StreamSelector":
+    def of(
+        cls, model: Model, transmitter: str | None = None, *, all_nodes: bool = False
+    ) -> "StreamSelector":
         """Returns the selector for a model, with the transmitter that the user chose, if any."""
         shape, remembered = model.card.get("packet_shapes", [{}])[0], model.card.get("transmitters")
         # A model that a site taught under format version 1 may name its transmitter.
         chosen = transmitter or model.card.get("transmitter")
-        return cls(chosen, tuple(remembered or ()), shape.get("subcarriers"))
+        return cls(chosen, tuple(remembered or ()), shape.get("subcarriers"), all_nodes)
 
     def best(self, heard: Counter[Stream]) -> Stream | None:
         """Returns the preferred stream with the most packets, or None if none is allowed."""
@@ -61,13 +70,24 @@ class StreamSelector(NamedTuple):
             default=None,
         )
 
+    def chosen(self, heard: Counter[Stream]) -> list[Stream]:
+        """Returns the best stream, and then that of each other board that a method can use."""
+        if (best := self.best(heard)) is None:
+            return []
+        by_node = {best.transmitter: best}
+        if self.all_nodes and not self.transmitter and best.transmitter.startswith(NODE):
+            for each, _ in heard.most_common():
+                if self.subcarriers in (None, each.subcarriers):
+                    by_node.setdefault(each.transmitter, each)
+        return [*by_node.values()][:MOST_NODES]
+
 
 def of_file(path: Path, selector: StreamSelector, *, warn: bool = True) -> Iterator[Block]:
     """Returns a file's blocks, with only the data subcarriers of its best stream."""
     heard: Counter[Stream] = Counter({Stream(UNKNOWN, 30): 0})
     if format_of(path).name != "intel5300":  # which has only ever one stream
         heard = _streams_in(stream(path, warn=False))
-    chosen = _best(heard, selector, path, warn=warn)
+    chosen = _chosen(heard, selector, path, warn=warn)
     return (_only(block, chosen) for block in stream(path, warn=warn))
 
 
@@ -77,7 +97,7 @@ def of_recording(
     """Returns the selected packets of a file, or those of a `Capture` in memory."""
     if isinstance(source, Path):
         return of_file(source, selector, warn=warn)
-    chosen = _best(_streams_in(blocks_in_memory(source)), selector, f"The {source}", warn=warn)
+    chosen = _chosen(_streams_in(blocks_in_memory(source)), selector, f"The {source}", warn=warn)
     return (_only(block, chosen) for block in blocks_in_memory(source))
 
 
@@ -97,7 +117,7 @@ class LiveSelection:
     def of(self, block: Block) -> Block:
         """Returns the next block with only the data subcarriers of the best stream."""
         _tally(self._heard, block)
-        return _only(block, self._selector.best(self._heard))
+        return _only(block, self._selector.chosen(self._heard))
 
 
 def _streams_in(blocks: Iterable[Block]) -> Counter[Stream]:
@@ -108,18 +128,18 @@ def _streams_in(blocks: Iterable[Block]) -> Counter[Stream]:
     return heard
 
 
-def _best(
+def _chosen(
     heard: Counter[Stream], selector: StreamSelector, source: object, *, warn: bool
-) -> Stream:
-    """Returns the stream to count. A transmitter that the user chose must have been heard."""
+) -> list[Stream]:
+    """Returns the streams to count. A transmitter that the user chose must have been heard."""
     if selector.transmitter:
         checked_transmitter(selector.transmitter, Counter(s.transmitter for s in heard), source)
-    chosen = selector.best(heard)
-    assert chosen is not None
-    if warn and (others := heard.total() - heard[chosen]):
+    chosen = selector.chosen(heard)
+    others = heard.total() - sum(heard[each] for each in chosen)
+    if warn and others > NOTABLE_SHARE * heard.total():
         log.warning(
             "%s: counting from %s, and leaving out %d packet(s) of other transmitters or widths.",
-            *(source, chosen.transmitter, others),
+            *(source, ", ".join(each.transmitter for each in chosen), others),
         )
     return chosen
 
@@ -161,7 +181,7 @@ def _thinned(capture: Capture) -> Capture:
     )
 
 
-def _only(block: Block, chosen: Stream | None) -> Block:
-    """Returns a block with one stream's packets, whose clock has still run as far as before."""
-    captures = [_thinned(each) for each in block.captures if _stream_of(each) == chosen]
+def _only(block: Block, chosen: list[Stream]) -> Block:
+    """Returns a block with the chosen packets, whose clock has still run as far as before."""
+    captures = [_thinned(each) for each in block.captures if _stream_of(each) in chosen]
     return block._replace(captures=captures, until_s=block.end_s)

@@ -1,8 +1,10 @@
 """Windows of packets, cut by the radio's clock, because real packets come in bursts."""
 
+import logging
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
 from headcount.wifi.capture import Block, Capture, join_commonest_shape, packets_at
+from headcount.wifi.strays import are_strays, unit_amplitude
 
 # The length of window that the counting methods take, as in the TF-LPMCC paper.
 WINDOW_S = 4.0
@@ -30,13 +33,16 @@ MOST_RATE_HZ = 25_000
 # A window is whole if the last packet is this close to its end: the next was not yet due.
 END_SLACK_S = 0.05
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, eq=False)
 class Window:
     """A stretch of one radio's packets.
 
-    `capture` holds the packets of the commonest shape, or is None in a gap. `source` names the
-    radio in errors, and `taken_at` is the wall clock's time, for a live one.
+    `capture` holds the packets of the commonest shape and channel, without strays, or is None in a
+    gap. `source` names the radio in errors, and `taken_at` is the wall clock's time, for a live
+    one. Where several boards are heard, `other_nodes` has a window for each of the others.
     """
 
     start_s: float
@@ -45,6 +51,8 @@ class Window:
     length_s: float = WINDOW_S
     source: str = "The capture"
     taken_at: str | None = None
+    other_nodes: tuple["Window", ...] = ()
+    _with_strays: Capture | None = None
 
     @property
     def end_s(self) -> float:
@@ -76,10 +84,7 @@ class Window:
     def amplitude(self) -> Floats:
         """The amplitudes as (links, packets, subcarriers), with each packet's RMS set to 1."""
         assert self.capture is not None
-        packets, *_, subcarriers = self.capture.csi.shape
-        amplitude = np.abs(self.capture.csi).reshape(packets, -1, subcarriers)
-        amplitude /= np.sqrt((amplitude**2).mean(axis=(1, 2), keepdims=True))
-        return amplitude.transpose(1, 0, 2)
+        return unit_amplitude(self.capture.csi).transpose(1, 0, 2)
 
 
 class WindowCutter:
@@ -98,6 +103,7 @@ class WindowCutter:
         self._made = [0] * len(spans)
         self._held: list[Capture] = []
         self._now_s, self._simulated = 0.0, False
+        self._channels: dict[str | None, list[int]] = defaultdict(list)
 
     def add(self, block: Block) -> Iterator[tuple[int, Window]]:
         """Yields the windows that this block completes, each after the index of its span."""
@@ -132,13 +138,60 @@ class WindowCutter:
 
     def _finished(self, by_s: float) -> Iterator[tuple[int, Window]]:
         """Yields the windows that end before `by_s`, each after the index of its span."""
-        length_s, name = self._length_s, str(self._source)
         for span in range(len(self._spans)):
-            while (start_s := self._next_start_s(span)) + length_s < by_s:
-                inside = (_between(each, start_s, start_s + length_s) for each in self._held)
-                capture = join_commonest_shape(map(_without_zero_packets, inside))
-                yield span, Window(start_s, capture, self._simulated, length_s, name)
+            while (start_s := self._next_start_s(span)) + self._length_s < by_s:
+                yield span, self._window(start_s)
                 self._made[span] += 1
+
+    def _window(self, start_s: float) -> Window:
+        """Returns the window of the transmitter with the most packets, which holds any others."""
+        heard: dict[str | None, list[Capture]] = defaultdict(list)
+        for held in self._held:
+            inside = _without_zero_packets(_between(held, start_s, start_s + self._length_s))
+            if len(inside.time_s):
+                heard[held.transmitter].append(inside)
+        gap = Window(start_s, None, self._simulated, self._length_s, str(self._source))
+        windows = [
+            _without_strays(replace(gap, capture=join_commonest_shape(self._of_one_channel(parts))))
+            for parts in heard.values()
+        ]
+        first, *others = sorted(windows, key=lambda each: -len(each.time_s)) or [gap]
+        return replace(first, other_nodes=tuple(others)) if others else first
+
+    def _of_one_channel(self, parts: list[Capture]) -> list[Capture]:
+        """Returns a transmitter's packets of its commonest channel, and warns once of a new one.
+
+        Another channel has other amplitudes, so a window with both would seem to move.
+        """
+        packets = Counter[int | None]()
+        for part in parts:
+            packets[part.channel] += len(part.time_s)
+        [(channel, _)] = packets.most_common(1)
+        if channel and channel not in (known := self._channels[parts[0].transmitter]):
+            if known:
+                log.warning(
+                    "%s: channel %d became %d at %.0f s. Set the router to one channel.",
+                    *(self._source, known[-1], channel, _first_on(channel, parts)),
+                )
+            known.append(channel)
+        return [part for part in parts if part.channel == channel]
+
+
+def _first_on(channel: int, parts: list[Capture]) -> float:
+    return min(part.time_s[0] for part in parts if part.channel == channel)
+
+
+def _without_strays(window: Window) -> Window:
+    assert window.capture is not None
+    strays = are_strays(window.amplitude.transpose(1, 0, 2))
+    if not strays.any():
+        return window
+    return replace(window, capture=packets_at(window.capture, ~strays), _with_strays=window.capture)
+
+
+def with_strays(window: Window) -> Window:
+    """Returns a window with its strays put back, for a method that needs evenly spaced packets."""
+    return replace(window, capture=window._with_strays) if window._with_strays else window
 
 
 def no_clock(source: object) -> HeadcountError:

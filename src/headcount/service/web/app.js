@@ -41,7 +41,7 @@ function showZones(zones) {
     const write = (part, text) => (card.querySelector(part).textContent = text);
     const open = status.alerts.filter((alert) => alert.open && alert.zone === zone.name);
     const peak = zone.peak_people_per_m2 === null ? "" : `, peak ${zone.peak_people_per_m2.toFixed(2)}`;
-    write(".count", known ? zone.count : "unknown");
+    write(".count", known ? zone.count : zone.occupied ? "occupied" : "unknown");
     write(".grade", known && zone.grade ? `grade ${zone.grade}` : "");
     write(".range", joined(known && `${zone.low} to ${zone.high}`, zone.capacity !== null && `capacity ${zone.capacity}`));
     const density = known && zone.people_per_m2 !== null && `${zone.people_per_m2.toFixed(2)} per m²${peak}`;
@@ -53,12 +53,14 @@ function showZones(zones) {
 
 function measurement([name, value]) {
   const isFraction = typeof value === "number" && !Number.isInteger(value);
+  if (typeof value === "boolean") return `${spaced(name)}: ${value ? "yes" : "no"}`;
   const shown = isFraction ? Number(value.toPrecision(4)) : [value ?? "unknown"].flat().join(", ");
   return `${spaced(name)}: ${shown === "" ? "none" : shown}`;
 }
 
 function sensorItem(sensor) {
-  const says = sensor.count === null && sensor.density ? `${sensor.density} density` : people(sensor);
+  const uncounted = sensor.density ? `${sensor.density} density` : sensor.present && "someone is there";
+  const says = (sensor.count === null && uncounted) || people(sensor);
   const details = joined(
     sensor.zone, sensor.method, sensor.activity, sensor.fault, ...sensor.flags.map(spaced),
     sensor.packets_per_s && `${sensor.packets_per_s} packets/s`,
@@ -119,7 +121,7 @@ while (true) {
     byId("lost").hidden = true;
   } catch {
     byId("lost").hidden = false;
-    for (const each of [...(status?.zones ?? []), ...(status?.sensors ?? [])]) each.count = null;
+    for (const each of [...(status?.zones ?? []), ...(status?.sensors ?? [])]) each.count = each.occupied = each.present = null;
     await pause(1000);
   }
   if (status) show();

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headcount.wifi.capture import Block
+from headcount.wifi.capture import NODE, Block
 from headcount.wifi.formats import esp32, ofdm, pcap
 from headcount.wifi.formats.base import BaseParser, Format, LiveDatagrams
 from headcount.wifi.formats.records import Clock, group_rows, rows_at, uints_at
@@ -41,7 +41,7 @@ class Parser(BaseParser):
                 time_s[rows],
                 stored.astype(np.int16),
                 rssi_dbm[rows],
-                transmitter=f"node-{node}",
+                transmitter=f"{NODE}{node}",
                 channel=ofdm.channel_at(mhz) or 0,
             )
         return Block(captures, skipped, resets)

@@ -16,7 +16,7 @@ from headcount.core.ranges import calibrated_tail
 from headcount.core.records import Reading
 from headcount.core.scores import Outcome, held_out_figures
 from headcount.core.splits import Split, follows, make_folds, strictest_split
-from headcount.wifi.learning.counter import Classes
+from headcount.wifi.learning.counter import PROVEN, Classes
 from headcount.wifi.learning.learner import Example, Learner
 from headcount.wifi.learning.patterns import fit_patterns, nearest_pattern
 from headcount.wifi.windowing import WINDOW_S
@@ -30,8 +30,18 @@ DRIFT_QUANTILE = 0.95
 # The limit is this multiple of that quantile.
 DRIFT_MARGIN = 1.3
 
-# The limit is never below this. A training window's distance is about 1.
-LEAST_DRIFT_DISTANCE = 2.0
+# The limit is never below this. A training window's distance is about 1, and a crowd in another
+# room can come as near as 1.6.
+LEAST_DRIFT_DISTANCE = 1.4
+
+# What is unproven is used only if it cuts the held-out error to this share, and by this much.
+MOST_ERROR_SHARE = 0.7
+LEAST_GAIN = 0.005
+
+SAME_RECORDINGS = (
+    "other parts of the same recordings, by movement alone; "
+    "record each count again on another day for a true figure"
+)
 
 # Labels are doubted only where a class has this many rows, so that two others can outvote one.
 FEWEST_ROWS = 3
@@ -63,17 +73,36 @@ def calibrate(
     """Returns arrays for the model, figures for its card, and the rows that look too low.
 
     `disjoint` windows follow one another. Each of `overlapping` straddles two, and only trains. The
-    setting with the least squared error in its belief of the true class is chosen.
+    setting is chosen by the squared error in its belief of the true class.
     """
     split = strictest_split([example.label for example in disjoint])
     held = _hold_out(learner, disjoint, overlapping, split, len(classes.counts))
     states = list(zip(classes.counts.tolist(), classes.activities, strict=True))
     right = np.array([[state == e.label.state for state in states] for e in held.examples])
-    best = int(np.argmin(((1 - (held.beliefs * right).sum(axis=2)) ** 2).mean(axis=1)))
-    beliefs = held.beliefs[best]
+    errors = ((1 - (held.beliefs * right).sum(axis=2)) ** 2).mean(axis=1)
+    is_cautious = [learner.unproven.items() <= each.items() for each in learner.settings]
+    best, cautious = int(errors.argmin()), int(np.where(is_cautious, errors, np.inf).argmin())
+    if errors[best] > min(MOST_ERROR_SHARE * errors[cautious], errors[cautious] - LEAST_GAIN):
+        best = cautious
+    proven = cautious if split == "time" else best
     truths = np.array([example.label.state[0] for example in held.examples])
+    figures = held_out_figures(_outcomes(held, proven, classes, truths), split)
+    if split == "time" and learner.unproven:
+        figures["against"] = SAME_RECORDINGS
 
-    outcomes = []
+    usual = np.quantile(np.append(held.distances[np.isfinite(held.distances)], 0), DRIFT_QUANTILE)
+    numbers = learner.settings[best] | {
+        "tail": calibrated_tail(held.beliefs[best], classes.counts, truths),
+        "drift_distance": max(DRIFT_MARGIN * usual, LEAST_DRIFT_DISTANCE),
+    }
+    if proven != best:
+        tail = calibrated_tail(held.beliefs[proven], classes.counts, truths)
+        numbers |= {PROVEN + k: v for k, v in (learner.settings[proven] | {"tail": tail}).items()}
+    return _as_arrays(numbers), figures, _held_out_too_low(learner, disjoint, classes, best)
+
+
+def _outcomes(held: HeldOut, setting: int, classes: Classes, truths: Integers) -> list[Outcome]:
+    outcomes, beliefs = [], held.beliefs[setting]
     for fold in np.unique(held.folds):
         # A fold's ranges come from the other folds, or the coverage would be right by definition.
         others = held.folds != fold
@@ -82,14 +111,7 @@ def calibrate(
             estimate = asdict(classes.estimate(beliefs[row], tail=tail))
             reading = Reading(source="", time_s=0, method="", **estimate)
             outcomes.append(Outcome(held.examples[row].label, reading))
-
-    usual = np.quantile(np.append(held.distances[np.isfinite(held.distances)], 0), DRIFT_QUANTILE)
-    numbers = learner.settings[best] | {
-        "tail": calibrated_tail(beliefs, classes.counts, truths),
-        "drift_distance": max(DRIFT_MARGIN * usual, LEAST_DRIFT_DISTANCE),
-    }
-    suspects = _held_out_too_low(learner, disjoint, classes, best)
-    return _as_arrays(numbers), held_out_figures(outcomes, split), suspects
+    return outcomes
 
 
 def _held_out_too_low(
@@ -133,7 +155,7 @@ def _hold_out(
         test = []
         for example in (disjoint[index] for index in fold.test):
             match = nearest_pattern(arrays, example.features.profile)
-            test.append(replace(example, features=example.features.in_order(match.order)))
+            test.append(replace(example, features=example.features.matched(*match)))
             distances.append(match.distance)
         for page, setting in zip(beliefs, learner.settings, strict=True):
             page += _filtered(learner, arrays | _as_arrays(setting), test)

@@ -11,7 +11,7 @@ import numpy as np
 from headcount.core.arrays import Booleans, Floats, Integers
 from headcount.core.errors import HeadcountError
 from headcount.core.method import Processor
-from headcount.core.model import Model, arrays_of
+from headcount.core.model import Model, arrays_of, under
 from headcount.core.ranges import WIDEST_TAIL, central_range, quantile
 from headcount.core.records import Flag, flags_where
 from headcount.core.results import Result
@@ -27,6 +27,9 @@ SUDDEN_DRIFT_RATIO = 2
 
 # A window with less than this share of the training rate is `low_rate`, and its range widens.
 LOW_RATE_SHARE = 0.5
+
+# Under this prefix a model may hold a more cautious setting, whose range its own must include.
+PROVEN = "proven/"
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,18 @@ def features_of(learner: Learner, window: Window, rate_hz: float) -> WindowFeatu
     return WindowFeatures(learner.features(window, rate_hz), profile(window.amplitude))
 
 
+def signal_flags(window: Window, *, slow: bool = False) -> dict[Flag, bool]:
+    """Tells whether a window has no signal, or too few packets."""
+    is_heard = window.filled_share > LEAST_FILLED_SHARE
+    return {Flag.NO_SIGNAL: not is_heard, Flag.LOW_RATE: is_heard and (slow or not window.usable)}
+
+
 class LearntCounter(Processor[Window]):
     """A processor that can also count from the features that were kept of a window."""
 
     @abstractmethod
-    def count_from(self, features: WindowFeatures) -> int | None:
-        """Takes the next window's features, and returns its count."""
+    def result_from(self, window: Window, features: WindowFeatures) -> Result[Window]:
+        """Takes the next window's features, and returns its result."""
 
 
 class WindowCounter(LearntCounter):
@@ -83,6 +92,7 @@ class WindowCounter(LearntCounter):
         self._learner, self._card = learner, model.card
         self._arrays = arrays_of(model)
         self._classes = Classes(self._arrays["counts"], [a for _, a in model.card["classes"]])
+        self._proven = under(PROVEN, self._arrays)
         self._forget()
 
     def update(self, window: Window) -> list[Result[Window]]:
@@ -93,15 +103,11 @@ class WindowCounter(LearntCounter):
             features = features_of(self._learner, window, self._card["rate_hz"])
         result = self.result_from(window, features, slow=slow)
         flags = {
-            Flag.NO_SIGNAL: window.filled_share <= LEAST_FILLED_SHARE,
-            Flag.LOW_RATE: window.filled_share > LEAST_FILLED_SHARE and (slow or not window.usable),
+            **signal_flags(window, slow=slow),
             **dict.fromkeys(map(Flag, result.flags), True),
             Flag.SIMULATED: window.simulated or self._card["simulated"],
         }
         return [replace(result, flags=flags_where(flags))]
-
-    def count_from(self, features: WindowFeatures) -> int | None:
-        return self.result_from(Window(0, None), features).count
 
     def result_from(
         self, window: Window, features: WindowFeatures | None, *, slow: bool = False
@@ -120,6 +126,7 @@ class WindowCounter(LearntCounter):
     def _forget(self) -> None:
         """Starts the filter and the record of drift anew, as after a gap."""
         self._filter = self._learner.count_filter(self._arrays)
+        self._proven_filter = self._learner.count_filter(self._arrays | self._proven)
         self._distances: deque[float] = deque(maxlen=DRIFT_WINDOWS)
 
     def _is_limit(self, count: int) -> bool:
@@ -155,9 +162,13 @@ class WindowCounter(LearntCounter):
             max(median(self._distances), match.distance / SUDDEN_DRIFT_RATIO)
             > self._arrays["drift_distance"]
         )
-        features = features.in_order(match.order)
+        features = features.matched(*match)
         belief, elsewhere = self._filter.belief(features), self._filter.belief_elsewhere(features)
         here = self._classes.estimate(belief, tail=float(self._arrays["tail"]))
+        if self._proven:
+            cautious = self._proven_filter.belief(features)
+            proven = self._classes.estimate(cautious, tail=float(self._proven["tail"]))
+            here = replace(here, low=min(here.low, proven.low), high=max(here.high, proven.high))
         if not drifted and not slow:
             return here, False
 

@@ -13,16 +13,17 @@ class WindowFeatures(NamedTuple):
     """What a learner is shown of one window.
 
     `values` are its own features, in one row or a row for each link. `profile` is the room's static
-    pattern, as (links, terms).
+    pattern, as (links, terms), and `distance` how far that is from the nearest that was learnt.
     """
 
     values: Floats
     profile: Floats
+    distance: float = 0.0
 
-    def in_order(self, links: Integers) -> "WindowFeatures":
-        """Returns the same features with the links in another order."""
+    def matched(self, distance: float, links: Integers) -> "WindowFeatures":
+        """Returns the same features with that distance, and with the links in another order."""
         values = self.values[links] if self.values.ndim == 2 else self.values
-        return WindowFeatures(values, self.profile[links])
+        return WindowFeatures(values, self.profile[links], distance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,10 @@ class Learner(Protocol):
     @property
     def settings(self) -> Sequence[dict[str, float]]:
         """The choices that need no refitting. The best on held-out data joins the arrays."""
+
+    @property
+    def unproven(self) -> dict[str, float]:
+        """The part of a setting that turns off what only recordings from other times can prove."""
 
     def features(self, window: Window, rate_hz: float) -> Floats:
         """Returns a window's features. `rate_hz` is the packet rate of the training data."""

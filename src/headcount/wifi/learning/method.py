@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from headcount.wifi.learning.counter import Classes, LearntCounter, WindowCounte
 from headcount.wifi.learning.learner import Example, Learner
 from headcount.wifi.learning.patterns import check_patterns
 from headcount.wifi.method import WindowMethod, WindowOptions
+from headcount.wifi.nodes import EachNode
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S
 
 # The most pairs of count and activity that a model may have, which bounds the cost of a fit.
@@ -33,6 +35,7 @@ class LearntMethod(WindowMethod[WindowOptions]):
     """A method that learns a room's counts and activities from labelled windows."""
 
     gives = frozenset({Quantity.COUNT, Quantity.ACTIVITY})
+    hears_all_nodes = True
 
     def __init__(self, name: str, learner: Learner) -> None:
         self.name, self.learner = name, learner
@@ -40,7 +43,11 @@ class LearntMethod(WindowMethod[WindowOptions]):
     def default_model(self) -> Model:
         raise needs_training(self.name)
 
-    def start(self, model: Model, options: WindowOptions) -> LearntCounter:
+    def start(self, model: Model, options: WindowOptions) -> EachNode:
+        return EachNode(partial(self.counter, model), model.card.get("transmitters", ()))
+
+    def counter(self, model: Model) -> LearntCounter:
+        """Returns a new processor for one board."""
         return WindowCounter(self.learner, model)
 
     def train(self, labels: Sequence[Label]) -> Model:
@@ -82,8 +89,7 @@ class LearntMethod(WindowMethod[WindowOptions]):
         classes = Classes(np.array([count for count, _ in states]), [a for _, a in states])
         calibration, held_out, too_low = calibrate(self.learner, disjoint, overlapping, classes)
         # The figures and ranges are against the labels as given. Only the last fit doubts them.
-        for place in sorted(too_low):
-            log.warning("%s is left out: it looks like one person more than it says.", place)
+        too_low = _left_out(too_low, labels)
         trusted = [
             example for example in (*disjoint, *overlapping) if example.label.place not in too_low
         ]
@@ -139,6 +145,15 @@ class LearntMethod(WindowMethod[WindowOptions]):
         return disjoint, overlapping
 
 
+def _left_out(too_low: set[str], labels: Sequence[Label]) -> set[str]:
+    """Warns of the rows that look too low, and returns those of them that a camera labelled."""
+    by_camera = {label.place for label in labels if label.teacher_range}
+    for place in sorted(too_low):
+        fate = "is left out" if place in by_camera else "is kept, but check it"
+        log.warning("%s %s: it looks like one person more than it says.", place, fate)
+    return too_low & by_camera
+
+
 def _numbered(
     found: Sequence[Example], class_keys: list[tuple[tuple[int, str], str]]
 ) -> list[Example]:
@@ -160,7 +175,8 @@ def _check_classes(spans: Sequence[Label]) -> None:
     if len({state for state, _ in class_keys}) < 2:
         raise HeadcountError(
             f"{spans[0].table} has only one count and activity, so there is nothing to tell "
-            "apart. Add recordings of other counts, the empty room among them."
+            "apart. Add recordings of other counts, the empty room among them, or start from "
+            "the shipped model with: --adapt wifi"
         )
     if len(class_keys) > MOST_CLASSES:
         raise HeadcountError(

@@ -1,4 +1,4 @@
-"""A model from other rooms, with what little is known of a new one.
+"""The method `wifi`, and its model from other rooms with what little is known of a new one.
 
 The new room gets a small model of its own. Counts that it was not shown come from the other
 rooms' levels of movement, moved towards those of the nearest counts that it was shown.
@@ -7,20 +7,23 @@ rooms' levels of movement, moved towards those of the nearest counts that it was
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from headcount.core.arrays import Arrays, Floats, Integers
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.labels import Label
-from headcount.core.model import Model, arrays_of, check_shapes, new_model, under
+from headcount.core.model import Model, arrays_of, check_shapes, new_model, shipped_model, under
 from headcount.core.records import Flag
 from headcount.core.results import Result
 from headcount.wifi.learning.counter import LearntCounter, WindowCounter
 from headcount.wifi.learning.learner import WindowFeatures
 from headcount.wifi.learning.method import LearntMethod
-from headcount.wifi.method import WindowOptions
+from headcount.wifi.room.rough import RoughCounter, check_rough, level_of
 from headcount.wifi.windowing import Window
+
+SHIPPED_PATH = Path(__file__).with_name("wifi.model")
 
 # The prefix under which an adapted model keeps the arrays of the other rooms' model.
 BASE = "base/"
@@ -41,7 +44,7 @@ NEAR_LOG_RATIO = 0.5
 class AdaptedCounter(LearntCounter):
     """Runs the new room's model and the other rooms' together, and picks between them."""
 
-    def __init__(self, own: WindowCounter, base: WindowCounter, model: Model) -> None:
+    def __init__(self, own: WindowCounter, base: LearntCounter, model: Model) -> None:
         self._own, self._base = own, base
         self._shown = set(arrays_of(model)["counts"].tolist())
         self._most = int(arrays_of(model)[f"{BASE}counts"].max())
@@ -49,15 +52,17 @@ class AdaptedCounter(LearntCounter):
     def update(self, window: Window) -> list[Result[Window]]:
         return [self._either(*self._own.update(window), *self._base.update(window))]
 
-    def count_from(self, features: WindowFeatures) -> int | None:
-        own, base = (
-            each.result_from(Window(0, None), features) for each in (self._own, self._base)
+    def result_from(self, window: Window, features: WindowFeatures) -> Result[Window]:
+        return self._either(
+            *(each.result_from(window, features) for each in (self._own, self._base))
         )
-        return self._either(own, base).count
 
     def _either(self, own: Result[Window], base: Result[Window]) -> Result[Window]:
         """Returns the new room's result where it can be trusted, and else the base's."""
-        if own.count is None or base.count is None or Flag.DRIFTED not in base.flags:
+        is_rough = Flag.UNCALIBRATED in base.flags
+        if own.count is None or base.count is None or not (is_rough or Flag.DRIFTED in base.flags):
+            return base
+        if is_rough and own.count == 0 < base.count:  # Only the shipped model senses breathing.
             return base
         # The new room's model takes any count that it was not shown for one that it was.
         knows_neighbours = {own.count - 1, min(own.count + 1, self._most)} <= self._shown
@@ -74,6 +79,9 @@ class AdaptingMethod(LearntMethod):
     """A learnt method whose models can be carried to a new room with few labels."""
 
     learns_from_cameras = True
+
+    def default_model(self) -> Model:
+        return shipped_model(SHIPPED_PATH)
 
     def train(self, labels: Sequence[Label]) -> Model:
         """Returns a model fitted to the labels.
@@ -96,15 +104,14 @@ class AdaptingMethod(LearntMethod):
         if base.card.get("activities_only") or any(label.count is None for label in labels):
             raise UsageError("Adapting needs counts, both in the model and in every row.")
         base, own = _base_of(base) or base, self.train_on(labels, len)
-        widths = [each.card["packet_shapes"][0]["subcarriers"] for each in (own, base)]
-        if widths[0] != widths[1]:
-            raise HeadcountError(
-                f"{labels[0].table} has captures of {widths[0]} usable subcarriers, and the model "
-                f"expects {widths[1]}. Adapt a model from the same kind of radio."
-            )
         ours, theirs = arrays_of(own), dict(arrays_of(base))
-        theirs["level_shift"] = _level_shifts(ours, theirs)
-        transmitters = sorted({*own.card["transmitters"], *base.card["transmitters"]})
+        if _is_rough(base):
+            levels = level_of(ours["gauges"], theirs["gauge_offset"])
+            theirs["levels"] = theirs["levels"] + _level_shifts(ours["counts"], levels, theirs)
+        else:
+            _check_same_radio(labels[0].table, own, base)
+            theirs["level_shift"] = _level_shifts(ours["counts"], ours["levels"], theirs)
+        transmitters = sorted({*own.card["transmitters"], *base.card.get("transmitters", ())})
         card = {**own.card, "transmitters": transmitters, "base": base.card}
         if len(ours["counts"]) == 1:  # a model of one class cannot be wrong
             card["held_out"] = {"split": None, "samples": 0}
@@ -113,18 +120,37 @@ class AdaptingMethod(LearntMethod):
         return new_model(arrays=ours | {BASE + name: x for name, x in theirs.items()}, **card)
 
     def check(self, model: Model) -> None:
+        if _is_rough(model):
+            check_rough(arrays_of(model))
+            return
         super().check(model)
         if base := _base_of(model):
-            super().check(base)
+            self.check(base)
+        if base and not _is_rough(base):
             check_shapes(arrays_of(base), dict.fromkeys(("levels", "level_shift"), "classes two"))
 
-    def start(self, model: Model, options: WindowOptions) -> LearntCounter:
+    def counter(self, model: Model) -> LearntCounter:
+        if _is_rough(model):
+            return RoughCounter(model)
         own, base = WindowCounter(self.learner, model), _base_of(model)
-        return AdaptedCounter(own, WindowCounter(self.learner, base), model) if base else own
+        return AdaptedCounter(own, self.counter(base), model) if base else own
 
 
-def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:
-    """Returns the shift of each of their classes' two levels in the new room, as (classes, 2).
+def _is_rough(model: Model) -> bool:
+    return bool(model.card.get("uncalibrated"))
+
+
+def _check_same_radio(table: str, own: Model, base: Model) -> None:
+    widths = [each.card["packet_shapes"][0]["subcarriers"] for each in (own, base)]
+    if widths[0] != widths[1]:
+        raise HeadcountError(
+            f"{table} has captures of {widths[0]} usable subcarriers, and the model expects "
+            f"{widths[1]}. Adapt a model from the same kind of radio, or the shipped one: wifi."
+        )
+
+
+def _level_shifts(our_counts: Integers, our_levels: Floats, theirs: Arrays) -> Floats:
+    """Returns how far each of their classes' levels shifts in the new room.
 
     It is the mean of a Gaussian process, given the shifts of the counts that both models know.
     """
@@ -133,10 +159,10 @@ def _level_shifts(ours: Arrays, theirs: Arrays) -> Floats:
         apart = np.log(np.maximum(first, 1)[:, None] / second) / NEAR_LOG_RATIO
         return ALL_COUNTS_SPREAD**2 + NEAR_COUNTS_SPREAD**2 * np.exp(-(apart**2) / 2)
 
-    both = (ours["counts"] > 0) & np.isin(ours["counts"], theirs["counts"])
-    counts = ours["counts"][both]
+    both = (our_counts > 0) & np.isin(our_counts, theirs["counts"])
+    counts, levels = our_counts[both], our_levels[both]
     usual = [theirs["levels"][theirs["counts"] == count].mean(axis=0) for count in counts]
-    shifts = ours["levels"][both] - np.reshape(usual, (-1, 2))
+    shifts = levels - np.reshape(usual, levels.shape)
     noisy = kernel(counts, counts) + RECORDING_SPREAD**2 * np.eye(len(counts))
     return kernel(theirs["counts"], counts) @ np.linalg.solve(noisy, shifts)
 

@@ -10,7 +10,7 @@ from headcount.core.discriminant import SHAPES, fit_discriminant, log_likelihood
 from headcount.core.model import check_shapes, under
 from headcount.wifi.learning.learner import Example, WindowFeatures
 from headcount.wifi.learning.patterns import TERMS, by_links, trained_links
-from headcount.wifi.room.movement import FEATURES, LEVELS, movement_features
+from headcount.wifi.room.movement import FEATURES, GAUGES, LEVELS, movement_features
 from headcount.wifi.windowing import Window
 
 # How far the covariance of the movement features is shrunk, since windows are few.
@@ -18,6 +18,13 @@ MOVEMENT_SHRINKAGE = 0.03
 
 # How far the covariance of the room's pattern is shrunk.
 PATTERN_SHRINKAGE = 0.03
+
+# The pattern is trusted fully up to the first distance from one that was learnt, and not at all
+# from the second. A window of the training recordings lies at about 1.
+PATTERN_DISTANCES = (1.4, 2.2)
+
+# One window's pattern takes at most this from a log likelihood, so plain movement overrules it.
+MOST_PATTERN_EVIDENCE = 3.0
 
 # The hidden Markov model's chance that the class is drawn anew between two windows.
 CHANGE_CHANCE = 0.02
@@ -41,6 +48,11 @@ TOO_STILL_PENALTY = 30
 ROOM_SPREADS = (0.2, 0.45)
 
 
+def student_t_scores(errors: Floats, variance: float | Floats) -> Floats:
+    """Returns log likelihoods. With heavy tails, a level that fits no class spreads the belief."""
+    return -(DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(errors**2 / (DEGREES_OF_FREEDOM * variance))
+
+
 class RoomFilter:
     """Builds up a belief over a source's windows, from the past alone."""
 
@@ -55,7 +67,9 @@ class RoomFilter:
         evidence = self._arrays["movement_trust"] * log_likelihoods(self._arrays, features.values)
         if pattern := under(f"links{len(features.profile)}/", self._arrays):
             static = log_likelihoods(pattern, features.profile.ravel())
-            evidence += self._arrays["pattern_trust"] * static
+            nearness = np.interp(features.distance, PATTERN_DISTANCES, (1, 0))
+            against = self._arrays["pattern_trust"] * (static.max() - static)
+            evidence -= nearness * np.minimum(against, MOST_PATTERN_EVIDENCE)
         prior = (1 - CHANGE_CHANCE) * self._belief + CHANGE_CHANCE / len(self._belief)
         self._belief = softmax(np.log(prior) + evidence)
         return self._belief
@@ -73,12 +87,7 @@ class RoomFilter:
             means = means + (means > STILL_LEVEL) * self._arrays["level_shift"][:, which]
         level = np.mean(self._levels, axis=0)[which]
         variance = ROOM_SPREADS[which] ** 2 + scatter**2 / len(self._levels)
-        # Student's t: a level that fits no class spreads the belief, where a bell would not.
-        scores = (
-            -(DEGREES_OF_FREEDOM + 1)
-            / 2
-            * np.log1p((level - means) ** 2 / (DEGREES_OF_FREEDOM * variance))
-        )
+        scores = student_t_scores(level - means, variance)
         # Stillness is alike in every room, so clear movement rules it out however weak it is.
         too_still = (means < STILL_LEVEL) & (level > np.maximum(means + LEVEL_JUMP, STILL_LEVEL))
         return softmax(np.where(too_still, scores - TOO_STILL_PENALTY, scores))
@@ -93,6 +102,11 @@ class RoomLearner:
         for pattern in (0.25, 0.1, 0.0)
         for movement in (0.5, 0.25)
     )
+
+    @property
+    def unproven(self) -> dict[str, float]:
+        # With one recording for each count, a pattern may mark that recording and not its people.
+        return {"pattern_trust": 0.0}
 
     def features(self, window: Window, rate_hz: float) -> Floats:
         return movement_features(window)
@@ -114,11 +128,12 @@ class RoomLearner:
             )
             arrays |= {f"links{links}/{name}": array for name, array in fitted.items()}
 
-        levels = np.zeros((class_count, 2))
+        medians = np.zeros((class_count, FEATURES))
         for class_index in np.unique(classes):
-            levels[class_index] = np.median(features[classes == class_index, LEVELS], axis=0)
-        scatter = (features[:, LEVELS] - levels[classes]).std(axis=0)
-        return arrays | {"levels": levels, "level_scatter": scatter}
+            medians[class_index] = np.median(features[classes == class_index], axis=0)
+        scatter = (features - medians[classes])[:, LEVELS].std(axis=0)
+        levels, gauges = medians[:, LEVELS], medians[:, GAUGES]
+        return arrays | {"levels": levels, "level_scatter": scatter, "gauges": gauges}
 
     def check(self, arrays: Arrays, class_count: int) -> None:
         shapes = SHAPES | {"levels": "classes levels", "level_scatter": "levels"}

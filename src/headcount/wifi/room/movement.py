@@ -23,6 +23,7 @@ LEVEL_FLOOR = 5e-4
 
 # The first of each group of eigenvalues that are summed, largest first, for one link.
 LINK_BANDS = [0, 1, 2, 3, 5, 10]
+FEWEST_SUBCARRIERS = LINK_BANDS[-1] + 1
 
 # The same, for all links together.
 JOINT_BANDS = [0, 1, 3, 6, 10, 15]
@@ -30,6 +31,10 @@ FEATURES = 2 + 2 * (1 + len(LAGS_S)) + len(LINK_BANDS) + len(JOINT_BANDS)
 
 # The features that are the level of movement, with gain set over all links and for each alone.
 LEVELS = slice(0, 2)
+
+# The two that carry best to other rooms and radios: the first level, and the variogram at 0.8 s
+# with each link's gain set alone.
+GAUGES = [0, 2 + (1 + len(LAGS_S)) + 1 + 4]
 
 # The floor of a variance, which keeps its log finite.
 TINY = 1e-7

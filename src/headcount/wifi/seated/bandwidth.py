@@ -7,7 +7,7 @@ from headcount.core.arrays import Booleans, Floats
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Capture
 from headcount.wifi.seated.spectrogram import STEPS_PER_S, movement_signals, spectrogram
-from headcount.wifi.windowing import WINDOW_S, Window
+from headcount.wifi.windowing import WINDOW_S, Window, with_strays
 
 # The number of bandwidths in a window.
 STEPS = round(WINDOW_S * STEPS_PER_S)
@@ -33,6 +33,12 @@ NOISE_FROM_SHARE = 0.65
 # The chance that noise alone passes the threshold, at any frequency of one step.
 FALSE_FIDGET_CHANCE = 1e-4
 
+# With fewer packets, each frequency holds more noise. Faint fidgets would then be missed alone and
+# found in a crowd, which overcounts it. So between these rates a keen meter takes a greater
+# chance. It also hears more of a room's own stirring, so it is only for a prior from that room.
+KEEN_RATES_HZ = (70, 150)
+KEEN_FALSE_FIDGET_CHANCE = 1e-2
+
 # Frequencies end at this share of the packet rate. At half the rate itself, noise has only one
 # part, and so higher peaks. At 200 packets/s, this also fills the spectrogram's lanes exactly.
 HIGHEST_SHARE_OF_RATE = 0.465
@@ -50,10 +56,16 @@ GAP_PACKETS = 8
 SURE_GAP_S = 0.4
 
 
+def needs_keen_meter(rate_hz: float) -> bool:
+    """Tells whether a prior from a radio of this rate is measured by a keen meter."""
+    return KEEN_RATES_HZ[0] <= rate_hz < KEEN_RATES_HZ[1]
+
+
 class BandwidthMeter:
     """Takes a source's windows in turn, and keeps only the last second of packets."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_keen: bool = False) -> None:
+        self._is_keen = is_keen
         self._tail: list[Capture] = []
 
     def bandwidths_hz(self, window: Window) -> Floats:
@@ -61,7 +73,8 @@ class BandwidthMeter:
 
         It is 0 if all is quiet, and NaN near a gap.
         """
-        tail, self._tail = self._tail, []
+        # A stray only lifts the noise floor, where the hole that it left would leak like a fidget.
+        window, tail, self._tail = with_strays(window), self._tail, []
         if window.capture is None or window.rate_hz < LEAST_RATE_HZ:
             return np.full(STEPS, np.nan)
         # Only the first transmitting antenna is used, so no other is copied.
@@ -78,20 +91,21 @@ class BandwidthMeter:
             highest_hz=highest_hz,
             noise_from_hz=int(NOISE_FROM_SHARE * highest_hz),
         )
-        bandwidths = _bandwidths(power, *_noise_floor(noise, highest_hz))
+        chance = KEEN_FALSE_FIDGET_CHANCE if self._is_keen else FALSE_FIDGET_CHANCE
+        bandwidths = _bandwidths(power, *_noise_floor(noise, chance / highest_hz))
         bandwidths[_near_gaps(time_s)] = np.nan
         return bandwidths
 
 
-def _noise_floor(noise: Floats, bins: int) -> tuple[Floats, float]:
-    """Returns the floor at each step, and the multiple of it that noise alone seldom reaches.
+def _noise_floor(noise: Floats, chance: float) -> tuple[Floats, float]:
+    """Returns the floor at each step, and the multiple of it that noise reaches by this `chance`.
 
     A glitch lifts every frequency alike, so each step's own floor counts if it is the higher.
     """
     sampled = np.sort(noise[::10], axis=0)
     usual = sampled[len(sampled) // 2] + 1e-12  # `np.median` takes ten times as long
     freedom = usual.sum() ** 2 / (usual**2).sum()
-    margin = gammainccinv(freedom, FALSE_FIDGET_CHANCE / bins) / freedom
+    margin = gammainccinv(freedom, chance) / freedom
     return np.maximum(np.einsum("ij->i", noise), usual.sum()), float(margin)
 
 

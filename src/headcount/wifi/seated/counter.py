@@ -36,8 +36,8 @@ SILENT_WINDOWS = 8
 # Bandwidths above this share of the packet rate share one bin, since noise is measured there.
 SEEN_SHARE_OF_RATE = 0.3
 
-# A slower window is flagged `low_rate`. The paper has 200 packets/s.
-FULL_RATE_HZ = 150
+# A slower window is flagged `low_rate`. It leaves room for a sender of 75 packets/s to vary.
+FULL_RATE_HZ = 70
 
 # A prior from film or the simulator says nothing of this radio, so ranges widen by this ratio.
 UNCALIBRATED_RATIO = 1.5
@@ -59,7 +59,8 @@ _building = threading.Lock()
 def prior_of(model: Model, limit_hz: float, divergence: str) -> Prior:
     """Returns a model's prior for a radio that sees bandwidths up to `limit_hz`."""
     person_hz, empty_hz = (arrays_of(model)[name] for name in ("person_hz", "empty_hz"))
-    return Prior(person_hz, empty_hz, limit_hz, divergence, model.card.get("masking", 0))
+    masking, speed_ratios = model.card.get("masking", 0), model.card.get("speed_ratios", [1])
+    return Prior(person_hz, empty_hz, limit_hz, divergence, masking, speed_ratios)
 
 
 def passing(anomalous: Booleans) -> Booleans:
@@ -88,12 +89,14 @@ class SeatedCounter(Processor[Window]):
     """A model's running state for one source: at most five minutes of bandwidths."""
 
     def __init__(self, model: Model, divergence: str) -> None:
-        self._model, self._divergence, self._meter = model, divergence, BandwidthMeter()
+        self._model, self._divergence = model, divergence
+        self._meter = BandwidthMeter(is_keen=model.card.get("keen", False))
         self._has_begun = False
         self._heard: deque[_WindowBandwidths] = deque(maxlen=MEMORY_WINDOWS)
         self._silent, self._disturbed = 0, False
         self.edges_hz: Floats = np.empty(0)
-        self.observed = self.fitted = self.edges_hz
+        self.observed: Floats = np.empty(0)
+        self.fitted: Floats = np.empty(0)
 
     def update(self, window: Window) -> list[Result[Window]]:
         """Takes the next window, and returns the count so far with its flags."""
@@ -165,7 +168,7 @@ class SeatedCounter(Processor[Window]):
         if (seen := older + recent).sum() < FEWEST_S * STEPS_PER_S:
             return None
         count = prior.count(seen)
-        self.observed, self.fitted = seen / seen.sum(), prior.crowds[count]
+        self.observed, self.fitted = seen / seen.sum(), prior.fitted(seen)
         self.edges_hz = prior.edges_hz
         return count, *prior.range(seen)
 

@@ -1,6 +1,6 @@
 """The crowd whose bandwidths, by the paper's Eq. 4, are most like those observed, and its range."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ STRAY_SHARE = 0.004
 # What each slower mover adds to the odds that a fast one is lost in the last 5% of the power. It
 # was chosen on simulated crowds, as docs/methods/wifi-seated.md says.
 MASKING = 0.2
+
+# A crowd may fidget this many times as fast as the prior's people. The best fit is taken, so that
+# speed does not pass for size.
+SPEED_RATIOS = (1.0, 0.85, 1.2, 0.7, 1.4)
 
 # The number of synthetic crowds of each size from whose estimates the ranges come.
 TRIALS = 120
@@ -104,6 +108,14 @@ def synthetic_crowds(
     return np.maximum.accumulate(person.take(starts + np.arange(steps), mode="wrap"))
 
 
+def _faster(person_hz: Floats, ratio: float) -> Floats:
+    """Returns bandwidths with each fidget's multiplied by `ratio`. A fidget stays one."""
+    slowest_hz = EDGES_HZ[0]
+    return np.where(
+        person_hz > slowest_hz, np.maximum(ratio * person_hz, slowest_hz + 0.01), person_hz
+    )
+
+
 class Prior:
     """One person's bandwidths, cut to what a radio can see, and the crowds that they predict.
 
@@ -111,18 +123,29 @@ class Prior:
     """
 
     def __init__(
-        self, person_hz: Floats, empty_hz: Floats, limit_hz: float, divergence: str, masking: float
+        self,
+        person_hz: Floats,
+        empty_hz: Floats,
+        limit_hz: float,
+        divergence: str,
+        masking: float,
+        speed_ratios: Sequence[float],
     ) -> None:
         self.edges_hz, self._divergence = bin_edges_hz(person_hz, limit_hz), divergence
         self._person_hz, self._empty = person_hz[::STRIDE], histogram(empty_hz, self.edges_hz)
         if self.edges_hz[0] < EDGES_HZ[0]:  # slow movement has no part in the power that masks
             masking = 0
-        self.crowds = crowd_shares(histogram(person_hz, self.edges_hz), self._empty, masking)
+        people = (histogram(_faster(person_hz, ratio), self.edges_hz) for ratio in speed_ratios)
+        self._crowds = np.vstack([crowd_shares(each, self._empty, masking) for each in people])
         self._estimates = np.array(list(self._trials()))
 
     def count(self, seen: Floats) -> int:
         """Returns the size of the crowd that is nearest to a histogram."""
-        return int(best_count(seen, self.crowds, self._divergence))
+        return int(best_count(seen, self._crowds, self._divergence)) % (MOST_PEOPLE + 1)
+
+    def fitted(self, seen: Floats) -> Floats:
+        """Returns that crowd's share of the time in each bin."""
+        return self._crowds[best_count(seen, self._crowds, self._divergence)]
 
     def range(self, seen: Floats, *, tail: float = WIDEST_TAIL) -> tuple[int, int]:
         """Returns the least and most people who could well give this estimate in this time."""

@@ -58,6 +58,8 @@ class SeatedMethod(WindowMethod[SeatedOptions]):
             raise ValueError("its prior is empty")
         if not 0 <= card.get("masking", 0) <= 1:
             raise ValueError("its masking is not from 0 to 1")
+        if not min(card.get("speed_ratios", [1])) > 0:
+            raise ValueError("its speed ratios are not above 0")
 
     def samples(self, labels: Sequence[Label]) -> list[Label]:
         return labelled.checked(labels)[0]

@@ -19,10 +19,16 @@ from headcount.core.progress import progress
 from headcount.wifi import labelled
 from headcount.wifi.formats import is_capture
 from headcount.wifi.seated.autoencoder import fit_autoencoder
-from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, POWER_SHARE, BandwidthMeter
+from headcount.wifi.seated.bandwidth import (
+    LEAST_RATE_HZ,
+    POWER_SHARE,
+    BandwidthMeter,
+    needs_keen_meter,
+)
 from headcount.wifi.seated.counter import FEWEST_S
 from headcount.wifi.seated.matching import (
     MASKING,
+    SPEED_RATIOS,
     best_count,
     bin_edges_hz,
     crowd_shares,
@@ -77,17 +83,21 @@ def train(labels: Sequence[Label], filmed: Callable[[Label], Landmarks]) -> Mode
     spans, surveys = labelled.checked(captures)
     films = [label for label in rows if label not in captures and label.count != 0]
     person = [_of_film(label, filmed) for label in progress(films, "Measuring movement")]
-    person += _of_captures([span for span in spans if span.count == 1])
+    singles, empties = ([span for span in spans if span.count == count] for count in (1, 0))
+    rate_hz = labelled.commonest_rate_hz(surveys) if singles else FILM_RATE_HZ
+    is_keen = needs_keen_meter(rate_hz)
+    person += _of_captures(singles, is_keen=is_keen)
     person_hz = np.concatenate([np.empty(0), *person])
     _check_enough(table, person_hz)
     return model_of(
         person_hz,
-        np.concatenate([[0], *_of_captures([span for span in spans if span.count == 0])]),
+        np.concatenate([[0], *_of_captures(empties, is_keen=is_keen)]),
         data={"files": sorted({label.path.name for label in rows})},
         filmed=bool(films),
         transmitters=labelled.transmitters(surveys),
         simulated=any(found.simulated for found in surveys.values()),
-        rate_hz=labelled.commonest_rate_hz(surveys) if len(person) > len(films) else FILM_RATE_HZ,
+        rate_hz=rate_hz,
+        keen=is_keen,
     )
 
 
@@ -96,7 +106,12 @@ def model_of(person_hz: Floats, empty_hz: Floats, **card: Any) -> Model:
     # Halves of a hertz are finer than the spectrogram, and pack well.
     person_hz, empty_hz = ((np.rint(2 * x) / 2).clip(0, 200) for x in (person_hz, empty_hz))
     arrays = {"person_hz": person_hz.astype("f4"), "empty_hz": empty_hz.astype("f4")}
-    settings = {"masking": MASKING, "uncalibrated": False, "simulated": False}
+    settings = {
+        "masking": MASKING,
+        "speed_ratios": SPEED_RATIOS,
+        "uncalibrated": False,
+        "simulated": False,
+    }
     return new_model(
         "wifi-seated",
         arrays | fit_autoencoder(person_hz),
@@ -115,9 +130,9 @@ def _of_film(label: Label, filmed: Callable[[Label], Landmarks]) -> Floats:
     return carson_bandwidths_hz(landmarks, 1e9 * (label.carrier_ghz or CARRIER_GHZ))
 
 
-def _of_captures(spans: Sequence[Label]) -> list[Floats]:
+def _of_captures(spans: Sequence[Label], *, is_keen: bool) -> list[Floats]:
     """Returns the known bandwidths in Hz of each window of the spans."""
-    meters = {span.place: BandwidthMeter() for span in spans}
+    meters = {span.place: BandwidthMeter(is_keen=is_keen) for span in spans}
     found: dict[str, list[Floats]] = {span.place: [] for span in spans}
     for label, window in labelled.labelled_windows(spans):
         bandwidths_hz = meters[label.place].bandwidths_hz(window)

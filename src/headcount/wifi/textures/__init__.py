@@ -41,6 +41,10 @@ class TextureLearner:
     # The method uses one link. Links differ greatly, so held-out windows choose it.
     settings = tuple({"link": float(link)} for link in range(MOST_LINKS))
 
+    @property
+    def unproven(self) -> dict[str, float]:
+        return {}
+
     def features(self, window: Window, rate_hz: float) -> Floats:
         links = even_amplitude(window, rate_hz)
         return np.stack([window_features(link, rate_hz=rate_hz) for link in links])
