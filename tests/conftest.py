@@ -115,6 +115,7 @@ def pytest_configure():
 
 
 def pytest_addoption(parser):
+    parser.addoption("--home-assistant", help="the Python that has Home Assistant installed")
     parser.addoption("--kills", type=int, default=3, help="how often to kill the server")
     parser.addoption(
         "--outage-s", type=float, default=0, help="how long a broker or camera is gone"

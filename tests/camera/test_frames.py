@@ -127,8 +127,9 @@ def test_video_is_sampled_by_its_clock(tall, tmp_path, name):
 
 
 @pytest.mark.parametrize("text", [b"#EXTM3U\n", b"ffconcat version 1.0\n", b"G" * 2000])
-def test_text_and_playlists_are_not_video(text):
-    assert picture_kind(text) is None
+def test_text_and_playlists_are_not_video(text, tmp_path):
+    (tmp_path / "a.mp4").write_bytes(text)
+    assert picture_kind(tmp_path / "a.mp4") is None
 
 
 @pytest.mark.parametrize("name", ["plain.mp4", "plain.mkv"])

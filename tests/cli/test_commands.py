@@ -79,7 +79,8 @@ def test_a_failed_run_leaves_an_existing_out_file(run, room, room_model, tmp_pat
     inputs = room / "later-1.dat", room / "gone.dat"
     assert run("count", *inputs, "--model", room_model, "--out", kept).status == 1
     assert run("train", "wifi", room / "0.dat", "--out", kept).status == 1
-    assert run("simulate", "--people", 99, "--out", kept).status == 2
+    assert run("simulate", "--people", 1, "--out", kept).status == 1
+    assert run("simulate", "--people", 99, "--out", tmp_path / "new").status == 2
     assert kept.read_text() == "old"
     assert len((tmp_path / "kept.partial").read_text().splitlines()) == 7
 
@@ -101,7 +102,7 @@ def test_a_file_name_stays_text_in_a_spreadsheet(run, room, room_model, tmp_path
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        ("count 0.dat", "needs a model"),
+        ("count 0.dat --method wifi-texture", "needs a model"),
         ("count 0.dat --model room.model --method wifi", "not both"),
         ("train sonar labels.csv --out m", "no method 'sonar'"),
         ("evaluate labels.csv", "model or the method"),

@@ -1,8 +1,9 @@
 import csv
 import re
+import socket
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from urllib.parse import quote
 
 import httpx
@@ -138,3 +139,21 @@ def test_a_disk_that_refuses_writes_is_shown_and_recovers(client):
         client.get(HISTORY, params={"since": meanwhile["time_s"]}).json()[0]["time_s"]
         == meanwhile["time_s"]
     )
+
+
+def test_stalled_uploads_hold_up_nobody_and_leave_no_traceback(serve, site_file, tmp_path):
+    client = serve(site_file("[zones.hall]"))
+    request = (
+        f"POST /api/v1/count HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
+        "Content-Length: 9999\r\n\r\nabc"
+    )
+    with ExitStack() as stalled:
+        for _ in range(6):
+            address = "127.0.0.1", client.base_url.port
+            stalled.enter_context(socket.create_connection(address)).sendall(request.encode())
+        photo = (tmp_path / "trio.png").read_bytes()
+        assert client.post("/api/v1/count", content=photo).json()["count"] == 3
+    assert (
+        'headcount_open_alerts{kind="over_capacity",zone="hall"} 0' in client.get("/metrics").text
+    )
+    assert "Traceback" not in (tmp_path / "log").read_text()

@@ -103,8 +103,15 @@ def test_parts_add_up_and_lasting_disagreement_is_alerted(site):
     assert hall.run(1, a=2, b=2, c=3)["count"] == 5
     assert hall.run(12, b=2, c=3)["count"] == 5
     assert hall.run(12, a=2, b=2)["count"] is None
-    hall.run(70, a=0, b=4, c=3)
+    hall.run(70, a=1, b=4, c=3)
     assert hall.alerts()[0] == ("disagreement", True)
+
+
+def test_a_radio_that_sees_nobody_does_not_outvote_one_that_sees_a_walker(site):
+    hall = site(HALL + RADIO.format("b") + RADIO.format("c"))
+    zone = hall.run(70, a=0, b=1, c=0)
+    assert (zone["occupied"], zone["count"], hall.alerts()) == (True, 1, [])
+    assert hall.run(30, a=0, b=0, c=0)["occupied"] is False
 
 
 def test_line_totals_survive_a_restart_and_are_reset_when_it_is_empty(site):

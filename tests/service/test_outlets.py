@@ -1,5 +1,6 @@
 """A real broker, a real RTSP server and a webhook, all on loopback."""
 
+import getpass
 import json
 import socket
 import sys
@@ -9,10 +10,14 @@ from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import trustme
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 import headcount
-from tests.network import free_port, until
+from headcount.camera import connections
+from headcount.camera.live import Camera
+from headcount.core.sources import Address
+from tests.network import free_port, free_udp_ports, until
 from tests.service.sites import NAME, PHOTO_SITE, count
 
 PUBLISHER = """
@@ -24,6 +29,21 @@ with av.open(sys.argv[1], "w", format="rtsp", options={"rtsp_transport": "tcp"})
     stream.codec_context.width, stream.codec_context.height = picture.size
     while time.sleep(0.1) is None:
         out.mux(stream.encode(av.VideoFrame.from_image(picture)))
+"""
+
+FALLS_BLIND = """
+import av, itertools, numpy, sys, time
+options = {"rtsp_transport": "tcp", "max_interleave_delta": "1"}
+with av.open(sys.argv[1], "w", format="rtsp", container_options=options) as out:
+    video = out.add_stream("libx264", 10, {"tune": "zerolatency", "g": "5"})
+    sound = out.add_stream("pcm_mulaw", 8000, layout="mono")
+    for number in itertools.count():
+        time.sleep(0.1)
+        samples = av.AudioFrame.from_ndarray(numpy.zeros((1, 800), "i2"), layout="mono")
+        samples.sample_rate, samples.pts = 8000, 800 * number
+        out.mux(sound.encode(samples))
+        if number < 50:
+            out.mux(video.encode(av.VideoFrame(640, 480)))
 """
 
 
@@ -59,9 +79,16 @@ def test_home_assistant_finds_the_site_through_every_restart(start, serve, site_
     config = until(lambda: people_config(NAME))
     until(lambda: heard.get(config["state_topic"]) == "3" and "headcount/alerts" in heard)
     assert heard[people_config("nowhere")["state_topic"]] == "None"
+    attributes = json.loads(heard[config["json_attributes_topic"]])
+    assert ("low" in attributes, attributes.keys() & {"time_s", "taken_at"}) == (True, set())
     heard.clear()
     home.publish("homeassistant/status", "online")
-    until(lambda: people_config(NAME))
+    until(lambda: people_config(NAME) and config["availability_topic"] in heard)
+
+    # This is what the late will of an old connection, or another site's, looks like.
+    heard.clear()
+    home.publish(config["availability_topic"], "offline", retain=True)
+    until(lambda: heard.get(config["availability_topic"]) == "online")
 
     broker.kill()
     until(lambda: site.get("/api/v1/status").json()["faults"])
@@ -73,22 +100,98 @@ def test_home_assistant_finds_the_site_through_every_restart(start, serve, site_
     until(lambda: heard[config["availability_topic"]] == "offline")
 
 
-def test_an_rtsp_camera_is_counted_lost_and_found(start, serve, site_file, tmp_path, request):
-    port = free_port()
-    others = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
-    settings = (
-        f"rtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\n{others}paths: {{all_others: }}"
-    )
-    (tmp_path / "mediamtx.yml").write_text(settings)
-    start("mediamtx")
+@pytest.fixture
+def certificate(tmp_path):
+    """Writes server.pem, and the ca.pem that signed it."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    signed = authority.issue_cert("127.0.0.1", "localhost")
+    signed.private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    return tmp_path / "server.pem"
+
+
+def test_a_brokers_untrusted_certificate_is_named(start, serve, site_file, certificate):
+    port, settings = free_port(), certificate.with_name("broker.conf")
+    files = f"certfile {certificate}\nkeyfile {certificate}"
+    settings.write_text(f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\n{files}")
+    start("mosquitto", "-c", settings)
     wait_for_port(port)
+    site = serve(site_file(f'[zones.a]\n[mqtt]\nhost = "127.0.0.1"\nport = {port}\ntls = true'))
+    until(lambda: "certificate that is not trusted" in site.get("/api/v1/status").text)
+
+
+def test_a_radio_with_no_model_gives_home_assistant_its_motion(start, serve, site_file, request):
+    port, heard = free_port(), {}
+    start("mosquitto", "-p", port)
+    wait_for_port(port)
+    home = Client(CallbackAPIVersion.VERSION2)
+    home.on_message = lambda _, __, message: heard.update({message.topic: message.payload.decode()})
+    home.connect("127.0.0.1", port)
+    home.subscribe("#")
+    home.loop_start()
+    request.addfinalizer(lambda: (home.disconnect(), home.loop_stop()))
+    sensor = '[sensors.a]\nzone = "den"\nsource = "two.dat"\nmethod = "wifi-presence"'
+    serve(site_file(f'[zones.den]\n{sensor}\n[mqtt]\nhost = "127.0.0.1"\nport = {port}'))
+    states = [f"headcount/zones/den/{key}" for key in ("motion", "occupied", "breathing")]
+    until(lambda: [*map(heard.get, states)] == ["ON", "ON", "None"], 90)
+    configs = [json.loads(text) for topic, text in [*heard.items()] if topic.endswith("/config")]
+    assert {"Motion", "Occupied", "Breathing rate"} <= {config["name"] for config in configs}
+
+
+@pytest.fixture
+def rtsp_server(start, tmp_path):
+    """Starts MediaMTX with some settings, and returns its port."""
+
+    def started(**settings):
+        port = free_port()
+        usual = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
+        usual |= {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"]}
+        text = json.dumps(usual | {"paths": {"all_others": None}} | settings)
+        (tmp_path / "mediamtx.yml").write_text(text)
+        start("mediamtx")
+        wait_for_port(port)
+        return port
+
+    return started
+
+
+def test_a_server_that_has_no_tcp_is_read_by_udp(start, rtsp_server, site_file):
+    rtp = free_udp_ports(1)[0] // 2 * 2
+    ports = {"rtpAddress": f"127.0.0.1:{rtp}", "rtcpAddress": f"127.0.0.1:{rtp + 1}"}
+    address = f"rtsp://127.0.0.1:{rtsp_server(rtspTransports=['udp'], **ports)}/eye"
+    start(sys.executable, "-c", PUBLISHER.replace('"tcp"', '"udp"'), address)
+    with closing(Camera(Address(address))) as camera:
+        assert camera.newest(wait_s=40).size == (900, 300)
+
+
+def test_a_self_signed_camera_is_read(start, rtsp_server, site_file, certificate):
+    secure = free_port()
+    files = dict.fromkeys(("rtspServerKey", "rtspServerCert"), str(certificate))
+    port = rtsp_server(rtspEncryption="optional", rtspsAddress=f"127.0.0.1:{secure}", **files)
+    start(sys.executable, "-c", PUBLISHER, f"rtsp://127.0.0.1:{port}/eye")
+    with closing(Camera(Address(f"rtsps://127.0.0.1:{secure}/eye"))) as camera:
+        assert camera.newest(wait_s=40).size == (900, 300)
+
+
+def test_video_that_stops_while_sound_goes_on_is_a_fault(start, rtsp_server, monkeypatch):
+    monkeypatch.setattr(connections, "TIMEOUT_S", 3)
+    address = f"rtsp://127.0.0.1:{rtsp_server()}/eye"
+    start(sys.executable, "-c", FALLS_BLIND, address)
+    with closing(Camera(Address(address))) as camera:
+        until(lambda: camera.fault == "its video has stopped", 60)
+
+
+def test_an_rtsp_camera_is_counted_lost_and_found(
+    start, rtsp_server, serve, site_file, tmp_path, request
+):
+    port = rtsp_server()
     address = f"rtsp://me:hunter2@127.0.0.1:{port}/eye"
     camera = start(sys.executable, "-c", PUBLISHER, address)
     site = serve(site_file(PHOTO_SITE.replace("trio.png", address)))
     assert until(lambda: count(site)) == 3
     with closing(headcount.count(address, method="faces")) as readings:
         live = next(reading for reading in readings if reading.count)
-    assert (live.count, live.source) == (3, address.replace("me:hunter2@", ""))
+    assert (live.count, live.source) == (3, f"rtsp://127.0.0.1:{port}")
 
     camera.kill()
     until(lambda: count(site) is None)

@@ -26,10 +26,10 @@ CAMERA = f'{START}source = "rtsp://me:hunter2@127.0.0.1:9/a"\n'
             "sensors.a.zone: there is no zone 'hal'. Did you mean 'hall'?",
         ),
         (f'{CAMERA}method = "head"', "Did you mean 'heads'?"),
-        (f'{CAMERA}model = "room.model"', "sensors.a: rtsp://127.0.0.1:9/a is not a capture"),
+        (f'{CAMERA}model = "room.model"', "sensors.a: rtsp://127.0.0.1:9 is not a capture"),
         (f'{CAMERA}method = "heads"\nlines = [[0, 0, 5, 5]]', "lines need tracks"),
         (CAMERA.replace("rtsp://", ""), "its source is no file"),
-        (f'{START}source = "two.dat"', "needs a model"),
+        (f'{START}source = "two.dat"\nmethod = "wifi-texture"', "needs a model"),
         (f'{START}source = "gone.dat"', "gone.dat does not exist"),
         (
             f'{START}source = "${{NOT_SET}}"',

@@ -1,10 +1,14 @@
 """Small captures of every format, written from the formats' layouts."""
 
+import io
+import json
 import struct
 
+import h5py
 import numpy as np
+from scipy.io import savemat
 
-from headcount.wifi.formats import intel5300, pcap
+from headcount.wifi.formats import intel5300, pcap, picoscenes
 
 SENDER = bytes.fromhex("020000000001")
 
@@ -77,4 +81,52 @@ def samples(packets=12):
         "atheros": (b"".join(atheros_record(n * 10_000, csi, "<") for n, csi in pairs), two),
         "atheros big": (b"".join(atheros_record(n * 10_000, csi, ">") for n, csi in pairs), two),
         "feitcsi": (b"".join(feitcsi_record(n * 10_000, csi) for n, csi in pairs), two),
+    }
+
+
+def picoscenes_frame(tick_us, csi):
+    """As from an AX200."""
+
+    def segment(name, version, body):
+        named = struct.pack(f"<B{len(name) + 1}sH", len(name) + 1, name, version) + body
+        return struct.pack("<I", len(named)) + named
+
+    parts = np.stack([csi.real, csi.imag], -1).astype("<i2").tobytes()
+    basic = struct.pack("<2xI4xH15xbb", tick_us, 2437, -92, -40)
+    header = picoscenes.CSI_HEADERS[3].pack(0x2000, 1, 20, csi.shape[-1], len(csi), len(parts))
+    segments = segment(b"RxSBasic", 3, basic) + segment(b"CSI", 3, header + parts)
+    frame = picoscenes.MAGIC + b"\2" + segments + bytes(10) + SENDER
+    return struct.pack("<I", len(frame)) + frame
+
+
+def saved(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def write_hdf5(file, **arrays):
+    with h5py.File(file, "w") as made:
+        made.update(arrays)
+
+
+def published_samples(packets=40):
+    """The formats in which sets are published. Those with a clock have packets 0.01 s apart."""
+    csi, time_s = values(packets, 2, 1, 56), np.arange(packets) / 100
+    amplitude = np.abs(csi[:, :1]).round(2) + 1
+    named = {"csi": csi, "time_s": time_s}
+    frames = (picoscenes_frame(n * 10_000, each) for n, each in enumerate(csi))
+    one = values(packets, 1, 1, 64)
+    buffers = np.stack([one.imag, one.real], -1).astype("i1")
+    lines = (
+        json.dumps({"type": "raw_csi", "timestamp": at_s, "node_id": 1, "iq_hex": each.data.hex()})
+        for at_s, each in zip((1.7e9 + time_s).tolist(), buffers, strict=True)
+    )
+    return {
+        "npy": (saved(lambda file: np.save(file, csi)), csi),
+        "npz": (saved(lambda file: np.savez(file, **named)), csi),
+        "mat": (saved(lambda file: savemat(file, named)), csi),
+        "hdf5": (saved(lambda file: write_hdf5(file, **named)), csi),
+        "csv": (saved(lambda file: np.savetxt(file, amplitude[:, 0, 0], "%g", ",")), amplitude),
+        "picoscenes": (b"".join(frames), csi),
+        "ruview-jsonl": ("\n".join(lines).encode(), one),
     }

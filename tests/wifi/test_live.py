@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from contextlib import closing
-from itertools import count, islice
+from itertools import accumulate, count, islice
 
 import numpy as np
 import pytest
@@ -232,3 +232,24 @@ def test_a_turn_that_overruns_holds_nobody_up():
     with turn():
         threading.Thread(target=other_radio, daemon=True).start()
         assert done.wait(30)
+
+
+def on_terminal(*arguments):
+    """Yields all that the command has shown so far, again and again."""
+    screen, terminal = os.openpty()
+    command = [sys.executable, "-m", "headcount", *arguments]
+    environment = os.environ | {"TERM": "xterm", "PYTHONUTF8": "1"}
+    with subprocess.Popen(command, stdout=terminal, env=environment) as process:
+        os.close(terminal)
+        try:
+            yield from accumulate(iter(lambda: os.read(screen, 4096), b""))
+        finally:
+            process.kill()
+            os.close(screen)
+
+
+def test_a_live_radio_shows_a_meter_in_a_terminal(port):
+    call = "count", f"udp://127.0.0.1:{port}", "--method", "wifi-presence"
+    with sending_udp(port, endless(), rate_hz=50), closing(on_terminal(*call)) as shown:
+        text = next(each for each in islice(shown, 200) if "░".encode() * 24 in each)
+    assert b"breaths/min" in text

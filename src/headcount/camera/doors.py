@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from headcount.camera.detectors import DetectorFactory
+from headcount.camera.frame import with_aspect
 from headcount.camera.lines import checked_line
 from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.camera.videos import duration_s, read_video
@@ -46,7 +47,9 @@ def score_doors(labels: Sequence[Label], detector: DetectorFactory) -> Iterator[
             length_s = duration_s(label.path)
         if length_s:
             label.within(length_s)
-        frames = read_video(label.path, start_s=label.start_s, end_s=label.end_s or math.inf)
+        end_s = label.end_s or math.inf
+        stored = read_video(label.path, start_s=label.start_s, end_s=end_s, rate_hz=label.rate_hz)
+        frames = (with_aspect(frame, label.aspect) for frame in stored)
         with _blamed_on(label):
             pipeline = TrackingPipeline(detector(), lines=[checked_line(label.door.line)])
             last = deque(pipeline.run(frames), maxlen=1)

@@ -1,13 +1,14 @@
 """One upright picture, from a photo, a video or an array."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import cv2
 import numpy as np
 
 from headcount.core.arrays import Bytes
-from headcount.core.errors import HeadcountError
+from headcount.core.errors import HeadcountError, UsageError
 
 # Pillow takes a picture of not much more than this for a decompression bomb.
 LIMIT_MEGAPIXELS = 170
@@ -38,11 +39,9 @@ class Frame:
         return self.time_s
 
 
-def too_large(source: object) -> HeadcountError:
+def too_large(source: object, limit: int = LIMIT_MEGAPIXELS) -> HeadcountError:
     """Returns the error for a picture that is past the limit."""
-    return HeadcountError(
-        f"{source} is past the limit of {LIMIT_MEGAPIXELS} megapixels. Save a smaller copy."
-    )
+    return HeadcountError(f"{source} is past the limit of {limit} megapixels. Save a smaller copy.")
 
 
 def scaled(picture: Bytes, scale: float) -> Bytes:
@@ -53,6 +52,38 @@ def scaled(picture: Bytes, scale: float) -> Bytes:
         return picture
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
+
+
+def aspect_ratio(typed: str | float) -> float:
+    """Returns the width over the height, given as a number or as text such as "4:3" or "16x9"."""
+    try:
+        width, height, *others = (
+            *map(float, re.split("[:/x×]", str(typed).lower().replace(",", "."))),
+            1,
+        )
+        if len(others) <= 1 and 0.1 <= width / height <= 10:
+            return width / height
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise UsageError(f"An aspect is a width and a height, such as 4:3, not {typed!r}.")
+
+
+def stretched_size(size: tuple[int, int], pixel_aspect: float) -> tuple[int, int]:
+    """Returns the size at which pixels of this width over height are square. No side shrinks."""
+    width, height = size
+    return round(width * max(pixel_aspect, 1)), round(height / min(pixel_aspect, 1))
+
+
+def with_aspect(frame: Frame, aspect: float | None) -> Frame:
+    """Returns a frame that was stored squeezed, stretched to this width over height."""
+    if aspect is None or frame.missing:
+        return frame
+    pixel_aspect = aspect * frame.size[1] / frame.size[0]
+    size = stretched_size(frame.size, pixel_aspect)
+    if size[0] * size[1] > LIMIT_MEGAPIXELS * 1e6:
+        raise too_large("The stretched picture")
+    held_size = stretched_size((frame.rgb.shape[1], frame.rgb.shape[0]), pixel_aspect)
+    return replace(frame, rgb=np.asarray(cv2.resize(frame.rgb, held_size), np.uint8), size=size)
 
 
 def at_most(picture: Bytes, pixels: float) -> Bytes:

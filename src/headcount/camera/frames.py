@@ -8,7 +8,6 @@ from headcount.camera.frame import ENOUGH_PIXELS, Frame
 from headcount.camera.kinds import picture_kind
 from headcount.camera.photos import frame_in_memory, read_photo
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import head_of
 from headcount.core.sources import Address, InMemory, Source
 
 
@@ -19,6 +18,7 @@ def frames_of(
     enough_pixels: float = ENOUGH_PIXELS,
     start_s: float = 0,
     end_s: float = math.inf,
+    rate_hz: float | None = None,
 ) -> Iterator[Frame]:
     """Yields a photo's one frame, or a frame for each `every_s` of anything else; with 0, all."""
     if isinstance(source, Address | InMemory) and source.kind == "capture":
@@ -28,7 +28,7 @@ def frames_of(
 
         yield from live_frames(source, every_s)
         return
-    kind = source.kind if isinstance(source, InMemory) else picture_kind(head_of(source))
+    kind = source.kind if isinstance(source, InMemory) else picture_kind(source)
     if kind is None:
         raise HeadcountError(
             f"{source} is not a photo or a video that Headcount reads. "
@@ -42,7 +42,9 @@ def frames_of(
     else:
         from headcount.camera.videos import read_video  # FFmpeg is slow to load.
 
-        yield from read_video(source, every_s=every_s, start_s=start_s, end_s=end_s)
+        yield from read_video(
+            source, every_s=every_s, start_s=start_s, end_s=end_s, rate_hz=rate_hz
+        )
 
 
 def timed_frames(pictures: Iterable[object], rate_hz: float) -> Iterator[Frame]:

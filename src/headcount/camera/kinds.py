@@ -1,6 +1,9 @@
-"""Photos and videos are told apart by their first bytes, with no decoder loaded."""
+"""Photos and videos are told apart by their content, and never by their names."""
 
 import re
+from pathlib import Path
+
+from headcount.core.files import head_of, open_input
 
 # The brands of HEIC in an MP4 container, less those that also list AVIF.
 _HEIC = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1(?!.{,24}avif))", re.DOTALL)
@@ -12,13 +15,16 @@ _OTHERS = re.compile(
     re.DOTALL,
 )
 
-# Only containers that hold their own pictures: FFmpeg would also follow a playlist's addresses.
-_CONTAINERS = re.compile(
-    rb"....(ftyp(?!M4[ABP]|crx)|moov|mdat|wide)|\x1a\x45\xdf\xa3|RIFF....AVI |FLV\x01|YUV4MPEG2"
-    rb"|\x30\x26\xb2\x75|OggS.{25}theora|\0\0\x01[\xba\xb3]|\0\0\0\x01[\x09\x27\x40\x67]"
-    rb"|(\x47.{187}){3}\x47(?<![ -~\s]{565})|(....\x47.{187}){4}(?<![ -~\s]{768})",
-    re.DOTALL,
-)
+# MP4, Matroska and AVI are taken for videos even where FFmpeg cannot open them, so that the error
+# can say that they are cut short.
+_USUAL_CONTAINERS = re.compile(rb"....ftyp(?!M4[ABP]|crx)|\x1a\x45\xdf\xa3|RIFF....AVI ", re.DOTALL)
+
+# JPEGs end to end are a video if so many of these joints lie in so many of its first bytes. A
+# phone's photo can hold further JPEGs, such as a gain map, but then says so in its header.
+_JPEG_JOINT = re.compile(rb"\xff\xd9[\0\r\n -~]{,256}\xff\xd8\xff")
+FEWEST_JOINTS = 2
+SEARCHED_BYTES = 2**23
+_MULTI_PICTURE = re.compile(rb"MPF\0|Container:Directory")
 
 # A JPEG comment, so that a folder's photos can be told from our own drawings on them.
 DRAWING_MARK = b"Drawn on by Headcount"
@@ -34,14 +40,21 @@ def is_photo(head: bytes) -> bool:
     return is_heic(head) or _OTHERS.match(head) is not None
 
 
-def is_video(head: bytes) -> bool:
-    """Tells whether a file's first bytes are those of a video container, as HEIC's also are."""
-    return _CONTAINERS.match(head) is not None
+def is_bare_mjpeg(path: Path) -> bool:
+    """Tells whether a file is JPEGs end to end. FFmpeg would take it for one picture."""
+    if not (head := head_of(path)).startswith(b"\xff\xd8\xff") or _MULTI_PICTURE.search(head):
+        return False
+    with open_input(path) as file:
+        return len(_JPEG_JOINT.findall(file.read(SEARCHED_BYTES))) >= FEWEST_JOINTS
 
 
-def picture_kind(head: bytes) -> str | None:
-    """Returns "photo", "video" or None, for a file with these first bytes."""
+def picture_kind(path: Path) -> str | None:
+    """Returns "photo", "video" or None."""
     # Photos first: HEIC and AVIF use MP4's container.
-    if is_photo(head):
-        return "photo"
-    return "video" if is_video(head) else None
+    if is_photo(head := head_of(path)):
+        return "video" if is_bare_mjpeg(path) else "photo"
+    if _USUAL_CONTAINERS.match(head):
+        return "video"
+    from headcount.camera.containers import holds_video  # FFmpeg is slow to load.
+
+    return "video" if holds_video(path) else None

@@ -13,7 +13,7 @@ import numpy as np
 
 from headcount.camera.counting import KNOTS, fit_margins
 from headcount.camera.detector import DetectFunction, PictureDetector
-from headcount.camera.frame import ENOUGH_PIXELS, Frame
+from headcount.camera.frame import ENOUGH_PIXELS, Frame, aspect_ratio, with_aspect
 from headcount.camera.frames import frames_of
 from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
@@ -39,11 +39,24 @@ class FrameOptions(Options):
     """The options of every method for cameras.
 
     People are also counted in each of `zones`. With `keep_pictures`, the results of a video hold
-    their frames at full size, to be drawn on.
+    their frames at full size, to be drawn on. `rate_hz` is for a bare stream with no clock, and
+    `aspect` is the true width over height of a picture that was stored squeezed.
     """
 
     zones: tuple[Zone, ...] = ()
     keep_pictures: bool = False
+    rate_hz: float | None = None
+    aspect: str | float | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate_hz is not None and not 0 < self.rate_hz < math.inf:
+            raise UsageError(f"--rate-hz must be above 0, not {self.rate_hz}.")
+        if self.aspect is not None:
+            aspect_ratio(self.aspect)
+
+    def stretched(self, frame: Frame) -> Frame:
+        """Returns a frame at the true `aspect`."""
+        return frame if self.aspect is None else with_aspect(frame, aspect_ratio(self.aspect))
 
 
 FrameOptionsT = TypeVar("FrameOptionsT", bound=FrameOptions)
@@ -58,7 +71,7 @@ class FrameMethod(Method[Frame, FrameOptionsT]):
     def read(
         self, source: Source, model: Model, options: FrameOptionsT, *, every_s: float
     ) -> Iterator[Frame]:
-        return frames_of(source, every_s=every_s)
+        return map(options.stretched, frames_of(source, every_s=every_s, rate_hz=options.rate_hz))
 
     def samples(self, labels: Sequence[Label]) -> list[Label]:
         return one_per_picture(labels)
@@ -66,7 +79,8 @@ class FrameMethod(Method[Frame, FrameOptionsT]):
     def score(self, labels: Sequence[Label], model: Model, options: FrameOptionsT) -> Iterator[Any]:
         for label in progress(self.samples(labels), "Counting"):
             span = {"start_s": label.start_s, "end_s": label.end_s or math.inf}
-            frames = frames_of(label.source, every_s=EVERY_S, **span)
+            stored = frames_of(label.source, every_s=EVERY_S, rate_hz=label.rate_hz, **span)
+            frames = (with_aspect(frame, label.aspect) for frame in stored)
             try:
                 results = self.start(model, options).run(frames)
                 readings = [result.reading(str(label.path), self.name) for result in results]

@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -13,7 +14,7 @@ from PIL import ExifTags, Image
 
 from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
 from headcount.camera.kinds import is_heic, is_photo
-from headcount.core.arrays import Bytes
+from headcount.core.arrays import Bytes, Floats
 from headcount.core.errors import HeadcountError
 from headcount.core.files import open_input
 from headcount.core.sources import InMemory
@@ -28,6 +29,14 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+
+# A picture is converted in strips of about this many pixels, so that it is never held twice.
+STRIP_PIXELS = 2**22
+
+# The decoders of these formats, and that of a progressive JPEG, hold a picture several times over.
+# So they have a lower limit.
+_HUNGRY_FORMATS = ("WEBP", "AVIF", "HEIF")
+HUNGRY_LIMIT_MEGAPIXELS = 52
 
 # Pillow and its plugins raise any of these for a damaged file.
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
@@ -72,8 +81,10 @@ def decode_photo(file: BinaryIO, path: object, enough_pixels: float) -> Frame:
             _allow_heic(path)
         try:
             with Image.open(file) as image:
-                if image.width * image.height > LIMIT_MEGAPIXELS * 1e6:
-                    raise too_large(path)
+                is_hungry = image.format in _HUNGRY_FORMATS or image.info.get("progressive")
+                limit = HUNGRY_LIMIT_MEGAPIXELS if is_hungry else LIMIT_MEGAPIXELS
+                if image.width * image.height > limit * 1e6:
+                    raise too_large(path, limit)
                 return _decode(image, enough_pixels)
         except Image.DecompressionBombError as error:
             raise too_large(path) from error
@@ -109,23 +120,42 @@ def _decode(stored: Image.Image, enough_pixels: float) -> Frame:
     stored.load()
     # Only now: loading turns a TIFF upright by itself, and drops its tag.
     turn, taken_at = _metadata(stored)
-    image = _as_rgb(stored)
-    if (factor := spare(image)) > 1:
-        image = image.reduce(factor)
+    image = _reduced_rgb(stored, spare(stored))
     if turn is not None:
         before, image = image.size, image.transpose(turn)
         size = size if image.size == before else (size[1], size[0])
     return Frame(np.asarray(image), size, taken_at=taken_at, origin="photo")
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def _reduced_rgb(image: Image.Image, factor: int) -> Image.Image:
+    """Returns an image as 8-bit RGB, reduced by a whole factor."""
+    if image.mode == "RGB" and not image.has_transparency_data:
+        return image.reduce(factor) if factor > 1 else image
+    rows = factor * max(STRIP_PIXELS // (factor * image.width), 1)
+    tops = range(0, image.height, rows)
+    strips = [(0, top, image.width, min(top + rows, image.height)) for top in tops]
+    white = _white_level(map(image.crop, strips)) if image.mode.startswith(("I", "F")) else None
+    reduced = Image.new("RGB", (-(-image.width // factor), -(-image.height // factor)))
+    for strip in strips:
+        reduced.paste(_as_rgb(image.crop(strip), white).reduce(factor), (0, strip[1] // factor))
+    return reduced
+
+
+def _deep_values(image: Image.Image) -> Floats:
+    return np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+
+
+def _white_level(strips: Iterator[Image.Image]) -> float:
+    """Returns deep grey's white. Sensors fill 10, 12, 14 or 16 of the bits, and floats run to 1."""
+    brightest, mode = max((float(_deep_values(strip).max()), strip.mode) for strip in strips)
+    bits = max(math.ceil(math.log2(brightest + 1)), 8)
+    return 1 if mode == "F" and brightest <= 1 else 2**bits - 1
+
+
+def _as_rgb(image: Image.Image, white: float | None) -> Image.Image:
     """Returns an image as 8-bit RGB, with deep grey scaled to fit and transparency on white."""
-    if image.mode.startswith(("I", "F")):
-        # Sensors fill 10, 12, 14 or 16 of the bits, and floats run to 1.
-        values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
-        bits = max(math.ceil(math.log2(float(values.max()) + 1)), 8)
-        white = 1 if image.mode == "F" and values.max() <= 1 else 2**bits - 1
-        image = Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
+    if white:
+        image = Image.fromarray(np.rint(_deep_values(image) * (255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         layer, image = image.convert("RGBA"), Image.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)

@@ -1,9 +1,11 @@
 """This module gathers the subcommands into the `headcount` command."""
 
+import errno
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +16,8 @@ from headcount.core.errors import HeadcountError, UsageError
 
 if TYPE_CHECKING:
     from typer import Typer
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 HELP = "Count people from photos, video or WiFi, with an honest range. Start with: headcount demo"
 # Each is a function in the module of the same name. --help lists them in this order.
@@ -26,6 +30,7 @@ COMMANDS = (
     "train",
     "evaluate",
     "inspect",
+    "convert",
     "record",
     "label",
     "simulate",
@@ -79,6 +84,14 @@ def main(arguments: list[str] | None = None) -> None:
         with terminal(), ExitStack() as starting:
             starting.enter_context(loading())  # Typer loads much of itself only as it parses.
             build_app(commands, on_parsed=starting.close)(arguments, prog_name="headcount")
+    except OSError as error:
+        if error.errno not in FULL_DISK:
+            raise
+        # Python would fail again as it flushes standard output at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        with suppress(OSError):
+            print_error(HeadcountError(f"The output cannot be written: {error.strerror}."))
+        sys.exit(1)
     except HeadcountError as error:
         print_error(error)
         sys.exit(2 if isinstance(error, UsageError) else 1)

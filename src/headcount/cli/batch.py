@@ -1,6 +1,7 @@
 """This module runs the many inputs of `count`, `describe` and `watch`, of which some may fail."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -9,7 +10,6 @@ import typer
 
 from headcount.cli.terminal import despite_failure
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import check_writable
 from headcount.core.progress import progress
 from headcount.core.sources import Address, Source
 
@@ -54,26 +54,26 @@ class Batch(NamedTuple):
         output = None
         if self.out:
             from headcount.jobs.csv_output import CsvOutput
+            from headcount.jobs.outputs import check_output
 
-            check_writable(
-                self.out, inputs=[p for p in (*sources, *also_read) if isinstance(p, Path)]
+            check_output(
+                self.out, "table", inputs=[p for p in (*sources, *also_read) if isinstance(p, Path)]
             )
             output = CsvOutput(self.out, job.columns, resume=self.resume, method=job.model.method)
             sources = list(output.unfinished(sources))
-        finished = False
+        finished, is_live = False, any(isinstance(source, Address) for source in sources)
         try:
             jobs, scheduler = (self.jobs, self.scheduler) if sources else (1, None)
-            results = job.by_source(sources, jobs=jobs, scheduler=scheduler)
-            if not any(isinstance(source, Address) for source in sources):  # which has no end
-                results = iter(progress(results, "Working", total=len(sources)))
-            for source, records in results:
-                for record in despite_failure(source, records, failed):
-                    if output:
-                        output.add(record)
-                    show(record)
+            with closing(job.by_source(sources, jobs=jobs, scheduler=scheduler)) as results:
+                shown = results if is_live else progress(results, "Working", total=len(sources))
+                for source, records in shown:
+                    for record in despite_failure(source, records, failed):
+                        if output:
+                            output.add(record)
+                        show(record)
             finished = not failed
         except KeyboardInterrupt:
-            finished = any(isinstance(source, Address) for source in sources)  # its usual end
+            finished = is_live  # its usual end
             raise
         finally:
             if output:

@@ -15,7 +15,11 @@ from headcount.cli.batch import (
 )
 from headcount.cli.loading import loading
 from headcount.cli.output import (
+    ArrayOption,
+    AspectOption,
+    AxesOption,
     JsonOption,
+    RateOption,
     TransmitterOption,
     numbers_in,
     print_record,
@@ -46,6 +50,10 @@ def count(
         Path | None, typer.Option(metavar="DIR", help="Write each picture with what was found.")
     ] = None,
     transmitter: TransmitterOption = None,
+    rate_hz: RateOption = None,
+    array: ArrayOption = None,
+    axes: AxesOption = None,
+    aspect: AspectOption = None,
     divergence: Annotated[
         str | None,
         typer.Option(help="For wifi-seated: kl, jensen-shannon, total-variation or bhattacharyya."),
@@ -79,6 +87,10 @@ def count(
         draw=draw,
         typed=dict(each.split("=", 1) for each in option or ()),
         transmitter=transmitter,
+        rate_hz=rate_hz,
+        array=array,
+        axes=axes,
+        aspect=aspect,
         divergence=divergence,
     )
     batch = Batch(out, resume, jobs, scheduler)

@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from headcount.cli.output import JsonOption, TransmitterOption, print_fields
+from headcount.cli.output import (
+    ArrayOption,
+    AxesOption,
+    JsonOption,
+    RateOption,
+    TransmitterOption,
+    print_fields,
+)
 
 
 def inspect(
@@ -16,9 +23,15 @@ def inspect(
         Path | None, typer.Option(help="Draw a capture's amplitude, motion and spectrogram.")
     ] = None,
     transmitter: TransmitterOption = None,
+    rate_hz: RateOption = None,
+    array: ArrayOption = None,
+    axes: AxesOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show what a capture holds, or a model's card."""
     from headcount.jobs import inspecting
 
-    print_fields(inspecting.inspect(file, plot=plot, transmitter=transmitter), as_json=as_json)
+    found = inspecting.inspect(
+        file, plot=plot, transmitter=transmitter, rate_hz=rate_hz, array=array, axes=axes
+    )
+    print_fields(found, as_json=as_json)

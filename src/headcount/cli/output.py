@@ -14,6 +14,19 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 TransmitterOption = Annotated[
     str | None, typer.Option(metavar="MAC", help="Use only this transmitter's packets.")
 ]
+RateOption = Annotated[
+    float | None, typer.Option(help="Packets or frames a second, for a file that has no clock.")
+]
+AspectOption = Annotated[
+    str | None, typer.Option(metavar="W:H", help="The true shape of a picture that is squeezed.")
+]
+ArrayOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which of a file's arrays holds the CSI.")
+]
+AxesOption = Annotated[
+    str | None,
+    typer.Option(metavar="packet,rx,tx,subcarrier", help="The axes of an array of CSI, in turn."),
+]
 
 
 def numbers_in(typed: str) -> list[Any]:
@@ -40,7 +53,7 @@ def print_fields(fields: Mapping[str, Any], *, as_json: bool) -> None:
     for name, value in fields.items():
         is_table = isinstance(value, list) and value and isinstance(value[0], Mapping)
         for number, row in enumerate(value if is_table else [value]):
-            print(printable(f"{'' if number else name:<{width}}  {as_words(row)}"))
+            print(printable(f"{'' if number else name:<{width}}  {as_words(row)}"), flush=True)
 
 
 def as_words(value: object, between: str = ", ") -> str:

@@ -30,7 +30,7 @@ def record(
         print(words, end="\r" if sys.stderr.isatty() else "\n", file=sys.stderr, flush=True)
 
     def interrupt(*_: object) -> None:
-        # Python drops an exception that is raised in a finaliser, as while a parser compiles.
+        # Python drops an exception that is raised in a finaliser.
         stop.set()
         raise KeyboardInterrupt
 

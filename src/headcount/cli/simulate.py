@@ -26,8 +26,10 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Write a simulated capture, as an Intel 5300 log."""
+    from headcount.jobs.outputs import check_output
     from headcount.wifi.simulation import recording
 
+    check_output(out, "capture")
     scene = recording.Scene(people, seconds, activity or ["walking"], passer_by_s)
     packets = recording.simulate(out, [scene], rate_hz=rate_hz, room=room, seed=seed)
     print_fields({"file": str(out), "packets": packets, "simulated": True}, as_json=as_json)

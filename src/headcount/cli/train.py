@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from headcount.cli.output import JsonOption, TransmitterOption, print_fields, print_json
-from headcount.core.files import check_writable
 
 
 def train(
@@ -30,12 +29,15 @@ def train(
 ) -> None:
     """Train a model on labelled recordings, and test it on parts held out."""
     from headcount.jobs.labels import as_labels
+    from headcount.jobs.outputs import check_output
     from headcount.jobs.training import trained
     from headcount.methods import find_method
 
     find_method(method)
     rows = [replace(row, transmitter=transmitter or row.transmitter) for row in as_labels(labels)]
-    check_writable(out, inputs=[*labels, *filter(None, [adapt]), *(row.path for row in rows)])
+    check_output(
+        out, "model", inputs=[*labels, *filter(None, [adapt]), *(row.path for row in rows)]
+    )
     model = trained(method, rows, adapt)
     model.save(out)
     if as_json:

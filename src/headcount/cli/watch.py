@@ -9,7 +9,14 @@ import typer
 
 from headcount.cli.batch import Batch, JobsOption, OutOption, ResumeOption, SchedulerOption
 from headcount.cli.loading import loading
-from headcount.cli.output import JsonOption, Table, numbers_in, print_record
+from headcount.cli.output import (
+    AspectOption,
+    JsonOption,
+    RateOption,
+    Table,
+    numbers_in,
+    print_record,
+)
 from headcount.core.records import Flag, Moment
 from headcount.core.sources import as_input
 from headcount.jobs.events import Event, EventLog
@@ -56,6 +63,8 @@ def watch(
     draw: Annotated[
         Path | None, typer.Option(metavar="FILE.mp4", help="Write the video with what was found.")
     ] = None,
+    rate_hz: RateOption = None,
+    aspect: AspectOption = None,
     out: OutOption = None,
     resume: ResumeOption = False,
     jobs: JobsOption = 1,
@@ -77,6 +86,8 @@ def watch(
             alarms=not no_alarms,
             detections=detections,
             outputs=Outputs(tracks, crossings, draw),
+            rate_hz=rate_hz,
+            aspect=aspect,
             out=out,
         )
     table = EventTable(names_sources=len(given) > 1 or any(map(os.path.isdir, video)))

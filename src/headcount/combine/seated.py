@@ -2,8 +2,7 @@
 
 import math
 
-from headcount.camera.kinds import is_video
-from headcount.core.files import head_of
+from headcount.camera.kinds import picture_kind
 from headcount.core.labels import Label
 from headcount.core.landmarks import Landmarks, read_landmarks
 from headcount.wifi.seated.method import SeatedMethod
@@ -18,7 +17,7 @@ def filmed(label: Label) -> Landmarks:
     from headcount.camera.landmarks import track_landmarks
 
     end_s = label.end_s or math.inf
-    if is_video(head_of(label.path)):
+    if picture_kind(label.path) == "video":
         return track_landmarks(label.path, label.start_s, end_s)
     landmarks = read_landmarks(label.path, aspect=label.aspect or USUAL_ASPECT)
     inside = (landmarks.time_s >= label.within(landmarks.time_s[-1]).start_s) & (

@@ -51,6 +51,9 @@ class Label:
     end_s: float | None = None
     teacher_range: tuple[int, int] | None = None
     transmitter: str | None = None
+    rate_hz: float | None = None
+    array: str | None = None
+    axes: str | None = None
     carrier_ghz: float | None = None
     aspect: float | None = None
     door: Door | None = None
@@ -149,6 +152,9 @@ def label_of(row: Row, path: Path, table: Path) -> Label:
         end_s=end_s,
         teacher_range=_teacher_range(row, int(count or 0)),
         transmitter=row.text("transmitter") or None,
+        rate_hz=_between(row, "rate_hz", 0.01, 1e5),
+        array=row.text("array") or None,
+        axes=row.text("axes") or None,
         carrier_ghz=_between(row, "carrier_ghz", 0.5, 100),
         aspect=_between(row, "aspect", 0.1, 10),
         door=_door_if_any(row),

@@ -95,8 +95,9 @@ def check_shapes(arrays: Arrays, shapes: Mapping[str, str], **lengths: int) -> N
 
 
 def looks_like_model(head: bytes) -> bool:
-    """Tells whether a file's first bytes are those of a zip archive, as a model's are."""
-    return head.startswith(b"PK\x03\x04")
+    """Tells whether a file starts as a zip archive, as a model does, but not as NumPy's do."""
+    first_name = head[30 : 30 + int.from_bytes(head[26:28], "little")]
+    return head.startswith(b"PK\x03\x04") and not first_name.endswith(b".npy")
 
 
 def read_model(path: Path) -> Model:

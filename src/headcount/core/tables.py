@@ -79,14 +79,25 @@ class Row:
 
 def _decoded(path: Path) -> "CharsetMatch":
     """Returns a file's text with its likeliest encoding."""
+    with open_input(path, limit_mb=LIMIT_MB) as file:
+        if (match := _likeliest(file.read())) is None:
+            raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
+    return match
+
+
+def _likeliest(content: bytes) -> "CharsetMatch | None":
     from charset_normalizer import from_bytes  # slow to load, and counting reads no table
 
-    with open_input(path, limit_mb=LIMIT_MB) as file:
-        matches = from_bytes(file.read(), cp_isolation=ENCODINGS)
-    if not matches:
-        raise HeadcountError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
     # The best comes first, but a few Chinese words in valid UTF-8 can score below Windows-1252.
-    return max(matches, key=lambda match: match.encoding == "utf_8" and match.multi_byte_usage > 0)
+    matches = from_bytes(content, cp_isolation=ENCODINGS)
+    return max(
+        matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
+    )
+
+
+def text_of(content: bytes) -> str:
+    """Returns bytes as text in their likeliest encoding, which is empty if they are not text."""
+    return str(_likeliest(content) or "")
 
 
 def read_lines(path: Path) -> Iterator[str]:

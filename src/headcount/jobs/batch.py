@@ -10,13 +10,14 @@ import pickle
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import islice
-from multiprocessing import get_context, parent_process
+from multiprocessing import Pipe, get_context
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -85,7 +86,7 @@ def run_task(name: str, source: Source, folder: Path = Path()) -> TaskResult:
     located = folder / source if isinstance(source, Path) else source
     log.addHandler(collector)
     try:
-        for record in _installed_jobs[name].records(located):
+        for record in _installed_jobs[name].records_of(located):
             records.append(replace(record, source=str(source)))
     except HeadcountError as error:
         return TaskResult(records, collector.warnings, error)
@@ -94,13 +95,12 @@ def run_task(name: str, source: Source, folder: Path = Path()) -> TaskResult:
     return TaskResult(records, collector.warnings, None)
 
 
-def _prepare_local_worker(job: Job[Any]) -> None:
-    """Installs the job, leaves Ctrl-C to the parent, and exits if the parent is killed."""
+def _prepare_local_worker(job: Job[Any], lifeline: Connection) -> None:
+    """Installs the job, leaves Ctrl-C to the parent, and exits once the parent lets go or dies."""
 
     def exit_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
+        wait([lifeline])
+        os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
@@ -121,10 +121,12 @@ class Workers(Protocol):
         """Waits for a task, and returns its result even if a worker died on the way."""
 
     def close(self) -> None:
-        """Drops the tasks that have not started, and lets the workers go."""
+        """Drops the tasks that are not finished, and lets the workers go."""
 
 
-def in_order(workers: Workers, sources: Iterable[Source]) -> Iterator[tuple[Source, Iterator[Any]]]:
+def in_order(
+    workers: Workers, sources: Iterable[Source]
+) -> Generator[tuple[Source, Iterator[Any]], None, None]:
     """Yields each source with its records, in the order given, and then closes the workers."""
     waiting, rest = deque[tuple[Source, Any]](), iter(sources)
     with closing(workers):
@@ -155,6 +157,7 @@ class LocalWorkers:
                 f"With jobs, a function must be defined at the top level of a module: {error}"
             ) from error
         self._job, self.cores = job, cores
+        self._their_end, self._lifeline = Pipe(duplex=False)
         self._pool = self._new_pool(cores)
 
     def submit(self, source: Source) -> Any:
@@ -174,11 +177,15 @@ class LocalWorkers:
         return self._run_alone(source)
 
     def close(self) -> None:
+        self._lifeline.close()  # A running task would otherwise be finished first.
         self._pool.shutdown(cancel_futures=True)
+        self._their_end.close()
 
     def _run_alone(self, source: Source) -> TaskResult:
         """Runs a source in a process of its own, so that it is not blamed for a neighbour."""
-        with self._new_pool(1) as pool:
+        pool = self._new_pool(1)
+        with ExitStack() as ending:
+            ending.callback(pool.shutdown, wait=False)
             try:
                 pool.submit(int).result()
             except BrokenProcessPool:
@@ -192,4 +199,5 @@ class LocalWorkers:
                 return killed_its_workers(source)
 
     def _new_pool(self, cores: int) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(cores, get_context("spawn"), _prepare_local_worker, (self._job,))
+        given = self._job, self._their_end
+        return ProcessPoolExecutor(cores, get_context("spawn"), _prepare_local_worker, given)

@@ -30,6 +30,10 @@ def count(
     zone: Zone | ArrayLike | None = None,
     draw: PathLike | None = None,
     transmitter: str | None = None,
+    rate_hz: float | None = None,
+    array: str | None = None,
+    axes: str | None = None,
+    aspect: str | float | None = None,
     divergence: str | None = None,
     options: Mapping[str, object] | None = None,
     jobs: int = 1,
@@ -49,6 +53,10 @@ def count(
         zone: Counts only inside this `Zone`, or inside these corners in pixels.
         draw: A folder that receives each picture, with what was found in it.
         transmitter: Counts only the packets of this MAC address.
+        rate_hz: The packets or frames a second, for a file that has no clock.
+        array: The name of the array that holds the CSI, where that cannot be told.
+        axes: Its axes in turn, such as "packet,rx,tx,subcarrier", where they cannot be told.
+        aspect: The true shape of a picture that was stored squeezed, such as "4:3".
         divergence: For `wifi-seated`: kl, jensen-shannon, total-variation or bhattacharyya.
         options: The options of a method from another package, by name.
         jobs: How many processes share the sources.
@@ -70,6 +78,10 @@ def count(
         draw=draw,
         typed=options,
         transmitter=transmitter,
+        rate_hz=rate_hz,
+        array=array,
+        axes=axes,
+        aspect=aspect,
         divergence=divergence,
     )
     return job.all_records(sources, jobs=jobs)
@@ -99,7 +111,7 @@ class Counting(Job[Reading]):
         zone: Zone | ArrayLike | None,
         draw: PathLike | None,
         typed: Mapping[str, object] | None,
-        **given: str | None,
+        **given: str | float | None,
     ) -> None:
         method = find_method(model.method)
         if draw is not None and not method.accepts("keep_pictures"):

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from headcount.camera.detector import DetectFunction
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import PathLike, check_writable
+from headcount.core.files import PathLike
 from headcount.core.labels import Label
 from headcount.core.method import Method, Options
 from headcount.core.model import Model
@@ -17,6 +17,7 @@ from headcount.core.scores import Evaluation
 from headcount.core.splits import Split, joined, make_folds
 from headcount.jobs.labels import Labels, as_labels
 from headcount.jobs.models import chosen_model
+from headcount.jobs.outputs import check_output
 from headcount.methods import find_method
 
 # A split has this many folds unless the user says otherwise.
@@ -58,7 +59,7 @@ def evaluate(
     if report is not None:
         stored = [Path(each) for each in (model, detector) if isinstance(each, str | os.PathLike)]
         read = {path for row in rows for path in (Path(row.table), row.path)}
-        check_writable(Path(report), inputs=[*stored, *read])
+        check_output(Path(report), "web page", inputs=[*stored, *read])
     # Labels that have counts as well as doors score a model's or a method's counts.
     has_other_facts = any(r.count is not None or r.marks or r.abnormal is not None for r in rows)
     if any(row.door for row in rows) and not (has_other_facts and (model or method)):

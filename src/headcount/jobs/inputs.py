@@ -73,7 +73,7 @@ def kind_of(path: Source) -> str | None:
     head = head_of(path)
     if looks_like_model(head):
         return "model"
-    if kind := picture_kind(head):
+    if kind := picture_kind(path):
         return kind
     from headcount.wifi.formats import is_capture  # Numba is slow to import
 

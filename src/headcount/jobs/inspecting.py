@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import PathLike, check_writable
+from headcount.core.files import PathLike
 from headcount.core.model import Model
 from headcount.core.sources import InMemory
 from headcount.jobs.inputs import kind_of
 from headcount.jobs.models import load_model
+from headcount.jobs.outputs import check_output
 from headcount.methods import method_names
 from headcount.wifi.capture import Capture
 from headcount.wifi.formats import format_of, stream
+from headcount.wifi.formats.layouts import Layout
 from headcount.wifi.selection import StreamSelector, blocks_in_memory, of_file, of_recording
 from headcount.wifi.survey import Survey, advice, survey
 
@@ -23,6 +25,9 @@ def inspect(
     *,
     plot: PathLike | None = None,
     transmitter: str | None = None,
+    rate_hz: float | None = None,
+    array: str | None = None,
+    axes: str | None = None,
 ) -> dict[str, Any]:
     """Returns what a capture holds and whether it is fit for counting, or a model's card.
 
@@ -30,6 +35,9 @@ def inspect(
         source: A capture or a model, its file, or the name of a method that ships a model.
         plot: A picture file that receives a capture file's amplitude, motion and spectrogram.
         transmitter: The MAC address whose packets the advice and the plot are of.
+        rate_hz: The packets a second, for a file of arrays that has no clock.
+        array: The name of the array that holds the CSI, where that cannot be told.
+        axes: Its axes in turn, such as "packet,rx,tx,subcarrier", where they cannot be told.
 
     Example:
         >>> headcount.inspect(headcount.simulate(1, seconds=10, rate_hz=50))["packets"]
@@ -37,8 +45,10 @@ def inspect(
         >>> headcount.inspect("heads")["method"]
         'heads'
     """
+    layout = Layout(rate_hz=rate_hz, array=array, axes=axes)
+    selector = StreamSelector(transmitter, all_nodes=True, layout=layout)
     if isinstance(source, str | os.PathLike):
-        return _of_file(Path(source), None if plot is None else Path(plot), transmitter)
+        return _of_file(Path(source), None if plot is None else Path(plot), selector)
     if plot:
         raise UsageError("Only a capture's file can be plotted.")
     if isinstance(source, Model):
@@ -47,12 +57,11 @@ def inspect(
         raise UsageError(f"Give a capture, a model or a file, not a {type(source).__name__}.")
     given = InMemory("capture", "capture", source)
     found = survey(blocks_in_memory(given))
-    selector = StreamSelector(transmitter, all_nodes=True)
     used = survey(of_recording(given, selector, warn=False), find_strays=True)
     return {"format": None} | _fields(found, used)
 
 
-def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str, Any]:
+def _of_file(path: Path, plot: Path | None, selector: StreamSelector) -> dict[str, Any]:
     """Returns what `inspect` does for a file, or for the name of a method that ships a model."""
     if str(path) in method_names() and not path.is_file():
         return dict(load_model(path).card)
@@ -66,13 +75,13 @@ def _of_file(path: Path, plot: Path | None, transmitter: str | None) -> dict[str
             f"{path} is a {kind}, not a WiFi capture or a model. Try: headcount count"
         )
     if plot:
-        check_writable(plot, inputs=[path])
-    found, selector = survey(stream(path)), StreamSelector(transmitter, all_nodes=True)
+        check_output(plot, "picture", inputs=[path])
+    found = survey(stream(path, layout=selector.layout))
     used = survey(of_file(path, selector, warn=False), find_strays=True)
     if plot:
         from headcount.reports.capture import plot_capture  # Matplotlib is slow to import
 
-        plot_capture(path, found, StreamSelector(transmitter), plot)
+        plot_capture(path, found, selector._replace(all_nodes=False), plot)
     return {"format": format_of(path).name} | _fields(found, used)
 
 

@@ -16,12 +16,13 @@ from headcount.combine.alignment import LEAST_OVERLAP_S, STEP_S, Alignment, alig
 from headcount.combine.spans import Span, seconds_by_count, steady_spans, what_to_record
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import PathLike, check_writable, replacing
+from headcount.core.files import PathLike, replacing
 from headcount.core.labels import MODEL_LABELLED, name_from
 from headcount.core.model import Model
 from headcount.core.records import Count
 from headcount.core.tables import as_text
 from headcount.jobs.models import chosen_model
+from headcount.jobs.outputs import check_output
 from headcount.methods import command_for, default_method, find_method
 from headcount.reports.teaching import write_check
 from headcount.wifi.activity import activity_levels
@@ -106,8 +107,8 @@ def _checked_outputs(out: Path, report: Path | None, inputs: list[Path]) -> Path
     page = report or out.with_name(f"{out.name}.html")
     if page.resolve() == out.resolve() or page.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"{page} must end in .html, and be a file of its own.")
-    for path in (out, page):
-        check_writable(path, inputs=inputs)
+    check_output(out, "table", inputs=inputs)
+    check_output(page, "web page", inputs=inputs)
     return page
 
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from headcount.camera.kinds import picture_kind
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import PathLike, head_of
+from headcount.core.files import PathLike
 from headcount.core.labels import ALIASES, Label, label_of, locate, read_labels
 from headcount.core.sources import InMemory
 from headcount.core.tables import Row, column_name
@@ -55,7 +55,7 @@ def _of_file(path: Path) -> list[Label]:
         return read_yolo(path)
     if path.suffix.lower() == ".json":
         return read_coco(path)
-    if picture_kind(head_of(path)) == "video":
+    if picture_kind(path) == "video":
         return [Label(path=path.resolve(), group=str(path), table=str(path), place=str(path))]
     return read_labels(path)
 

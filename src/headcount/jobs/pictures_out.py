@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from headcount.camera.frame import Frame
+from headcount.camera.frame import Frame, with_aspect
 from headcount.camera.photos import read_photo
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike, replacing
@@ -68,4 +68,5 @@ def at_full_size(frame: Frame, source: Source) -> Frame:
     """Returns a frame to draw on. A huge photo is counted from a quick, reduced decoding."""
     if frame.rgb.shape[1::-1] == frame.size or not isinstance(source, Path):
         return frame
-    return read_photo(source)
+    whole = read_photo(source)
+    return whole if whole.size == frame.size else with_aspect(whole, frame.size[0] / frame.size[1])

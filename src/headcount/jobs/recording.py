@@ -3,11 +3,13 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
+
+import numpy as np
 
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import check_writable, replacing
@@ -15,9 +17,11 @@ from headcount.core.labels import ALIASES, name_from
 from headcount.core.progress import progress
 from headcount.core.sources import Address, Input
 from headcount.core.tables import with_row
-from headcount.wifi.formats import stream
-from headcount.wifi.live import Listener, live_blocks
-from headcount.wifi.survey import survey
+from headcount.wifi.formats import live_format_in, pcap
+from headcount.wifi.formats.base import LiveDatagrams, LiveLines
+from headcount.wifi.formats.esp32 import LONGEST_LINE
+from headcount.wifi.formats.records import Clock
+from headcount.wifi.live.listener import Chunk, Listener
 
 # Progress is reported this often.
 REPORT_S = 1.0
@@ -52,6 +56,44 @@ class _RecordingFile:
         self._file.close()
         if is_empty:
             self._path.unlink()
+
+
+class _Tally:
+    """Counts packets without parsing them, since a parser is slow to compile at its first use."""
+
+    def __init__(self) -> None:
+        self.packets, self.duration_s = 0, 0.0
+        self._live: LiveDatagrams | LiveLines | None = None
+        self._clock, self._antenna, self._unfinished = Clock(), b"", b""
+
+    def add(self, chunk: Chunk) -> bool:
+        """Takes a radio's next bytes, and tells whether they belong in the recording."""
+        if self._live is None:
+            is_pcap = chunk.data.startswith(pcap.FILE_HEADER)
+            _, first = next(pcap.encoded_datagrams(chunk.data if is_pcap else b""), (0, chunk.data))
+            self._live = live_format_in(first)
+            if isinstance(self._live, LiveDatagrams):
+                self._antenna = first[slice(*self._live.antenna_bytes)]
+        if self._live is None or not chunk.data:
+            return False
+        if ticks_us := [*self._ticks_us(self._live, chunk)]:
+            self.packets += len(ticks_us)
+            self.duration_s = float(self._clock.advance(np.array(ticks_us))[0][-1])
+        return True
+
+    def _ticks_us(self, live: LiveDatagrams | LiveLines, chunk: Chunk) -> Iterator[int]:
+        """Yields each packet's time: by the radio's own clock, or else that of its arrival."""
+        if isinstance(live, LiveDatagrams):
+            for tick_us, payload in pcap.encoded_datagrams(chunk.data):
+                if payload[slice(*live.antenna_bytes)] == self._antenna:
+                    yield tick_us
+            return
+        *lines, self._unfinished = (self._unfinished[-LONGEST_LINE:] + chunk.data).split(b"\n")
+        for line in filter(live.recognises, lines):
+            if (
+                own_us := live.tick_us(line) if live.tick_us else 1e6 * chunk.arrived_s
+            ) is not None:
+                yield int(own_us)
 
 
 def record(
@@ -90,7 +132,7 @@ def record(
             closing(Listener(source)) as listener,
             closing(_RecordingFile(out, labels, row)) as recording,
         ):
-            _take(listener, recording, delay_s, seconds or math.inf, report, stop)
+            tally = _take(listener, recording, delay_s, seconds or math.inf, report, stop)
     except OSError as error:
         raise HeadcountError(
             f"{out} cannot be written: {error.strerror}. What it already holds can be read."
@@ -98,8 +140,7 @@ def record(
     if not out.exists():
         cause = listener.fault or "check the sender, and the port or baud rate"
         raise HeadcountError(f"No packet came from {source}: {cause}.")
-    found = survey(stream(out, warn=False))
-    return {"file": str(out), "packets": found.packets, "duration_s": round(found.last_s, 3)}
+    return {"file": str(out), "packets": tally.packets, "duration_s": round(tally.duration_s, 3)}
 
 
 def _take(
@@ -109,22 +150,20 @@ def _take(
     seconds: float,
     report: Callable[[float, int, float], None],
     stop: Event,
-) -> None:
+) -> _Tally:
     """Waits for `delay_s`, and then writes what the radio sends for `seconds`."""
     for _ in progress(range(ticks := math.ceil(10 * delay_s)), "Waiting"):
         time.sleep(delay_s / ticks)
     if delay_s:
         listener.discard()
-    packets = reported = 0
-    start_s = reported_s = asked_s = time.monotonic()
+    tally, reported = _Tally(), 0
+    start_s = reported_s = now_s = time.monotonic()
     with suppress(KeyboardInterrupt):
-        for block in live_blocks(listener, recording.write):
-            packets += sum(len(capture.time_s) for capture in block.captures)
-            now_s = time.monotonic()
-            if now_s >= reported_s + REPORT_S:
-                report(now_s - start_s, packets, (packets - reported) / (now_s - reported_s))
-                reported, reported_s = packets, now_s
-            # Packets that came during a slow block, as when a parser compiles, are still taken.
-            if asked_s >= start_s + seconds or stop.is_set():
-                break
-            asked_s = now_s
+        while now_s < start_s + seconds and not stop.is_set():
+            if tally.add(chunk := listener.take()):
+                recording.write(chunk.data)
+            if (now_s := time.monotonic()) >= reported_s + REPORT_S:
+                rate_hz = (tally.packets - reported) / (now_s - reported_s)
+                report(now_s - start_s, tally.packets, rate_hz)
+                reported, reported_s = tally.packets, now_s
+    return tally

@@ -1,7 +1,8 @@
 """A job is a checked call to run a method, which takes sources and gives records."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -49,6 +50,15 @@ class Job(ABC, Generic[Record]):
     def records(self, source: Source) -> Iterator[Record]:
         """Yields the public view of each of a source's results, and writes any pictures."""
 
+    def records_of(self, source: Source) -> Iterator[Record]:
+        """Yields the `records`, and blames the source if the memory runs out."""
+        try:
+            yield from self.records(source)
+        except Exception as error:
+            if not _is_out_of_memory(error):
+                raise
+            raise HeadcountError(f"{source} needs more memory than is free.") from error
+
     def results(self, source: Source) -> Iterator[Result[Any]]:
         """Yields the method's results for one source, and raises an error if there are none."""
         method, result = self.method, None
@@ -80,10 +90,10 @@ class Job(ABC, Generic[Record]):
 
     def by_source(
         self, sources: Iterable[Source], *, jobs: int = 1, scheduler: str | None = None
-    ) -> Iterator[tuple[Source, Iterator[Record]]]:
+    ) -> Generator[tuple[Source, Iterator[Record]], None, None]:
         """Yields each source with its records, made here, in other processes or on a cluster."""
         if jobs == 1 and not scheduler:
-            yield from ((source, self.records(source)) for source in sources)
+            yield from ((source, self.records_of(source)) for source in sources)
         elif scheduler:
             from headcount.jobs.batch import in_order
             from headcount.jobs.cluster import ClusterWorkers
@@ -93,6 +103,12 @@ class Job(ABC, Generic[Record]):
             from headcount.jobs.batch import LocalWorkers, in_order
 
             yield from in_order(LocalWorkers(self, jobs), sources)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Tells an allocation's failure, which OpenCV and ONNX Runtime raise as errors of their own."""
+    is_said = re.search("bad.alloc|Insufficient memory|Failed to allocate", str(error))
+    return isinstance(error, MemoryError) or bool(is_said)
 
 
 def check_batch(given: Sequence[Source], *, jobs: int, is_batch: bool = False) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from headcount.core.files import PathLike
+from headcount.jobs.outputs import check_output
 from headcount.wifi import read
 from headcount.wifi.capture import Capture
 from headcount.wifi.simulation import recording
@@ -42,5 +43,6 @@ def simulate(
     scene = recording.Scene(people, seconds, activities, passer_by_s)
     with TemporaryDirectory() as folder:
         path = Path(folder, "simulated.dat") if out is None else Path(out)
+        check_output(path, "capture")
         recording.simulate(path, [scene], rate_hz=rate_hz, room=room, seed=seed)
         return read(path)

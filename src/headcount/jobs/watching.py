@@ -21,13 +21,14 @@ from headcount.camera.lines import checked_line
 from headcount.camera.tracking.mot import ListedDetector, read_detections, track_line
 from headcount.camera.zones import Zone, as_zone
 from headcount.core.errors import UsageError
-from headcount.core.files import PathLike, check_writable, replacing
+from headcount.core.files import PathLike, replacing
 from headcount.core.model import Model
 from headcount.core.records import Moment
 from headcount.core.results import Result
 from headcount.core.sources import Address, InMemory, Source
 from headcount.jobs.inputs import as_sources
 from headcount.jobs.models import chosen_model
+from headcount.jobs.outputs import check_apart, check_output
 from headcount.jobs.running import Job
 from headcount.methods import check_command, default_method, find_method
 from headcount.reports.film import Film
@@ -42,6 +43,7 @@ def watch(
     video: PathLike | Iterable[PathLike] | Iterable[Any],
     *,
     rate_hz: float | None = None,
+    aspect: str | float | None = None,
     detector: PathLike | Model | DetectFunction | None = None,
     lines: Iterable[Sequence[float]] = (),
     zones: Iterable[Zone | ArrayLike] = (),
@@ -61,7 +63,8 @@ def watch(
     Args:
         video: A file, a folder, a list of files or a live address. With `rate_hz`, any iterable
             of RGB arrays or PIL images.
-        rate_hz: The frames a second of pictures in memory.
+        rate_hz: The frames a second of pictures in memory, or of a bare stream that has no clock.
+        aspect: The true shape of a picture that was stored squeezed, such as "4:3".
         detector: What finds the people: "people" (the default), "motion", "heads" or "faces"; a
             model or its file; an ONNX file; or a function from an RGB array to `Detections`,
             whose boxes start tracks if they score 0.35 or more.
@@ -101,9 +104,11 @@ def watch(
         alarms=alarms,
         detections=detections,
         outputs=Outputs.of(tracks, crossings, draw),
+        rate_hz=rate_hz,
+        aspect=aspect,
     )
     # Frames in memory are one video, which no second process could help with.
-    return job.all_records(sources, jobs=1 if rate_hz else jobs)
+    return job.all_records(sources, jobs=1 if isinstance(sources[0], InMemory) else jobs)
 
 
 class Outputs(NamedTuple):
@@ -121,12 +126,11 @@ class Outputs(NamedTuple):
         """Refuses a name that is an input's, another output's, or cannot be written."""
         if self.film and self.film.suffix.lower() != ".mp4":
             raise UsageError(f"{self.film} must end in .mp4, and be a file of its own.")
-        taken = [also.resolve()] if also else []
-        for output in filter(None, self):
-            if output.resolve() in taken:
-                raise UsageError(f"{output} is named for two outputs. Give each a file of its own.")
-            taken.append(output.resolve())
-            check_writable(output, inputs=inputs)
+        check_apart([also, *self])
+        for table in filter(None, (self.tracks, self.crossings)):
+            check_output(table, "table", inputs=inputs)
+        if self.film:
+            check_output(self.film, "video", inputs=inputs)
 
 
 class Watching(Job[Moment]):
@@ -144,6 +148,8 @@ class Watching(Job[Moment]):
         alarms: bool,
         detections: PathLike | None,
         outputs: Outputs,
+        rate_hz: float | None,
+        aspect: str | float | None,
         out: Path | None = None,
     ) -> None:
         self._lines, self._zones = (
@@ -169,6 +175,8 @@ class Watching(Job[Moment]):
             zones=self._zones,
             alarms=alarms,
             learn_s=learn_s,
+            rate_hz=rate_hz,
+            aspect=aspect,
             keep_pictures=outputs.film is not None,
         )
         super().__init__(chosen, options, every_s=0)
@@ -241,8 +249,6 @@ def _as_videos(video: object, rate_hz: float | None) -> list[Source]:
     if not (first := list(islice(rest, 1))):
         raise UsageError("There is nothing to watch: no video or frame was given.")
     if isinstance(first[0], str | os.PathLike):
-        if rate_hz is not None:
-            raise UsageError("A video has its own clock, so rate_hz is only for frames in memory.")
         return as_sources([*first, *rest])
     if not isinstance(rate_hz, Real) or not 0 < float(rate_hz) < math.inf:
         raise UsageError(

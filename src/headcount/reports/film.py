@@ -3,6 +3,7 @@
 import colorsys
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from typing import BinaryIO, Self
 
@@ -37,9 +38,13 @@ class Film:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self._container:
+        try:
             if failure is None:
                 self._container.mux(self._stream.encode())
+        finally:
+            # Closing fails so only after a write has failed, whose own error says why.
+            with suppress(av.error.PyAVCallbackError):
+                self._container.close()
 
     def add(self, frame: Frame, moment: Moment) -> None:
         if self._last_tick < 0:

@@ -12,6 +12,11 @@ AlertKey: TypeAlias = tuple[str, str, str]
 Condition: TypeAlias = str | bool | None
 """A condition is the alert's message if it holds, False if not, and None if nobody can tell."""
 
+KINDS = (
+    *("over_capacity", "too_dense", "surge", "disagreement"),
+    *("sensor_silent", "sensor_covered", "abnormal"),
+)
+
 # These kinds do not wait for the site's `open_after_s`. Abnormal movement may be brief, and sensors
 # disagree for a while whenever one of them follows a change sooner than the other.
 OPEN_AFTER_S = {"abnormal": 0.0, "disagreement": 60.0}

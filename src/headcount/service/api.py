@@ -6,7 +6,8 @@ import io
 import sys
 import time
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any, Literal, TypeAlias
@@ -16,6 +17,7 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, 
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
 
 from headcount.camera.frame import ENOUGH_PIXELS, Frame
 from headcount.camera.photos import decode_photo
@@ -37,8 +39,11 @@ from headcount.service.store import STEPS_S
 MOST_ROWS = 10_000
 # An upload is held in memory and never on disk, so its size is limited.
 UPLOAD_LIMIT_MB = 25
-# Photos are counted one at a time. With this many in hand, a further one is turned away.
-MOST_UPLOADS = 4
+# Photos are counted one at a time. Once those in hand take this much, a further one is turned away.
+HELD_UPLOADS_MB = 100
+# A body must keep coming, and be whole within the second time.
+UPLOAD_PAUSE_S = 10.0
+UPLOAD_WITHIN_S = 120.0
 # The status waits this long for news, which is well within the dashboard's timeout of 6 s.
 LONG_POLL_S = 2.0
 # The hub ticks several times a second, so after this long without one it is stuck, and not busy.
@@ -60,7 +65,7 @@ def make_app(site: RunningSite, token: str | None) -> FastAPI:
     """Returns the API and the dashboard of a running site, behind `token` if there is one."""
     app = FastAPI(title="Headcount", version=version("headcount"), docs_url=None, redoc_url=None)
     app.state.site, app.state.access = site, Access(token, site.site.hosts)
-    app.state.uploads, app.state.counting = asyncio.Semaphore(MOST_UPLOADS), asyncio.Lock()
+    app.state.uploads, app.state.counting = list[bytearray](), asyncio.Lock()
     app.include_router(router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=pages.WEB))
@@ -149,7 +154,7 @@ def view(site: SiteDependency, name: str) -> Response:
 async def count_now(site: SiteDependency, request: Request, name: str) -> Response:
     """Counts a camera's newest frame now, if the site file turns views on."""
     sensor = _camera_with_view(site, name)
-    if (frame := await run_in_threadpool(sensor.camera.newest)) is None:
+    if (frame := await run_in_threadpool(sensor.newest)) is None:
         raise HTTPException(503, "The camera is silent.")
     setup = sensor.setup if command_for(sensor.setup.method) == "count" else None
     async with request.app.state.counting:
@@ -161,14 +166,11 @@ async def count_photo(request: Request) -> Response:
     """Counts the photo that is the request's body, of at most 25 MB. It is not kept."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(422, "Send the photo itself as the body: curl --data-binary @FILE")
-    if request.app.state.uploads.locked():
-        raise HTTPException(429, "Other photos are being counted. Try again in a moment.")
-    async with request.app.state.uploads:
-        photo = io.BytesIO(await _body(request, UPLOAD_LIMIT_MB * 2**20))
-        async with request.app.state.counting:
-            return await run_in_threadpool(
-                _count_frame, lambda: decode_photo(photo, "The upload", ENOUGH_PIXELS), None
-            )
+    async with _body(request, UPLOAD_LIMIT_MB * 2**20) as body, request.app.state.counting:
+        photo = io.BytesIO(body)
+        return await run_in_threadpool(
+            _count_frame, lambda: decode_photo(photo, "The upload", ENOUGH_PIXELS), None
+        )
 
 
 @router.get("/metrics")
@@ -188,7 +190,8 @@ async def health(site: SiteDependency) -> Response:
 async def login(request: Request) -> Response:
     """Takes the login form's token, and sets a session cookie or shows the form again."""
     access: Access = request.app.state.access
-    [token, *_] = parse_qs((await _body(request, 4096)).decode(errors="replace")).get("token", [""])
+    async with _body(request, 4096) as body:
+        [token, *_] = parse_qs(body.decode(errors="replace")).get("token", [""])
     if access.token and (refused := access.check_token(request, token.encode())):
         cause = (
             "That token is wrong."
@@ -227,17 +230,35 @@ def _camera_with_view(site: RunningSite, name: str) -> CameraSensor:
     return site.cameras[name]
 
 
-async def _body(request: Request, limit_bytes: int) -> bytes:
-    """Returns a request's body, or answers 413 as soon as it is known to be past the limit."""
-    body, stated = bytearray(), request.headers.get("content-length", "0")
+@asynccontextmanager
+async def _body(request: Request, limit_bytes: int) -> AsyncIterator[bytearray]:
+    """Yields a request's body, which counts against the memory for uploads until the end."""
+    uploads, body = request.app.state.uploads, bytearray()
+    uploads.append(body)
+    try:
+        await _receive(request, body, limit_bytes)
+        yield body
+    finally:
+        uploads[:] = [each for each in uploads if each is not body]
+
+
+async def _receive(request: Request, body: bytearray, limit_bytes: int) -> None:
+    """Fills `body`, or answers as soon as it is known to be too large or to have stalled."""
     too_large = HTTPException(413, f"It is past the limit of {limit_bytes:,} bytes.")
-    if int(stated) > limit_bytes:
+    if int(request.headers.get("content-length", "0")) > limit_bytes:
         raise too_large
-    async for part in request.stream():
-        body += part
-        if len(body) > limit_bytes:
-            raise too_large
-    return bytes(body)
+    try:
+        async with asyncio.timeout(UPLOAD_WITHIN_S), asyncio.timeout(UPLOAD_PAUSE_S) as pause:
+            async for part in request.stream():
+                pause.reschedule(asyncio.get_running_loop().time() + UPLOAD_PAUSE_S)
+                body += part
+                if len(body) > limit_bytes:
+                    raise too_large
+                if sum(map(len, request.app.state.uploads)) > HELD_UPLOADS_MB * 2**20:
+                    raise HTTPException(429, "Other photos are being counted. Try again soon.")
+    # The server cancels what is left as it stops, and would log each with a traceback.
+    except (TimeoutError, ClientDisconnect, asyncio.CancelledError):
+        raise HTTPException(408, "The upload stalled.", {"Connection": "close"}) from None
 
 
 def _count_frame(frame_of: Callable[[], Frame], setup: Setup | None) -> Response:

@@ -1,6 +1,9 @@
 """One method on one camera."""
 
 import math
+import os
+import threading
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +11,12 @@ from PIL import Image
 
 from headcount.camera.frame import Frame, at_most
 from headcount.camera.live import Camera
+from headcount.camera.method import FrameOptions
 from headcount.core.method import Quantity
 from headcount.core.records import Reading
+from headcount.core.results import Result
 from headcount.reports.drawing import as_jpeg, draw_outlines, drawn
-from headcount.service.reports import report_of
+from headcount.service.reports import Report, report_of
 from headcount.service.setup import Setup
 from headcount.service.workers import ReportSink
 
@@ -22,6 +27,19 @@ TELL_TRACKS_EVERY_S = 1.0
 # The dashboard's picture is shrunk to this area.
 VIEW_PIXELS = 1280 * 720
 
+# A frame that is older than the first is exchanged for a newer one, and a count that is older than
+# the second is not shown.
+FRESH_S = 1.0
+STALE_S = 3.0
+
+# Each picture that is being counted takes about 100 MB, so no more are than there are cores.
+_COUNTING = threading.Semaphore(os.cpu_count() or 1)
+
+
+def frames_every_s(setup: Setup) -> float:
+    """Returns how often a camera's sensor takes a frame."""
+    return TRACK_EVERY_S if setup.gives(Quantity.TRACKS) else setup.settings.every_s
+
 
 class CameraSensor:
     """Runs a sensor's method on a camera that other sensors may share."""
@@ -29,30 +47,50 @@ class CameraSensor:
     def __init__(self, setup: Setup, camera: Camera, tell: ReportSink) -> None:
         self.setup, self.camera, self._tell = setup, camera, tell
         self._found: Reading | None = None
+        assert isinstance(setup.options, FrameOptions)
+        self._stretched = setup.options.stretched
 
     def run(self) -> None:
         """Tells the site of each result, until the camera is closed."""
         setup = self.setup
         assert setup.model
-        every_s, tell_every_s = setup.settings.every_s, 0.0
-        if setup.gives(Quantity.TRACKS):
-            every_s, tell_every_s = TRACK_EVERY_S, TELL_TRACKS_EVERY_S
-        told_s, untold = -math.inf, None
-        for result in setup.method.start(setup.model, setup.options).run(
-            self.camera.frames(every_s)
-        ):
-            if setup.gives(Quantity.COUNT):
-                self._found = result.reading(setup.name, setup.method.name)
-            report = report_of(setup, result)
-            untold = report.merged_with(untold) if untold else report
-            if result.sample.time_s >= told_s + tell_every_s:
-                fault = self.camera.fault if result.sample.missing else None
-                self._tell(replace(untold, fault=fault))
-                told_s, untold = result.sample.time_s, None
+        is_tracking = setup.gives(Quantity.TRACKS)
+        processor, told_s, untold = setup.method.start(setup.model, setup.options), -math.inf, None
+        for frame in self.camera.frames(frames_every_s(setup)):
+            with nullcontext() if is_tracking else _COUNTING:
+                results = [*processor.update(self._stretched(self._freshest(frame)))]
+            for result in results:
+                report = self._report_of(result)
+                untold = report.merged_with(untold) if untold else report
+                if result.sample.time_s >= told_s + TELL_TRACKS_EVERY_S * is_tracking:
+                    self._tell(untold)
+                    told_s, untold = result.sample.time_s, None
+
+    def newest(self) -> Frame | None:
+        """Returns the camera's newest frame as the method would see it, or None in a silence."""
+        frame = self.camera.newest()
+        return frame and self._stretched(frame)
+
+    def _freshest(self, frame: Frame) -> Frame:
+        """Returns a newer frame in place of one that has waited long for its turn."""
+        is_stale = self.camera.now_s() - frame.time_s > FRESH_S and not frame.missing
+        return (is_stale and self.camera.newest(frame.time_s)) or frame
+
+    def _report_of(self, result: Result[Frame]) -> Report:
+        setup, age_s = self.setup, self.camera.now_s() - result.sample.time_s
+        if setup.gives(Quantity.COUNT):
+            self._found = result.reading(setup.name, setup.method.name)
+        report = report_of(setup, result)
+        if result.sample.missing:
+            return replace(report, fault=self.camera.fault)
+        # A tracker's first results come late on purpose, once it has seen the scene.
+        if age_s > STALE_S and not setup.gives(Quantity.TRACKS):
+            return Report(sensor=setup.name, fault="this machine is too busy to count it in time")
+        return report
 
     def view(self) -> tuple[bytes, tuple[int, int]] | None:
         """Returns the newest frame with the latest findings, as a JPEG, and its full size."""
-        if (frame := self.camera.newest()) is None:
+        if (frame := self.newest()) is None:
             return None
         image = sketch(frame, self._found)
         outlines = [np.reshape(line, (2, 2)) for line in self.setup.settings.lines]

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
+from headcount.service.alerts import KINDS
 from headcount.service.hub import Status
 
 # The name and the help text of the metric for each of a zone's fields.
@@ -44,7 +46,9 @@ class _Collector:
         open_alerts = GaugeMetricFamily(
             "headcount_open_alerts", "Open alerts", labels=["zone", "kind"]
         )
-        for labels, times in Counter((a.zone, a.kind) for a in alerts if not a.closed_s).items():
+        opened = Counter(dict.fromkeys(product(zones, KINDS), 0))
+        opened.update((alert.zone, alert.kind) for alert in alerts if not alert.closed_s)
+        for labels, times in opened.items():
             open_alerts.add_metric(labels, times)
         yield from (up, crossings, open_alerts)
         yield GaugeMetricFamily("headcount_storage_up", "1 if history is stored", not storage_fault)

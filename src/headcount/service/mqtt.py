@@ -5,9 +5,12 @@ import json
 import logging
 import random
 import re
+import ssl
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from secrets import token_hex
 from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage
@@ -27,6 +30,7 @@ EXPIRE_S = 90
 # While the broker is away, this many alerts wait in memory.
 MOST_QUEUED = 10_000
 
+TIME_FIELDS = ("time_s", "taken_at")
 MEASURED = {"state_class": "measurement"}
 TOTAL = {"state_class": "total_increasing"}
 # Home Assistant reads this payload as an unknown state.
@@ -96,7 +100,8 @@ class Publisher:
         self._availability = f"{settings.topic}/status"
         self._resend: threading.Timer | None = None
         self.fault: str | None = "The MQTT broker has not answered yet."
-        client = self._client = Client(CallbackAPIVersion.VERSION2)
+        # With one id, the broker ends an old connection as soon as the new one comes.
+        client = self._client = Client(CallbackAPIVersion.VERSION2, f"headcount{token_hex(6)}")
         if settings.username:
             client.username_pw_set(
                 settings.username,
@@ -122,7 +127,10 @@ class Publisher:
         # Counts are neither queued nor retained, since an old one would pass for new.
         for name in zones | {alert.zone for alert in alerts} & status.zones.keys():
             topic = f"{self._settings.topic}/zones/{slug(name)}"
-            self._client.publish(topic, json.dumps(status.zones[name]))
+            self._client.publish(topic, json.dumps(zone := status.zones[name]))
+            # Home Assistant records a row whenever an attribute changes, and the times always do.
+            timeless = {key: value for key, value in zone.items() if key not in TIME_FIELDS}
+            self._client.publish(f"{topic}/attributes", json.dumps(timeless))
             for key, _, value, *_ in entities(status, name):
                 self._client.publish(f"{topic}/{key}", UNKNOWN if value is None else str(value))
         for alert in alerts:
@@ -132,6 +140,7 @@ class Publisher:
 
     def close(self) -> None:
         """Says that the site is offline, and disconnects."""
+        self._client.on_message = None
         if self._resend:
             self._resend.cancel()
         with suppress(RuntimeError, ValueError):  # a clean goodbye discards the will
@@ -141,7 +150,13 @@ class Publisher:
         self._client.loop_stop()
 
     def _on_disconnect(self, *_: object) -> None:
-        self._set_fault("cannot be reached")
+        # paho gives no cause, but calls this while it handles the error.
+        if isinstance(error := sys.exception(), ssl.SSLCertVerificationError):
+            self._set_fault(f"has a certificate that is not trusted ({error.verify_message})")
+        elif isinstance(error, ssl.SSLError):
+            self._set_fault(f"does not answer with TLS ({error.reason})")
+        else:
+            self._set_fault("cannot be reached")
 
     def _set_fault(self, cause: str) -> None:
         """Records and logs the first cause of an outage, and passes over later ones."""
@@ -157,10 +172,15 @@ class Publisher:
         self.fault = None
         client.subscribe(f"{self._settings.discovery_prefix}/status")
         self._announce()
+        client.subscribe(self._availability)
 
     def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
-        """Announces the site again, after a random wait, when Home Assistant has restarted."""
-        if message.payload == b"online" and not (self._resend and self._resend.is_alive()):
+        """Denies a false "offline", and announces the site again once Home Assistant restarts."""
+        if message.topic == self._availability:
+            # It is the late will of an old connection, or of another site with the same topic.
+            if message.payload == b"offline":
+                self._client.publish(self._availability, "online", qos=1, retain=True)
+        elif message.payload == b"online" and not (self._resend and self._resend.is_alive()):
             self._resend = threading.Timer(random.uniform(0.2, 2), self._announce)
             self._resend.start()
 
@@ -177,7 +197,7 @@ class Publisher:
                     "availability_topic": self._availability,
                     "expire_after": EXPIRE_S,
                     "device": {"identifiers": [device], "name": name, "manufacturer": "Headcount"},
-                    **({"json_attributes_topic": state} if key == "people" else {}),
+                    **({"json_attributes_topic": f"{state}/attributes"} if key == "people" else {}),
                 }
                 where = f"{self._settings.discovery_prefix}/{component}/{device}/{key}/config"
                 self._client.publish(where, json.dumps(config), retain=True)

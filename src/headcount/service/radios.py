@@ -17,6 +17,7 @@ from headcount.service.teacher import Teacher
 from headcount.service.workers import ReportSink
 from headcount.wifi.live import Listener, live_blocks
 from headcount.wifi.live.turns import turn
+from headcount.wifi.method import WindowOptions
 from headcount.wifi.selection import StreamSelector
 from headcount.wifi.sources import LiveWindows, windows_of
 from headcount.wifi.windowing import Window
@@ -43,6 +44,8 @@ class RadioSensor:
             if setup.model
             else StreamSelector(transmitter)
         )
+        if isinstance(setup.options, WindowOptions):
+            self.selector = self.selector._replace(layout=setup.options.layout)
         self._running: tuple[Model, Processor[Window]] | None = None
 
     def take(self, window: Window, fault: str | None = None) -> None:

@@ -12,7 +12,7 @@ from typing import Self
 
 from headcount.camera.live import Camera
 from headcount.core.sources import Address, Input
-from headcount.service.cameras import CameraSensor
+from headcount.service.cameras import CameraSensor, frames_every_s
 from headcount.service.hub import TICK_S, Hub
 from headcount.service.mqtt import Publisher
 from headcount.service.radios import RadioSensor, listen, nap_s
@@ -83,7 +83,8 @@ class RunningSite:
             if setups[0].is_radio:
                 self._start_radio(source, setups, nap)
                 continue
-            camera = parts.enter_context(closing(Camera(source, loop=loops)))
+            every_s = min(map(frames_every_s, setups))
+            camera = parts.enter_context(closing(Camera(source, loop=loops, every_s=every_s)))
             for setup in setups:
                 self.cameras[setup.name] = CameraSensor(setup, camera, self._deliver)
                 self._start_thread(self.cameras[setup.name].run, [setup.name])

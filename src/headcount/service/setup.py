@@ -1,12 +1,13 @@
 """Each sensor of a site, checked before anything starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from headcount.camera.detectors import DETECTORS, detector_factory
 from headcount.camera.zones import Zone
 from headcount.core.errors import HeadcountError
+from headcount.core.files import head_of
 from headcount.core.method import Method, Options, Quantity
 from headcount.core.model import Model
 from headcount.core.sources import Address, Input, as_input
@@ -17,6 +18,7 @@ from headcount.service.site import Sensor, Site
 from headcount.wifi.live.radios import radio_at
 
 CAMERA_KEYS = {"every_s", "view", "polygon", "ground", "lines", "learn_s", "detector", "alarms"}
+CAMERA_KEYS |= {"aspect", "ca_file"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,9 @@ def _setup(name: str, sensor: Sensor, model: Model | None, taught: bool, folder:
         kind: str | None = source.kind
         if kind == "capture":
             radio_at(source)
+        elif sensor.ca_file:
+            head_of(sensor.ca_file)
+            source = replace(source, ca_file=sensor.ca_file)
     elif "@" in str(source) and not (folder / source).exists():
         raise HeadcountError("its source is no file. An address starts with, say, rtsp://")
     else:
@@ -110,5 +115,6 @@ def _options(method: Method[Any, Any], sensor: Sensor, zone: Zone | None, folder
         zones=zone and (zone,),
         lines=tuple(sensor.lines) or None,
         detector=detector,
+        aspect=sensor.aspect,
         **{key: value for key, value in harmless.items() if method.accepts(key)},
     )

@@ -112,6 +112,8 @@ class Sensor(Section):
     learn_s: Positive | None = None
     detector: str | None = None
     alarms: bool = True
+    aspect: str | None = None
+    ca_file: _FolderPath | None = None
     options: dict[str, Any] = {}
 
     @model_validator(mode="after")
@@ -173,4 +175,6 @@ def _expanded(value: Any, key: str) -> Any:
 
     if isinstance(value, dict):
         return {name: _expanded(part, f"{key}.{name}".lstrip(".")) for name, part in value.items()}
+    if isinstance(value, list):
+        return [_expanded(part, key) for part in value]
     return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value

@@ -60,6 +60,7 @@ class Capture:
         transmitter: The sender's MAC address.
         data_indices: The positions on the last axis that carry data, in order of frequency.
             Methods count from these alone. None stands for every position.
+        epoch_s: The Unix time at which `time_s` is 0, where a recorder noted the wall clock.
         simulated: Whether the simulator made it, so that its readings are flagged.
 
     Example:
@@ -77,6 +78,7 @@ class Capture:
     channel: int | None = None
     transmitter: str | None = None
     data_indices: Integers | None = field(default=None, repr=False)
+    epoch_s: float | None = field(default=None, repr=False)
     simulated: bool = False
     # It is no argument, so that `dataclasses.replace` drops it when the packets are changed.
     _file: _FileLayout | None = field(default=None, init=False, repr=False)
@@ -124,6 +126,7 @@ def packets_at(capture: Capture, rows: slice | Integers | Booleans) -> Capture:
         channel=capture.channel,
         transmitter=capture.transmitter,
         data_indices=capture.data_indices,
+        epoch_s=capture.epoch_s,
         simulated=capture.simulated,
     )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label, by_file
 from headcount.core.progress import progress
+from headcount.wifi.formats.layouts import Layout
 from headcount.wifi.selection import StreamSelector, of_recording
 from headcount.wifi.survey import Survey, survey
 from headcount.wifi.windowing import END_SLACK_S, WINDOW_S, Window, WindowCutter, no_clock
@@ -19,7 +20,7 @@ def checked(labels: Sequence[Label]) -> tuple[list[Label], dict[Path, Survey]]:
     spans, surveys = [], {}
     for path, rows in progress(by_file(labels).items(), "Checking captures"):
         try:
-            selector = StreamSelector(rows[0].transmitter)
+            selector = _for_row(StreamSelector(), rows[0])
             found = surveys[path] = survey(of_recording(rows[0].source, selector, warn=False))
             if not found.last_s:
                 raise no_clock(path)
@@ -48,7 +49,7 @@ def labelled_windows(
     """Yields each window with a label that spans it, from one pass over each file."""
     for path, rows in progress(by_file(spans).items(), "Reading captures"):
         times = [(row.start_s, _end_s(row)) for row in rows]
-        chosen = (selector or StreamSelector())._replace(transmitter=rows[0].transmitter)
+        chosen = _for_row(selector or StreamSelector(), rows[0])
         cutter = WindowCutter(path, times, length_s=length_s, hop_s=hop_s)
         for index, window in cutter.cut(of_recording(rows[0].source, chosen)):
             yield _part(rows[index], window.start_s, length_s), window
@@ -68,6 +69,11 @@ def transmitters(surveys: dict[Path, Survey]) -> list[str]:
 def packet_shapes(surveys: dict[Path, Survey]) -> list[tuple[int, ...]]:
     """Returns each file's commonest (rx, tx, subcarriers) once, the commonest first."""
     return [shape for shape, _ in Counter(s.shape for s in surveys.values()).most_common()]
+
+
+def _for_row(selector: StreamSelector, row: Label) -> StreamSelector:
+    layout = Layout(rate_hz=row.rate_hz, array=row.array, axes=row.axes)
+    return selector._replace(transmitter=row.transmitter, layout=layout)
 
 
 def _part(span: Label, start_s: float, length_s: float) -> Label:

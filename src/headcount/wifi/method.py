@@ -12,6 +12,7 @@ from headcount.core.model import Model
 from headcount.core.scores import Outcome
 from headcount.core.sources import Source
 from headcount.wifi import labelled
+from headcount.wifi.formats.layouts import Layout
 from headcount.wifi.selection import StreamSelector
 from headcount.wifi.sources import windows_of
 from headcount.wifi.windowing import WINDOW_S, Window
@@ -19,9 +20,19 @@ from headcount.wifi.windowing import WINDOW_S, Window
 
 @dataclass(frozen=True, kw_only=True)
 class WindowOptions(Options):
-    """The options of every method for radios. `transmitter` picks one sender's packets."""
+    """The options of every method for radios. `transmitter` picks one sender's packets.
+
+    The others say how to read a file of arrays, where that cannot be told.
+    """
 
     transmitter: str | None = None
+    rate_hz: float | None = None
+    array: str | None = None
+    axes: str | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(rate_hz=self.rate_hz, array=self.array, axes=self.axes)
 
 
 WindowOptionsT = TypeVar("WindowOptionsT", bound=WindowOptions)
@@ -40,7 +51,9 @@ class WindowMethod(Method[Window, WindowOptionsT]):
     def read(
         self, source: Source, model: Model, options: WindowOptionsT, *, every_s: float
     ) -> Iterator[Window]:
-        selector = StreamSelector.of(model, options.transmitter, all_nodes=self.hears_all_nodes)
+        selector = StreamSelector.of(
+            model, options.transmitter, all_nodes=self.hears_all_nodes, layout=options.layout
+        )
         return windows_of(source, selector, length_s=self.window_s, hop_s=self.hop_s)
 
     def too_short(self, source: Source) -> HeadcountError:

@@ -16,6 +16,7 @@ from headcount.core.model import Model
 from headcount.core.sources import InMemory
 from headcount.wifi.capture import NODE, UNKNOWN, Block, Capture, blocks_of, canonical_address
 from headcount.wifi.formats import checked_transmitter, format_of, stream
+from headcount.wifi.formats.layouts import Layout
 
 # A wider channel is thinned to this many, because neighbouring subcarriers say nearly the same.
 MOST_SUBCARRIERS = 64
@@ -43,23 +44,30 @@ class StreamSelector(NamedTuple):
     """The rule that picks one stream or, with `all_nodes`, one for each board.
 
     It must be of `transmitter`, if that is given. `remembered` transmitters and `subcarriers` are
-    what a model was trained on, and are preferred if they are heard.
+    what a model was trained on, and are preferred if they are heard. `layout` is for a file of
+    arrays.
     """
 
     transmitter: str | None = None
     remembered: tuple[str, ...] = ()
     subcarriers: int | None = None
     all_nodes: bool = False
+    layout: Layout | None = None
 
     @classmethod
     def of(
-        cls, model: Model, transmitter: str | None = None, *, all_nodes: bool = False
+        cls,
+        model: Model,
+        transmitter: str | None = None,
+        *,
+        all_nodes: bool = False,
+        layout: Layout | None = None,
     ) -> "StreamSelector":
         """Returns the selector for a model, with the transmitter that the user chose, if any."""
         shape, remembered = model.card.get("packet_shapes", [{}])[0], model.card.get("transmitters")
         # A model that a site taught under format version 1 may name its transmitter.
         chosen = transmitter or model.card.get("transmitter")
-        return cls(chosen, tuple(remembered or ()), shape.get("subcarriers"), all_nodes)
+        return cls(chosen, tuple(remembered or ()), shape.get("subcarriers"), all_nodes, layout)
 
     def best(self, heard: Counter[Stream]) -> Stream | None:
         """Returns the preferred stream with the most packets, or None if none is allowed."""
@@ -86,9 +94,9 @@ def of_file(path: Path, selector: StreamSelector, *, warn: bool = True) -> Itera
     """Returns a file's blocks, with only the data subcarriers of its best stream."""
     heard: Counter[Stream] = Counter({Stream(UNKNOWN, 30): 0})
     if format_of(path).name != "intel5300":  # which has only ever one stream
-        heard = _streams_in(stream(path, warn=False))
+        heard = _streams_in(stream(path, layout=selector.layout, warn=False))
     chosen = _chosen(heard, selector, path, warn=warn)
-    return (_only(block, chosen) for block in stream(path, warn=warn))
+    return (_only(block, chosen) for block in stream(path, layout=selector.layout, warn=warn))
 
 
 def of_recording(

@@ -14,6 +14,7 @@ from headcount.core.files import PathLike
 from headcount.core.sources import Address, InMemory, Source, as_input, now_text
 from headcount.wifi.capture import UNKNOWN, Block, Capture, whole_file
 from headcount.wifi.formats import checked_transmitter, stream
+from headcount.wifi.formats.layouts import Layout
 from headcount.wifi.selection import LiveSelection, StreamSelector, of_recording
 from headcount.wifi.windowing import WINDOW_S, Window, WindowCutter
 
@@ -29,7 +30,14 @@ SHORTEST_S = 0.01
 log = logging.getLogger(__name__)
 
 
-def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
+def read(
+    path: PathLike,
+    *,
+    transmitter: str | None = None,
+    rate_hz: float | None = None,
+    array: str | None = None,
+    axes: str | None = None,
+) -> Capture:
     """Reads a whole capture file, and returns one transmitter's packets of the commonest shape.
 
     The capture has every subcarrier that the radio gave. It counts as its file does, unless a
@@ -38,6 +46,9 @@ def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
     Args:
         path: The file, in any format that Headcount reads, of up to 1 GB.
         transmitter: The MAC address whose packets to take. By default it is the commonest.
+        rate_hz: The packets a second, for a file of arrays that has no clock.
+        array: The name of the array that holds the CSI, where that cannot be told.
+        axes: Its axes in turn, such as "packet,rx,tx,subcarrier", where they cannot be told.
 
     Example:
         >>> capture = headcount.wifi.read("day.dat")
@@ -47,7 +58,10 @@ def read(path: PathLike, *, transmitter: str | None = None) -> Capture:
     captures: dict[str, list[Capture]] = defaultdict(list)
     heard: Counter[str] = Counter()
     end_s, simulated = 0.0, False
-    for block in stream(Path(path), limit_mb=READ_LIMIT_MB, chunk_bytes=READ_CHUNK_BYTES):
+    layout = Layout(rate_hz=rate_hz, array=array, axes=axes)
+    for block in stream(
+        Path(path), layout=layout, limit_mb=READ_LIMIT_MB, chunk_bytes=READ_CHUNK_BYTES
+    ):
         end_s, simulated = max(end_s, block.end_s), simulated or block.simulated
         for part in block.captures:
             captures[part.transmitter or UNKNOWN].append(part)

@@ -103,7 +103,10 @@ def advice(everything: Survey, used: Survey) -> list[str]:
     `everything` is the survey of all its packets, and `used` is of those that a method would get.
     """
     if used.rate_hz is None:
-        return ["It has no running clock, or only one packet, so it cannot be counted."]
+        return [
+            "It has no running clock, or only one packet, so it cannot be counted. "
+            "Arrays can be given one with --rate-hz."
+        ]
     senders, channels = (
         ", ".join(used.transmitters),
         sorted(used.channels, key=used.channels.__getitem__),

@@ -11,6 +11,7 @@ import numpy as np
 
 from headcount.core.arrays import Floats
 from headcount.core.errors import HeadcountError
+from headcount.core.sources import time_text
 from headcount.wifi.capture import Block, Capture, join_commonest_shape, packets_at
 from headcount.wifi.strays import are_strays, unit_amplitude
 
@@ -42,7 +43,8 @@ class Window:
 
     `capture` holds the packets of the commonest shape and channel, without strays, or is None in a
     gap. `source` names the radio in errors, and `taken_at` is the wall clock's time, for a live
-    one. Where several boards are heard, `other_nodes` has a window for each of the others.
+    one or a file that notes it. Where several boards are heard, `other_nodes` has a window for each
+    of the others.
     """
 
     start_s: float
@@ -119,7 +121,8 @@ class WindowCutter:
         if sum(len(capture.time_s) for capture in self._held) > most_packets:
             raise HeadcountError(
                 f"{self._source} has over {most_packets:,} packets in {self._length_s:g} s, which "
-                "is past the limit. Its clock has probably stopped; record it again."
+                "is past the limit. Its clock has probably stopped; record it again. "
+                "Arrays with no clock need --rate-hz."
             )
 
     def cut(self, blocks: Iterable[Block]) -> Iterator[tuple[int, Window]]:
@@ -156,6 +159,8 @@ class WindowCutter:
             for parts in heard.values()
         ]
         first, *others = sorted(windows, key=lambda each: -len(each.time_s)) or [gap]
+        if first.capture and (epoch_s := first.capture.epoch_s):
+            first = replace(first, taken_at=time_text(epoch_s + first.end_s))
         return replace(first, other_nodes=tuple(others)) if others else first
 
     def _of_one_channel(self, parts: list[Capture]) -> list[Capture]:
@@ -198,7 +203,7 @@ def no_clock(source: object) -> HeadcountError:
     """Returns the error for a capture whose clock stood still."""
     return HeadcountError(
         f"{source} has no running clock: all its packets have one time, so it cannot be cut "
-        "into windows. Record it again."
+        "into windows. Record it again or, if it holds arrays, give their rate with --rate-hz."
     )
 
 

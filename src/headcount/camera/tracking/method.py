@@ -15,7 +15,6 @@ from headcount.camera.lines import Line
 from headcount.camera.method import FrameMethod, FrameOptions
 from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.core.files import head_of
 from headcount.core.labels import Label
 from headcount.core.method import Quantity
 from headcount.core.model import Model
@@ -34,6 +33,7 @@ class WatchOptions(FrameOptions):
     learn_s: float | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.learn_s is not None and not 0 < self.learn_s < math.inf:
             raise UsageError(f"The time to learn for must be above 0 s, not {self.learn_s}.")
 
@@ -61,7 +61,7 @@ class WatchMethod(FrameMethod[WatchOptions]):
     def read(
         self, source: Source, model: Model, options: WatchOptions, *, every_s: float
     ) -> Iterator[Frame]:
-        if isinstance(source, Path) and picture_kind(head_of(source)) != "video":
+        if isinstance(source, Path) and picture_kind(source) != "video":
             raise HeadcountError(f"{source} is not a video in a format that Headcount reads.")
         return super().read(source, model, options, every_s=every_s)
 

@@ -10,11 +10,30 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from headcount.core.arrays import Arrays
 from headcount.core.errors import HeadcountError
 from headcount.core.files import HEAD_BYTES, head_of, open_input
-from headcount.wifi.capture import Block, canonical_address
-from headcount.wifi.formats import atheros, esp32, feitcsi, intel5300, nexmon, pcap, ruview
-from headcount.wifi.formats.base import Format, LiveDatagrams, LiveLines
+from headcount.wifi.capture import Block, blocks_of, canonical_address
+from headcount.wifi.formats import (
+    arrays,
+    atheros,
+    esp32,
+    feitcsi,
+    intel5300,
+    nexmon,
+    pcap,
+    picoscenes,
+    ruview,
+)
+from headcount.wifi.formats.base import (
+    ARRAY_LIMIT_MB,
+    ArrayFormat,
+    BaseParser,
+    Format,
+    LiveDatagrams,
+    LiveLines,
+)
+from headcount.wifi.formats.layouts import Layout, capture_in
 
 # A file is streamed in chunks of this size, which bounds the memory that it takes.
 CHUNK_BYTES = 2**20
@@ -24,8 +43,11 @@ log = logging.getLogger(__name__)
 
 # The first that recognises a file reads it, so the surest signs come first. Nexmon takes any pcap
 # file, so another format in pcap goes above it.
-FORMATS = [
+FORMATS: list[Format | ArrayFormat] = [
+    *arrays.FORMATS,
+    picoscenes.FORMAT,
     ruview.FORMAT,
+    ruview.JSON_FORMAT,
     nexmon.PCAP_FORMAT,
     nexmon.PCAPNG_FORMAT,
     intel5300.FORMAT,
@@ -33,6 +55,7 @@ FORMATS = [
     esp32.ESP_CSI_FORMAT,
     feitcsi.FORMAT,
     atheros.FORMAT,
+    arrays.CSV_FORMAT,
 ]
 
 
@@ -44,7 +67,7 @@ def checked_transmitter(transmitter: str, heard: Counter[str], source: object) -
     return address
 
 
-def format_in(head: bytes) -> Format | None:
+def format_in(head: bytes) -> Format | ArrayFormat | None:
     """Returns the format of a file that starts with these bytes, even if gzipped, or None."""
     if head.startswith(GZIP_MAGIC):
         with suppress(zlib.error):
@@ -54,7 +77,7 @@ def format_in(head: bytes) -> Format | None:
 
 def live_format_in(received: bytes) -> LiveDatagrams | LiveLines | None:
     """Returns how to store what a live radio sent, or None if no format recognises it."""
-    declared = (each.live for each in FORMATS if each.live)
+    declared = (each.live for each in FORMATS if isinstance(each, Format) and each.live)
     return next((live for live in declared if live.recognises(received)), None)
 
 
@@ -63,7 +86,12 @@ def is_capture(head: bytes) -> bool:
     return format_in(head) is not None
 
 
-def format_of(path: Path) -> Format:
+def is_of_arrays(head: bytes) -> bool:
+    """Tells whether a file that starts with these bytes holds CSI as arrays."""
+    return isinstance(format_in(head), ArrayFormat)
+
+
+def format_of(path: Path) -> Format | ArrayFormat:
     """Returns a file's format, or raises an error that says what the file is instead."""
     if found := format_in(head := head_of(path)):
         return found
@@ -78,22 +106,30 @@ def format_of(path: Path) -> Format:
 
 
 def stream(
-    path: Path, *, limit_mb: float = math.inf, chunk_bytes: int | None = None, warn: bool = True
+    path: Path,
+    *,
+    layout: Layout | None = None,
+    limit_mb: float = math.inf,
+    chunk_bytes: int | None = None,
+    warn: bool = True,
 ) -> Iterator[Block]:
-    """Yields a file's packets, in bounded memory.
+    """Yields a file's packets, in bounded memory unless it holds arrays.
 
     At its end, warns of anything that was skipped.
     """
+    if isinstance(found := format_of(path), ArrayFormat):
+        yield from blocks_of(capture_in(_arrays(path, found), layout or Layout(), path), path)
+        return
     skipped = clock_resets = 0
     any_packets = False
-    for block in _blocks(path, limit_mb, chunk_bytes or CHUNK_BYTES):
+    for block in _blocks(path, found.parser(), limit_mb, chunk_bytes or CHUNK_BYTES):
         skipped += block.skipped
         clock_resets += block.clock_resets
         any_packets |= bool(block.captures)
         yield block
     if not any_packets:
         cause = "is cut short or damaged" if skipped else "has no CSI in it"
-        raise HeadcountError(f"{path} {cause}: it has no whole packet. Record it again.")
+        raise HeadcountError(f"{path} {cause}: {found.without_csi}")
     if warn and skipped:
         log.warning("%s: skipped %d cut or damaged record(s).", path, skipped)
     if warn and clock_resets:
@@ -103,9 +139,22 @@ def stream(
         )
 
 
-def _blocks(path: Path, limit_mb: float, chunk_bytes: int) -> Iterator[Block]:
+def _arrays(path: Path, found: ArrayFormat) -> Arrays:
+    with open_input(path, limit_mb=ARRAY_LIMIT_MB) as file:
+        content = file.read()
+    try:
+        if content.startswith(GZIP_MAGIC):
+            unpacking = zlib.decompressobj(31)
+            content = unpacking.decompress(content, ARRAY_LIMIT_MB * 2**20)
+            if not unpacking.eof:
+                raise ValueError(f"it is cut short, or past the limit of {ARRAY_LIMIT_MB:,} MB")
+        return found.arrays(content)
+    except Exception as error:  # Each library fails on a damaged file in ways of its own.
+        raise HeadcountError(f"{path} cannot be read as {found.title}: {error}.") from error
+
+
+def _blocks(path: Path, parser: BaseParser, limit_mb: float, chunk_bytes: int) -> Iterator[Block]:
     """Yields a block for each chunk of a file, which is unpacked if it is gzipped."""
-    parser = format_of(path).parser()
     with open_input(path) as file:
         packed, size = file.read(3) == GZIP_MAGIC, path.stat().st_size
         chunk_bytes = min(chunk_bytes, max(size + 1, CHUNK_BYTES))
@@ -135,8 +184,9 @@ def _filled(take: Callable[[int], bytes], missing: int) -> tuple[bytes, bool]:
 
 
 def started_s(path: Path) -> float | None:
-    """Returns the Unix time of a capture's start, or None. Only a pcap file has one."""
+    """Returns the Unix time of a capture's start, or None if it has only the radio's own clock."""
     if not (head := head_of(path)).startswith((*pcap.MAGICS, pcap.NG_MAGIC)):
-        return None
+        captures = (each for block in stream(path, warn=False) for each in block.captures)
+        return next(captures).epoch_s
     ticks_us = pcap.Reader().datagrams(head, complete=True).ticks_us
     return float(ticks_us[0] / 1e6) if len(ticks_us) else None

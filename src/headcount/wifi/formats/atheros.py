@@ -80,7 +80,7 @@ class Parser(BaseParser):
         (time_s, resets), captures = self._clock.advance(ticks), []
         shapes = (raw[starts + field] for field in (_RX, _TX, _SUBCARRIERS))
         for (sender, carrier_mhz, rx, tx, width), rows in group_rows(senders, mhz, *shapes):
-            subcarriers, data_indices = _layout(width)
+            subcarriers, data_indices = layout(width)
             capture = Capture(
                 time_s[rows],
                 _values(raw, starts[rows], rx, tx, width),
@@ -109,7 +109,7 @@ def _values(data: Bytes, starts: Integers, rx: int, tx: int, subcarriers: int) -
 
 
 @cache
-def _layout(width: int) -> tuple[Integers, Integers]:
+def layout(width: int) -> tuple[Integers, Integers]:
     """Returns the subcarriers of a packet of 56 or 114 values, and where those with data are."""
     highest = 28 if width == 56 else 58
     subcarriers = ofdm.mirrored(np.arange(ofdm.LAYOUTS[highest][0], highest + 1))

@@ -26,11 +26,12 @@ SILENCE = b"HEADCOUNT_SILENCE_S,%.6f\n"
 LONGEST_LINE = 2**14
 
 # Each firmware's layout is known by its number of columns: ESP32-CSI-Tool, esp-csi, esp-csi on a C5
-# or C6, and the esp-radar console.
+# or C6, and the esp-radar console, which had no columns of gain until 2024.
 TOOL = 26
 ESP_CSI = 25
 C_SERIES = 15
 RADAR = 30
+OLD_RADAR = 28
 
 # For each layout: its number of columns, and then the columns of the address, the clock, the
 # length, the RSSI, the channel and the secondary channel. The last is -1 if it has none.
@@ -40,6 +41,7 @@ LAYOUTS = np.array(
         [ESP_CSI, 2, 18, 22, 3, 16, 17],
         [C_SERIES, 2, 9, 12, 3, 8, -1],
         [RADAR, 5, 21, 27, 6, 19, 20],
+        [OLD_RADAR, 5, 21, 25, 6, 19, 20],
     ]
 )
 
@@ -54,7 +56,9 @@ _MARK = np.frombuffer(MARK, np.uint8)
 _LINE = re.compile(rb"CSI_DATA[,;\t](.{,80}[,;\t])?\w*[,;\t](\w\w:){5}\w\w[,;\t]")
 _TOOL_LINE = re.compile(rb"CSI_DATA.[A-Z]+.(\w\w:){5}")
 _SILENCES = re.compile(rb"HEADCOUNT_SILENCE_S,(\d{1,9}\.\d+)\r?\n")
-_BASE64 = re.compile(rb'(CSI_DATA,(?:[^,\n]*,){28})"?([A-Za-z\d+/]{16,}=*)')
+# ESP32-CSI-Tool's recorder adds the Unix time after each line's values.
+_WALL_CLOCK = re.compile(rb'\]"?[,;\t](\d{10}(?:\.\d+)?)\s')
+_BASE64 = re.compile(rb'(CSI_DATA,(?:[^,\n]*,){26,28})"?([A-Za-z\d+/]{16,}=*)')
 
 
 def recognises(head: bytes) -> bool:
@@ -110,10 +114,19 @@ class Parser(BaseParser):
                 layout=layout,
                 secondary=secondary,
             )
+        if noted := _WALL_CLOCK.search(text, 0, LONGEST_LINE):
+            captures = [replace(each, epoch_s=float(noted[1]) - time_s[0]) for each in captures]
         return Block(captures, skipped, resets)
 
 
-_LIVE = LiveLines(MARK, endings=(b"]", b'"', b"="), silence_line=SILENCE)
+def _tick_us(line: bytes) -> int | None:
+    """Returns the board's clock in a line, or None if the line is garbled."""
+    cells = line[line.find(MARK) :].partition(b"[")[0].split(b",")
+    ticks = [cells[clock] for columns, _, clock, *_ in LAYOUTS.tolist() if columns == len(cells)]
+    return int(ticks[0]) if ticks and re.fullmatch(rb"-?\d{1,10}", ticks[0]) else None
+
+
+_LIVE = LiveLines(MARK, endings=(b"]", b'"', b"="), silence_line=SILENCE, tick_us=_tick_us)
 TOOL_FORMAT = Format("esp32-csi-tool", "ESP32", recognises_tool, Parser, _LIVE)
 ESP_CSI_FORMAT = Format("esp-csi", "ESP32", recognises, Parser, _LIVE)
 
@@ -144,14 +157,12 @@ def captures_of(
         transmitter=transmitter,
         data_indices=np.arange(2, bins),  # the first word can be invalid
     )
+    if layout == C_SERIES and bins == 128:
+        kinds = group_rows(_are_two_fields(stored))
+        return [_centred(packets_at(capture, rows), fields=1 + two) for (two,), rows in kinds]
     if layout == C_SERIES:
-        streams = 2 if bins in (114, 234) else 1
-        if (bins := bins // streams) not in CENTRED_HIGHEST:
-            return [capture]
-        indices = ofdm.data_subcarriers(CENTRED_HIGHEST[bins], he=bins > 128) + bins // 2
-        subcarriers = np.tile(np.arange(bins) - bins // 2, streams)
-        return [replace(capture, subcarriers=subcarriers, data_indices=indices[indices >= 2])]
-    if layout == RADAR or bins < 64:
+        return [_centred(capture, fields=2 if bins in (114, 234) else 1)]
+    if layout in (RADAR, OLD_RADAR) or bins < 64:
         return [capture]
     return [
         replace(
@@ -161,6 +172,32 @@ def captures_of(
         )
         for (is_centred,), rows in group_rows(_are_centred(stored))
     ]
+
+
+def one_capture_of(time_s: Floats, stored: Integers) -> Capture:
+    """Returns buffers that another tool saved, in their commonest order of subcarriers."""
+    wide, unknown = stored.astype(np.int16), np.full(len(stored), np.nan, np.float32)
+    captures = captures_of(time_s, wide, unknown, transmitter=None, channel=0)
+    usual = max(captures, key=lambda capture: len(capture.time_s))
+    csi = (wide[:, 1::2] + 1j * wide[:, ::2])[:, None, None]
+    return Capture(time_s, csi, subcarriers=usual.subcarriers, data_indices=usual.data_indices)
+
+
+def _centred(capture: Capture, *, fields: int) -> Capture:
+    """Numbers the subcarriers of a C5 or C6, and takes the data from the first of its fields."""
+    if (bins := capture.csi.shape[3] // fields) not in CENTRED_HIGHEST:
+        return capture
+    indices = ofdm.data_subcarriers(CENTRED_HIGHEST[bins], he=bins > 128) + bins // 2
+    subcarriers = np.tile(np.arange(bins) - bins // 2, fields)
+    return replace(capture, subcarriers=subcarriers, data_indices=indices[indices >= 2])
+
+
+def _are_two_fields(stored: Integers) -> Booleans:
+    """Tells of each buffer of 128 values whether it is twice 20 MHz, as under STBC, or 40 MHz.
+
+    Only two fields have nulls at their own centres, and this wide a null between them.
+    """
+    return ~np.asarray(stored.reshape(len(stored), -1, 2)[:, [32, 61, 67, 96]].any(axis=(1, 2)))
 
 
 @compiled

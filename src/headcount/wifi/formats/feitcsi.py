@@ -82,10 +82,10 @@ class Parser(BaseParser):
             capture = Capture(
                 time_s[rows],
                 csi,
-                subcarriers=_subcarriers(width, is_he),
+                subcarriers=subcarriers_of(width, is_he),
                 rssi_dbm=rssi_dbm[rows],
                 transmitter=address_text(sender),
-                data_indices=_data_indices(width, is_he),
+                data_indices=data_indices_of(width, is_he),
             )
             captures.append(capture)
         return Block(captures, skipped, resets)
@@ -101,19 +101,19 @@ def _rssi_dbm(data: Bytes, starts: Integers) -> Floats:
     return 10 * np.log10(np.where(milliwatts > 0, milliwatts, np.nan), dtype=np.float32)
 
 
-def _subcarriers(width: int, is_he: int) -> Integers | None:
+def subcarriers_of(width: int, is_he: int) -> Integers | None:
     """Returns the subcarrier of each value in a packet, or None if some values are filler."""
     ranges = (OCCUPIED | HE_OCCUPIED if is_he else OCCUPIED).get(width, [])
     upper = [np.arange(first, last + 1) for first, last in ranges]
     return ofdm.mirrored(np.concatenate(upper)) if upper else None
 
 
-def _data_indices(width: int, is_he: int) -> Integers:
+def data_indices_of(width: int, is_he: int) -> Integers:
     """Returns the positions in a packet that are neither pilots nor filler."""
     table = PILOTS | HE_PILOTS if is_he else PILOTS
     if width not in table:  # 160 MHz is two halves of 80, maybe with filler between them
         half = 996 if width > 996 else 242
-        lower = _data_indices(half, half == 996)
+        lower = data_indices_of(half, half == 996)
         return np.r_[lower, lower + width - half]
     return np.setdiff1d(
         np.arange(width),

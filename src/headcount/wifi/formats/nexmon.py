@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from headcount.core.arrays import Bytes, Complexes, Floats, Integers
+from headcount.core.arrays import Booleans, Bytes, Complexes, Floats, Integers
 from headcount.core.compiled import compiled
 from headcount.wifi.capture import Block, Capture, packets_at
 from headcount.wifi.formats import ofdm, pcap
@@ -42,6 +42,10 @@ SCALED_BITS = 10
 # A packet has at most 4 cores of 4 spatial streams.
 MOST_LINKS = 16
 
+# A core or a stream that comes with this share of the commonest one's packets is one of the
+# radio's. A rarer one is a garbled number.
+EXPECTED_SHARE = 0.1
+
 # A part of 20 MHz whose amplitude is below this share of the strongest part's holds only noise.
 FILLED_SHARE = 0.1
 
@@ -71,6 +75,7 @@ class Parser(BaseParser):
     def __init__(self) -> None:
         self._reader, self._clock = pcap.Reader(), Clock(2**62)
         self._waiting: list[tuple[bytes, float]] = []
+        self._heard = np.zeros((2, 8))
 
     def feed(self, data: bytes, *, complete: bool) -> Block:
         return self._block(self._reader.datagrams(data, complete=complete), final=False)
@@ -90,13 +95,14 @@ class Parser(BaseParser):
             raw, time_s = np.append(raw, np.frombuffer(payload, np.uint8)), np.r_[waiting_s, time_s]
         if len(starts) == 0:
             return Block([], skipped)
-        firsts, links, places = _packets(raw, starts, bins)
+        firsts, links, masks, places = _packets(raw, starts, bins)
         self._waiting = []
         if not final:  # the last packet's other datagrams may be yet to come
             for row in range(len(starts) - 1, firsts[-1] - 1, -1):
                 payload = raw[starts[row] :][: HEADER_BYTES + 4 * bins[row]].tobytes()
                 self._waiting.append((payload, time_s[row]))
-            firsts, links = firsts[:-1], links[:-1]
+            firsts, links, masks = firsts[:-1], links[:-1], masks[:-1]
+        links[~self._are_whole(masks)] = 0
         at, captures = starts[firsts], list[Capture]()
         kinds = uints_at(raw, at + 4, 6, 1), uints_at(raw, at + 16, 2), raw[at + 14]
         rssi_dbm = _rssi_dbm(raw, at)
@@ -121,8 +127,27 @@ class Parser(BaseParser):
             captures += _by_filled_part(capture, parts)
         return Block(captures, skipped, resets, until_s=time_s[-len(self._waiting) or -1])
 
+    def _are_whole(self, masks: Integers) -> Booleans:
+        """Tells which packets lack no antenna, so that none takes another's place.
 
-PCAP_FORMAT = Format("nexmon-pcap", "Nexmon", recognises_pcap, Parser, LiveDatagrams(MAGIC))
+        `masks` has the bits of each one's cores and streams. A frame may have fewer streams than
+        others, but then they are the first.
+        """
+        bits = 1 << np.arange(8)
+        if len(masks) and (masks == masks[0]).all():  # as nearly always, and far quicker
+            self._heard += len(masks) * (masks[0, :, None] & bits > 0)
+        else:
+            self._heard += (masks[..., None] & bits > 0).sum(axis=0)
+        cores, streams = (self._heard > EXPECTED_SHARE * self._heard.max(axis=1)[:, None]) @ bits
+        lacking = streams & ~masks[:, 1]
+        return (masks[:, 0] & cores == cores) & (
+            (lacking == 0) | (lacking & -lacking > masks[:, 1])
+        )
+
+
+PCAP_FORMAT = Format(
+    "nexmon-pcap", "Nexmon", recognises_pcap, Parser, LiveDatagrams(MAGIC, antenna_bytes=(12, 14))
+)
 PCAPNG_FORMAT = Format("nexmon-pcapng", "Nexmon", recognises_pcapng, Parser)
 
 
@@ -184,13 +209,16 @@ def _filled_parts(csi: Complexes) -> Integers:
 
 
 @compiled
-def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, Integers, Integers]:
+def _packets(
+    data: Bytes, starts: Integers, bins: Integers
+) -> tuple[Integers, Integers, Integers, Integers]:
     """Groups datagrams into packets.
 
-    Returns each packet's first datagram, its (rx, tx) or zeros if some are missing, and the order
-    that sorts each packet's datagrams by core and stream.
+    Returns each packet's first datagram, its (rx, tx) or zeros if some are missing, the bits of its
+    cores and streams, and the order that sorts each packet's datagrams by core and stream.
     """
     firsts, links = np.empty(len(starts), np.int64), np.zeros((len(starts), 2), np.int64)
+    masks = np.zeros((len(starts), 2), np.int64)
     order, codes, packets, first = np.arange(len(starts)), np.empty(MOST_LINKS, np.int64), 0, 0
     while first < len(starts):
         frame, end = uint_at(data, starts[first] + 4, 8, 0), first
@@ -207,10 +235,11 @@ def _packets(data: Bytes, starts: Integers, bins: Integers) -> tuple[Integers, I
             rx, tx = rx + (cores >> bit & 1), tx + (streams >> bit & 1)
         if rx * tx == end - first:
             links[packets, 0], links[packets, 1] = rx, tx
+        masks[packets, 0], masks[packets, 1] = cores, streams
         if end - first > 1:
             order[first:end] = first + np.argsort(codes[: end - first])
         firsts[packets], packets, first = first, packets + 1, end
-    return firsts[:packets], links[:packets], order
+    return firsts[:packets], links[:packets], masks[:packets], order
 
 
 @compiled

@@ -1,6 +1,7 @@
 """The UDP datagrams in a pcap or pcapng file. General libraries take a Python call for each."""
 
 import struct
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -74,6 +75,15 @@ def encode(payload: bytes, time_us: int, port: int) -> bytes:
     record = struct.pack("<4I", *divmod(time_us, 10**6), size, size)
     ip_and_udp = struct.pack(">HHIBB10xHHHH", 0x4500, size, 0, 64, 17, port, port, size - 20, 0)
     return record + ip_and_udp + payload
+
+
+def encoded_datagrams(records: bytes) -> Iterator[tuple[int, bytes]]:
+    """Yields the time in µs and the payload of what `encode` made, with no need to compile."""
+    at = len(FILE_HEADER) * records.startswith(FILE_HEADER)
+    while at < len(records):
+        time_s, time_us, size = struct.unpack_from("<3I", records, at)
+        yield 10**6 * time_s + time_us, records[at + 16 + 28 : at + 16 + size]
+        at += 16 + size
 
 
 class Reader:

@@ -5,14 +5,14 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from headcount.core.sources import Address
 from headcount.wifi.capture import Block
 from headcount.wifi.formats import format_in, pcap
-from headcount.wifi.formats.base import BaseParser, LiveLines
+from headcount.wifi.formats.base import BaseParser, Format, LiveLines
 from headcount.wifi.live.radios import GRACE_S, SO_TIMESTAMP, WAIT_S, radio_at
 from headcount.wifi.live.turns import turn
 from headcount.wifi.windowing import WINDOW_S
@@ -141,13 +141,10 @@ class Listener:
         self._waiting_bytes, self._dropped = self._waiting_bytes - len(oldest), True
 
 
-def live_blocks(
-    listener: Listener, keep: Callable[[bytes], object] = len, *, window_s: float = WINDOW_S
-) -> Iterator[Block]:
+def live_blocks(listener: Listener, *, window_s: float = WINDOW_S) -> Iterator[Block]:
     """Yields a radio's blocks until it is closed. In a silence they are empty, and time runs on.
 
-    `keep` is given the bytes to store, from the first that hold a packet. The first packet is put
-    at a multiple of `window_s`.
+    The first packet is put at a multiple of `window_s`.
     """
     parser: BaseParser | None = None
     offset_s: float | None = None
@@ -155,11 +152,10 @@ def live_blocks(
     heard_at_s, warned, is_text = time.monotonic(), False, False
     while not listener.closed.is_set():
         data, arrived_s = listener.take()
-        if data and parser is None and (found := format_in(data)):
+        if data and parser is None and isinstance(found := format_in(data), Format):
             parser, is_text = found.parser(), isinstance(found.live, LiveLines)
         block = Block([])
         if parser and data:
-            keep(data)
             # Datagrams are whole, but a line may be split between two.
             with turn():
                 block = parser.feed(data, complete=not is_text)

@@ -1,5 +1,6 @@
 """Serial ports and UDP sockets, giving their bytes as a capture file would hold them."""
 
+import logging
 import math
 import re
 import select
@@ -15,7 +16,7 @@ import serial
 
 from headcount.core.errors import UsageError
 from headcount.core.sources import Address
-from headcount.wifi.formats import live_format_in, pcap
+from headcount.wifi.formats import live_format_in, pcap, ruview
 from headcount.wifi.formats.base import LiveDatagrams, LiveLines
 from headcount.wifi.live.turns import turn
 
@@ -24,6 +25,12 @@ WAIT_S = 0.2
 
 # The baud rate of esp-csi and ESP32-CSI-Tool, used unless the address gives another.
 BAUD = 921_600
+
+# esp-radar's console runs at this rate, and prints no CSI until it is sent this command. That is
+# repeated this often while none comes, since opening the port restarts the board.
+RADAR_BAUD = 2_000_000
+RADAR_COMMAND = b"radar --csi_output_type LLFT --csi_output_format base64\r\n"
+RADAR_ASKED_EVERY_S = 3.0
 
 # A packet may come this late, and still be in its window.
 GRACE_S = 0.5
@@ -42,6 +49,11 @@ LONGEST_LINE_BYTES = 2**14
 
 # The most that a pcap record can hold, after the headers of IP and UDP.
 LONGEST_DATAGRAM_BYTES = 2**16 - 29
+
+# RuView sends a result of its own about each second. After so many, its CSI should have come.
+RESULTS_BEFORE_WARNING = 5
+
+log = logging.getLogger(__name__)
 
 
 class Radio(Protocol):
@@ -88,11 +100,14 @@ class SerialRadio:
         [*_, baud] = options.pop("baud", [str(BAUD)])
         if not device or options or not re.fullmatch(r"[1-9]\d{2,7}", baud):
             raise UsageError(f"{address} should look like serial:///dev/ttyUSB0?baud={BAUD}")
-        self._port, self._rest = serial.Serial(baudrate=int(baud), timeout=WAIT_S), b""
+        self._port, self._rest = (
+            serial.Serial(baudrate=int(baud), timeout=WAIT_S, write_timeout=WAIT_S),
+            b"",
+        )
         self._port.port, self._silences = unquote(device), _Silences()
 
     def open(self) -> None:
-        self._rest = b""
+        self._rest, self._ask_s = b"", 0.0
         self._port.open()
 
     def receive(self, patience_s: float) -> bytes:
@@ -101,7 +116,11 @@ class SerialRadio:
         lines, end, rest = text.rpartition(b"\n")
         self._rest = rest[-LONGEST_LINE_BYTES:]
         if isinstance(live := live_format_in(lines), LiveLines):
+            self._ask_s = time.monotonic() + RADAR_ASKED_EVERY_S
             return self._silences.marked(lines + end, live, time.monotonic())
+        if self._port.baudrate == RADAR_BAUD and time.monotonic() >= self._ask_s:
+            self._ask_s = time.monotonic() + RADAR_ASKED_EVERY_S
+            self._port.write(RADAR_COMMAND)
         return lines + end
 
     def close(self) -> None:
@@ -120,7 +139,7 @@ class UdpRadio:
             raise UsageError(f"{address} should look like udp://0.0.0.0:5500")
         self._socket: socket.socket | None = None
         self._live: LiveDatagrams | LiveLines | None = None
-        self._silences = _Silences()
+        self._silences, self._results_heard = _Silences(), 0
         # The wall clock may be set while it listens, and packets' times must not jump with it.
         self._epoch_s = time.time() - time.monotonic()
 
@@ -161,6 +180,10 @@ class UdpRadio:
             return self._silences.marked(lines, self._live, time_us / 1e6)
         if self._live and self._live.recognises(payload) and len(payload) <= LONGEST_DATAGRAM_BYTES:
             return header + pcap.encode(payload, time_us, self._port)
+        if self._live is None and payload[:4] in ruview.OTHER_MAGICS:
+            self._results_heard += 1
+            if self._results_heard == RESULTS_BEFORE_WARNING:
+                log.warning("udp port %d: %s", self._port, ruview.NO_RAW_CSI)
         return b""
 
 

@@ -16,7 +16,6 @@ from headcount.camera.people.training.footage import labelled_frames
 from headcount.camera.people.training.scores import ranking
 from headcount.camera.videos import duration_s
 from headcount.core.errors import HeadcountError
-from headcount.core.files import head_of
 from headcount.core.labels import MODEL_LABELLED, Label
 from headcount.core.model import Model, arrays_of, new_model
 from headcount.core.progress import progress
@@ -88,7 +87,7 @@ def tuned_model(labels: Sequence[Label], base: Model) -> Model:
 
 
 def _is_video(label: Label) -> bool:
-    return label.held is None and picture_kind(head_of(label.path)) == "video"
+    return label.held is None and picture_kind(label.path) == "video"
 
 
 def _of_boxes(labels: Sequence[Label]) -> _Split:

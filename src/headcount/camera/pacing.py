@@ -1,0 +1,89 @@
+"""Which of a live stream's packets to decode: no more than is needed, and none that is stale."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import av
+
+# Once packets are read this long after they came, all are passed over up to a fresh key frame.
+LATE_S = 2.5
+
+# A camera's clock may run this much slower than ours, and that is no lag.
+CLOCK_DRIFT = 0.01
+
+# Packets that are passed over cost nothing, so a lag that lasts this long is the camera's own.
+CATCHING_UP_S = 3.0
+
+# Key frames alone are enough if they come within this share more than the time between counts.
+KEY_FRAME_SLACK = 0.1
+
+# Then one is decoded only if this share of that time has passed since the last.
+LEAST_KEY_FRAME_SHARE = 0.25
+
+
+class PacedDecoder:
+    """Decodes one connection's packets, for a reader that wants a frame in each `every_s`."""
+
+    def __init__(self, stream: av.VideoStream, every_s: float, clock: Callable[[], float]) -> None:
+        self._stream, self._every_s, self._clock = stream, every_s, clock
+        self._least_offset_s, self._read_s = math.inf, clock()
+        self._key_s, self._key_step_s = -math.inf, math.inf
+        self._decoded_s = self._passing_since_s = -math.inf
+        self._wants_key_frame = False
+
+    def frames(
+        self, packets: Iterable[tuple[Any, float | None]]
+    ) -> Iterator[tuple[av.VideoFrame, float]]:
+        """Yields frames with the time at which each came, given packets with their stamps in s."""
+        for packet, stamp_s in packets:
+            now_s = self._clock()
+            came_s = now_s - self._lag_s(stamp_s, now_s)
+            if packet.is_keyframe:
+                self._key_s, self._key_step_s = came_s, came_s - self._key_s
+            if now_s - came_s > LATE_S:
+                self._pass_over(now_s)
+            elif self._has_key_frames_enough(came_s):
+                yield from ((frame, came_s) for frame in self._alone(packet, came_s))
+            elif packet.is_keyframe or not self._wants_key_frame:
+                self._wants_key_frame, self._passing_since_s = False, -math.inf
+                yield from ((frame, came_s) for frame in self._decoded(packet))
+        yield from ((frame, self._clock()) for frame in self._decoded(None))
+
+    def _lag_s(self, stamp_s: float | None, now_s: float) -> float:
+        """Returns how much later than the promptest packet this one is read."""
+        if stamp_s is None:
+            return 0
+        drifted_s = self._least_offset_s + CLOCK_DRIFT * (now_s - self._read_s)
+        self._least_offset_s, self._read_s = min(drifted_s, now_s - stamp_s), now_s
+        return now_s - stamp_s - self._least_offset_s
+
+    def _pass_over(self, now_s: float) -> None:
+        if self._passing_since_s == -math.inf:
+            self._stream.codec_context.flush_buffers()
+            self._passing_since_s, self._wants_key_frame = now_s, True
+        elif now_s - self._passing_since_s > CATCHING_UP_S:
+            self._least_offset_s, self._passing_since_s = math.inf, -math.inf
+
+    def _has_key_frames_enough(self, came_s: float) -> bool:
+        longest_s = (1 + KEY_FRAME_SLACK) * self._every_s
+        return max(self._key_step_s, came_s - self._key_s) <= longest_s
+
+    def _alone(self, packet: Any, came_s: float) -> list[av.VideoFrame]:
+        """Returns a key frame that is due, without the wait for later ones that B-frames cause."""
+        self._wants_key_frame, self._passing_since_s = True, -math.inf
+        if (
+            not packet.is_keyframe
+            or came_s < self._decoded_s + LEAST_KEY_FRAME_SHARE * self._every_s
+        ):
+            return []
+        self._decoded_s = came_s
+        frames = self._decoded(packet) + self._decoded(None)
+        self._stream.codec_context.flush_buffers()
+        return frames[-1:]
+
+    def _decoded(self, packet: Any) -> list[av.VideoFrame]:
+        with suppress(av.InvalidDataError):  # One damaged packet is no reason to connect again.
+            return [frame for frame in self._stream.decode(packet) if not frame.is_corrupt]
+        return []
