@@ -1,16 +1,19 @@
 """`serve` under load, a year of history, and one fast radio. The sender shares the machine."""
 
 import argparse
+import shutil
 import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import av
 import httpx
 import numpy as np
 import psutil
@@ -95,6 +98,56 @@ def load_row(folder: Path, number: int, cameras: int, minutes: float) -> list[ob
     ]
 
 
+def presence_row(folder: Path, number: int = 200, seconds: int = 60) -> list[object]:
+    """Each radio has a zone of its own, and each of its seconds should hold 100 packets."""
+    ports, rates_hz = free_udp_ports(number), []
+    site = site_text(ports, 0).replace('model = "room.model"', 'method = "wifi-presence"')
+    with served(folder, site) as (client, server), radios.sending(ports, RATE_HZ):
+        time.sleep(WARM_UP_S)
+        server.cpu_percent()
+        for _ in range(seconds):
+            time.sleep(1)
+            sensors = client.get("/api/v1/status").json()["sensors"]
+            rates_hz += [sensor.get("packets_per_s") for sensor in sensors]
+        cores, size_mb = server.cpu_percent() / 100, server.memory_info().rss / 2**20
+    return [number, len(rates_hz), sum(rate != RATE_HZ for rate in rates_hz), cores, round(size_mb)]
+
+
+def camera_row(folder: Path, number: int, height: int, key_frame_s: int) -> list[object]:
+    """Files played as cameras at 25 frames/s. A count's age is from when its frame was due."""
+    enlarged(first := folder / f"{height}-{key_frame_s}.mp4", height, key_frame_s)
+    site = f'database = "{first.stem}.db"\n'
+    for n in range(number):
+        shutil.copy(first, copy := first.with_stem(f"{first.stem}-{n}"))
+        site += (
+            f'[zones.z{n}]\n[sensors.s{n}]\nzone = "z{n}"\nsource = "{copy.name}"\nloop = true\n'
+        )
+    ages_s, sizes_mb = [], []
+    with served(folder, site) as (client, server):
+        time.sleep(WARM_UP_S / 2)
+        server.cpu_percent()
+        for _ in range(60):
+            time.sleep(0.5)
+            zones = client.get("/api/v1/zones").json()
+            ages_s += [time.time() - zone["time_s"] for zone in zones if zone["count"] is not None]
+            sizes_mb.append(server.memory_info().rss / 2**20)
+        cores = server.cpu_percent() / 100
+    known = percent(len(ages_s) / (60 * number))
+    return [number, f"{height}p", key_frame_s, cores, round(max(sizes_mb)), known, max(ages_s)]
+
+
+def enlarged(path: Path, height: int, key_frame_s: int) -> None:
+    """Writes 8 s of PETS09 as a camera of that height would send it."""
+    with av.open(VIDEOS[0]) as source, av.open(path, "w") as out:
+        options = {"preset": "ultrafast", "g": str(25 * key_frame_s), "coder": "cabac"}
+        stream = out.add_stream("libx264", 25, options | {"deblock": "0:0"})
+        stream.width, stream.height, stream.bit_rate = height * 16 // 9, height, 4000 * height
+        for number, frame in enumerate(islice(source.decode(video=0), 200)):
+            frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 25), 0
+            out.mux(stream.encode(frame))
+        out.mux(stream.encode())
+
+
 def history_row(folder: Path) -> list[object]:
     """A reading every 4 s for a year, and the two requests that the dashboard makes."""
     Store(folder / "site.db").close()
@@ -140,6 +193,11 @@ if __name__ == "__main__":
         header = ["radios", "cameras", "minutes", "windows shown whole", "short of packets"]
         header += ["delay (s), median", "99%", "cores", "MB", "threads", "open files"]
         print_table("Load", header, (load_row(work, *load) for load in loads))
+        header = ["radios", "readings", "short of packets", "cores", "MB"]
+        print_table("Presence", header, [presence_row(work)])
+        header = ["cameras", "size", "key frame every (s)", "cores", "MB", "known", "oldest (s)"]
+        cameras = [(8, 1080, 2), (8, 1080, 4), (5, 2160, 4)]
+        print_table("Large cameras", header, (camera_row(work, *each) for each in cameras))
         header = ["points, day", "year", "ms, day", "year", "ratio"]
         print_table("A chart's history", header, [history_row(work)])
         header = ["packets sent", "counted", "readings equal to the file's"]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import permutations, product
 from statistics import fmean
 
@@ -9,12 +10,13 @@ import numpy as np
 
 import headcount
 from benchmarks.common import DATA, percent, print_table
-from headcount.core.labels import read_labels
+from headcount.core.labels import Label, read_labels
 from headcount.core.scores import Outcome, evaluation
 from headcount.methods import find_method
 from headcount.wifi import labelled
 from headcount.wifi.method import WindowOptions
 from headcount.wifi.room import METHOD
+from recipes.wifi import left_out
 
 METHODS = ("wifi", "wifi-texture")
 ROOMS = {name: DATA / f"wifi/walking/room-{name.lower()}" for name in "AB"}
@@ -42,6 +44,37 @@ def room_rows() -> Iterator[list[object]]:
         labels = read_labels(ROOMS[used] / "test.csv")
         outcomes = list(find_method(method).score(labels, trained(method, known), WindowOptions()))
         yield [f"`{method}`", " and ".join(known), used, *summary(outcomes)]
+
+
+def shipped_rows() -> Iterator[list[object]]:
+    for room in ROOMS:
+        yield [f"room {room}, left out of the recipe", *summary(list(left_out(room)))[:-1]]
+    one_person = read_labels(ONE_PERSON)
+    others = {
+        "one person walking": [row for row in one_person if row.activity == "walking"],
+        "one person sitting": [row for row in one_person if row.activity == "sitting"],
+        "one person lying": read_labels(DATA / "wifi/lying/labels.csv"),
+        "0–3 seated by an ESP32": [
+            Label(path=DATA / f"wifi/seated-esp32/{people}p.csv", count=people) for people in range(4)
+        ],
+    }
+    for name, labels in others.items():
+        outcomes = list(METHOD.score(labels, METHOD.default_model(), WindowOptions()))
+        yield [name, *summary(outcomes)[:-1]]
+
+
+def two_day_rows() -> Iterator[list[object]]:
+    """Someone who is still counts as 0, and someone who moves as 1."""
+    days = {
+        day: [
+            replace(label, count=int(label.activity == "moving"), activity="")
+            for label in read_labels(DATA / f"wifi/two-days/day-{day}.csv")
+        ]
+        for day in (1, 2)
+    }
+    for known, used in permutations(days):
+        outcomes = METHOD.score(days[used], METHOD.train(days[known]), WindowOptions())
+        yield [known, used, *summary(list(outcomes))]
 
 
 def other_radio_rows() -> Iterator[list[object]]:
@@ -101,6 +134,8 @@ def change_rows() -> Iterator[list[object]]:
 
 if __name__ == "__main__":
     figures = ["windows", "exact", "MAE", "empty or not", "coverage", "width", "`drifted`"]
+    print_table("The shipped model", ["used on", *figures[:-1]], shipped_rows())
+    print_table("Two days", ["trained on day", "used on day", *figures], two_day_rows())
     print_table("Counts", ["method", "trained in", "used in", *figures], room_rows())
     print_table("One person, 3 × 1 links", ["trained in", "person", *figures], other_radio_rows())
     print_table("Random split", ["room", "windows", "exact", "MAE"], random_split_rows())
