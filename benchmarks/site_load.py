@@ -153,7 +153,7 @@ def history_row(folder: Path) -> list[object]:
     Store(folder / "site.db").close()
     with closing(sqlite3.connect(folder / "site.db")) as database, database:
         database.executemany(
-            "INSERT INTO readings VALUES ('hall', ?, ?, 0, 9, '', NULL, NULL)",
+            "INSERT INTO readings VALUES ('hall', ?, ?, 0, 9, '', NULL, NULL, NULL)",
             ((1000 * time_s, time_s // 3600 % 9) for time_s in range(0, 365 * DAY_S, 4)),
         )
         database.executemany(
@@ -161,6 +161,8 @@ def history_row(folder: Path) -> list[object]:
             "sum(count), min(low), max(high), max(count) FROM readings GROUP BY start",
             [{"s": step_s} for step_s in STEPS_S],
         )
+    with closing(Store(folder / "site.db")) as store:
+        list(store.tidy(time.time()))
     with served(folder, "[zones.hall]") as (client, _):
         queries = f"since={364 * DAY_S}&step_s=300", f"step_s={DAY_S}"
         runs = [[client.get(f"/api/v1/zones/hall/history?{q}") for q in queries] for _ in range(30)]

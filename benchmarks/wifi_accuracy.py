@@ -55,7 +55,8 @@ def shipped_rows() -> Iterator[list[object]]:
         "one person sitting": [row for row in one_person if row.activity == "sitting"],
         "one person lying": read_labels(DATA / "wifi/lying/labels.csv"),
         "0–3 seated by an ESP32": [
-            Label(path=DATA / f"wifi/seated-esp32/{people}p.csv", count=people) for people in range(4)
+            Label(path=DATA / f"wifi/seated-esp32/{people}p.csv", count=people)
+            for people in range(4)
         ],
     }
     for name, labels in others.items():

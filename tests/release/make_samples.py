@@ -27,7 +27,7 @@ from headcount.camera.heads.rescoring import PEAK_FEATURES, Rescorer
 from headcount.camera.marked import MarkedPhoto
 from headcount.combine import pseudo_labels
 from headcount.core.labels import Label
-from headcount.core.records import Count
+from headcount.core.records import Count, Crossing
 from headcount.core.sources import Address
 from headcount.jobs.recording import record
 from headcount.service.hub import Hub
@@ -204,7 +204,9 @@ def store_site(out):
         hub = Hub(site, setups_of(site, path), store)
         for people in range(1, 5):
             hub.tell(Report(sensor="radio", people=Count(people, people, people + 1)))
-            hub.tell(Report(sensor="door", people=Count(1, 0, 2), crossed=(1, 0)))
+            hub.tell(
+                Report(sensor="door", people=Count(1, 0, 2), crossings=(Crossing(0, 1, "in", 1),))
+            )
             hub.tick(people, 1_800_000_000 + people)
 
 

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.network import free_port, until
+from tests.service.clocked import START_S, Clocked
 from tests.service.sites import TOKEN
 
 
@@ -48,10 +49,10 @@ def serve(start):
     """A real server, and a client that has its token."""
     with ExitStack() as clients:
 
-        def served(site, port=None):
+        def served(site, port=None, **environment):
             port = port or free_port()
             call = "-m", "headcount", "serve", site, "--port", port
-            process = start(sys.executable, *call, HEADCOUNT_TOKEN=TOKEN)
+            process = start(sys.executable, *call, HEADCOUNT_TOKEN=TOKEN, **environment)
             options = {
                 "headers": {"Authorization": f"Bearer {TOKEN}"},
                 "timeout": 60,
@@ -71,3 +72,16 @@ def serve(start):
             return client
 
         yield served
+
+
+@pytest.fixture
+def site(site_file):
+    """Starts a site's hub, with no sensors or server, on a clock of the test's own."""
+    with ExitStack() as stores:
+
+        def started(text, start_s=START_S):
+            made = Clocked(site_file(text), start_s)
+            stores.callback(made.store.close)
+            return made
+
+        yield started

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from headcount.service import api, pages
+from headcount.service import api
 from tests.network import until
 from tests.service.sites import NAME, PHOTO_SITE, TOKEN, count
 
@@ -62,6 +62,7 @@ def test_zones_history_alerts_metrics_and_pictures(client, tmp_path):
         ".db-shm",
         ".db-wal",
         ".dat",
+        ".lock",
         ".model",
         ".png",
         ".toml",
@@ -72,7 +73,8 @@ def test_no_route_gives_data_without_the_token(client):
     with httpx.Client(base_url=client.base_url, trust_env=False) as stranger:
         routes = [
             (r.path, method)
-            for r in api.router.routes + pages.router.routes
+            for router in api.ROUTERS
+            for r in router.routes
             for method in r.methods
         ]
         answers = {

@@ -1,58 +1,14 @@
 """The site's logic, on a clock of the test's own."""
 
 import sqlite3
-import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 
 from headcount import HeadcountError
 from headcount.core.records import Count
-from headcount.service.hub import Hub
-from headcount.service.reports import Report
-from headcount.service.setup import setups_of
-from headcount.service.site import read_site
 from headcount.service.store import Store
-
-START_S = 1_800_000_000
-RADIO = '[sensors.{}]\nzone = "hall"\nsource = "two.dat"\nmodel = "room.model"\n'
-DOOR = '[sensors.door]\nzone = "hall"\nsource = "camera://9"\nlines = [[0, 0, 0, 9]]\n'
-HALL = "[zones.hall]\ncapacity = 10\narea_m2 = 20\n" + RADIO.format("a")
-
-
-class Clocked:
-    def __init__(self, path):
-        site = read_site(path)
-        self.store, self.elapsed_s = Store(site.database), 0
-        self.hub, self._start_s = Hub(site, setups_of(site, path), self.store), time.monotonic()
-
-    def run(self, seconds, **said):
-        for _ in range(seconds):
-            self.elapsed_s += 1
-            now_s = self._start_s + self.elapsed_s
-            for name, what in said.items():
-                fields = {"people": Count(what, what, what)} if isinstance(what, int) else what
-                self.hub.tell(Report(sensor=name, made_s=now_s, **fields))
-            self.hub.tick(now_s, START_S + self.elapsed_s)
-        return self.hub.status.zones["hall"]
-
-    def alerts(self):
-        return [(a.kind, a.closed_s is None) for a in self.store.alerts(before_id=99, limit=99)]
-
-    def history(self):
-        return self.store.readings("hall", 0, 2 * START_S, 10**6)
-
-
-@pytest.fixture
-def site(site_file):
-    with ExitStack() as stores:
-
-        def started(text):
-            made = Clocked(site_file(text))
-            stores.callback(made.store.close)
-            return made
-
-        yield started
+from tests.service.clocked import DOOR, HALL, RADIO, START_S, crossing
 
 
 def test_a_silent_sensor_is_unknown_and_alerted(site):
@@ -116,7 +72,7 @@ def test_a_radio_that_sees_nobody_does_not_outvote_one_that_sees_a_walker(site):
 
 def test_line_totals_survive_a_restart_and_are_reset_when_it_is_empty(site):
     door = {"people": Count(0, 0, 1)}
-    assert site(HALL + DOOR).run(3, door=door | {"crossed": (2, 1)})["count"] == 3
+    assert site(HALL + DOOR).run(3, door=door | crossing(2, 1))["count"] == 3
     hall = site(HALL + DOOR)
     assert hall.run(1, door=door)["count"] == 3
     hall.run(65, door=door, a=0)
@@ -127,7 +83,7 @@ def test_lines_that_never_saw_it_empty_do_not_outvote_a_full_hall(site):
     hall, door = site(HALL + DOOR), {"people": Count(0, 0, 1)}
     assert hall.run(5, door=door, a={"people": Count(76, 65, 80)})["count"] == 76
     hall.run(65, door=door, a=0)
-    assert hall.run(1, door=door | {"crossed": (3, 0)}, a={"people": Count(6, 0, 12)})["count"] == 3
+    assert hall.run(1, door=door | crossing(3, 0), a={"people": Count(6, 0, 12)})["count"] == 3
 
 
 def test_a_full_disk_stops_nothing_and_loses_nothing(site):
@@ -151,7 +107,7 @@ def test_only_a_retention_thins_readings_and_summaries_stay(site, retention, kep
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [("user_version = 2", "newer Headcount"), ("application_id = 1", "another program")],
+    [("user_version = 3", "newer Headcount"), ("application_id = 1", "another program")],
 )
 def test_a_database_that_is_not_ours_is_left_alone(tmp_path, change, cause):
     Store(tmp_path / "a.db").close()

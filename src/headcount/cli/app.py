@@ -35,6 +35,8 @@ COMMANDS = (
     "label",
     "simulate",
     "serve",
+    "report",
+    "backup",
 )
 
 

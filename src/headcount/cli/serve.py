@@ -1,6 +1,5 @@
 """`headcount serve` runs a site, with its dashboard and API."""
 
-import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,12 +25,14 @@ def serve(
     from headcount.service import serving
     from headcount.service.demo import demo_site
 
-    token = os.environ.get("HEADCOUNT_TOKEN", "").strip() or None
+    tokens = serving.tokens_in_environment()
     with (
-        serving.listening_socket(host, port, token) as server_socket,
+        serving.listening_socket(host, port, tokens) as server_socket,
         TemporaryDirectory() as folder,
     ):
         address = f"http://{f'[{host}]' if ':' in host else host}:{server_socket.getsockname()[1]}"
         path = site or demo_site(Path(folder))
         progress.display.set(None)
-        serving.serve(path, server_socket, token, lambda: print(f"Open {address}", file=sys.stderr))
+        serving.serve(
+            path, server_socket, tokens, lambda: print(f"Open {address}", file=sys.stderr)
+        )

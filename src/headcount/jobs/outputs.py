@@ -11,7 +11,15 @@ from headcount.core.files import check_writable, head_of
 from headcount.jobs.inputs import kind_of
 
 Kind: TypeAlias = Literal[
-    "picture", "video", "capture", "file of arrays", "model", "web page", "table", "binary file"
+    "picture",
+    "video",
+    "capture",
+    "file of arrays",
+    "model",
+    "web page",
+    "table",
+    "database",
+    "binary file",
 ]
 
 
@@ -49,5 +57,7 @@ def _kind_of_existing(path: Path) -> Kind:
         return "video" if kind == "video" else "model"
     if head.lstrip().lower().startswith((b"<!doctype html", b"<html")):
         return "web page"
+    if head.startswith(b"SQLite format 3"):
+        return "database"
     is_wide_text = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return "binary file" if b"\0" in head[:1024] and not is_wide_text else "table"

@@ -38,4 +38,9 @@ def write_report(path: Path, result: Evaluation, scored: Sequence[Any]) -> None:
 def write_page(path: Path, template: str, **contents: Any) -> None:
     """Writes a template, filled with `contents`, which are escaped."""
     with replacing(path) as file:
-        file.write(_templates.get_template(template).render(contents).encode(errors="replace"))
+        file.write(rendered(template, **contents))
+
+
+def rendered(template: str, **contents: Any) -> bytes:
+    """Returns a template, filled with `contents`, which are escaped."""
+    return _templates.get_template(template).render(contents).encode(errors="replace")

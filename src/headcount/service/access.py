@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -17,6 +18,8 @@ from headcount.service.pages import WEB
 
 # These need no token: the health check, and what the login page itself uses.
 OPEN_PATHS = {"/healthz", "/login", "/static/style.css"}
+# These take a POST, but change nothing.
+READING_ENDINGS = ("/login", "/count")
 COOKIE = "headcount"
 # A login lasts 30 days. A restart also ends it, since the key that signs it is made anew.
 SESSION_S = 30 * 86_400
@@ -39,6 +42,13 @@ HEADERS = {
 }
 
 
+class Tokens(NamedTuple):
+    """The holder of the first may read, and that of the second may also change things."""
+
+    reader: str | None = None
+    admin: str | None = None
+
+
 def is_loopback(host: str) -> bool:
     """Tells whether a host's name or address can be reached only from this machine."""
     with suppress(ValueError):
@@ -56,10 +66,10 @@ def refusal(status: int, cause: str, **headers: str) -> Response:
 class Access:
     """Checks each request's host name, its origin, and its token or session cookie."""
 
-    def __init__(self, token: str | None, hosts: Sequence[str]) -> None:
-        self.token, self._key = token, secrets.token_bytes(32)
-        own = socket.gethostname()
-        self._hosts = {name.lower() for name in (*hosts, *([own, f"{own}.local"] if token else []))}
+    def __init__(self, tokens: Tokens, hosts: Sequence[str]) -> None:
+        self._tokens, self.needs_token, self._key = tokens, any(tokens), secrets.token_bytes(32)
+        own = [socket.gethostname(), f"{socket.gethostname()}.local"] * self.needs_token
+        self._hosts = {name.lower() for name in (*hosts, *own)}
         self._guesses: dict[str, dict[str, float]] = {}
 
     def refusal(self, request: HTTPConnection) -> Response | None:
@@ -75,11 +85,19 @@ class Access:
         cross_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if ("origin" in headers and foreign) or (cross_site and path != "/"):
             return refusal(403, "Requests from other sites are refused.")
-        if not self.token or path in OPEN_PATHS or self._is_signed_in(request):
+        changes = request.scope.get("method") not in ("GET", "HEAD")
+        changes &= not path.endswith(READING_ENDINGS)
+        if not self.needs_token or path in OPEN_PATHS:
+            return None
+        if self._is_signed_in(request) and not changes:
             return None
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return self.check_token(request, given.strip().encode("latin-1"))
+            token = given.strip().encode("latin-1")
+            refused = self.check_token(request, token)
+            if changes and not refused and not self._matches(token, self._tokens.admin):
+                return refusal(403, "This needs the token that is set in HEADCOUNT_ADMIN_TOKEN.")
+            return refused
         if path == "/":
             return FileResponse(WEB / "login.html", 401)
         return refusal(
@@ -102,9 +120,7 @@ class Access:
             return refusal(
                 429, "Too many wrong tokens. Wait a minute.", retry_after=str(GUESS_MEMORY_S)
             )
-        if hmac.compare_digest(
-            self._signature(given), self._signature((self.token or "").encode())
-        ):
+        if any(self._matches(given, token) for token in self._tokens):
             return None
         guesses[self._signature(given)] = now_s
         return refusal(401, "The token is wrong.", www_authenticate="Bearer")
@@ -125,6 +141,10 @@ class Access:
             hmac.compare_digest(signature.encode(), expected.encode()) and int(ends) > time.time()
         )
 
+    def _matches(self, given: bytes, token: str | None) -> bool:
+        expected = self._signature((token or "").encode())
+        return bool(token) and hmac.compare_digest(self._signature(given), expected)
+
     def _signature(self, message: bytes) -> str:
         return hmac.new(self._key, message, "sha256").hexdigest()
 
@@ -138,7 +158,7 @@ class Access:
             return (
                 is_loopback(name)
                 or name in self._hosts
-                or bool(self.token and ipaddress.ip_address(name))
+                or bool(self.needs_token and ipaddress.ip_address(name))
             )
         return False
 
@@ -152,10 +172,9 @@ class AccessMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [
-                    *message["headers"],
-                    *((k.encode(), v.encode()) for k, v in HEADERS.items()),
-                ]
+                own = {name.decode() for name, _ in message["headers"]}
+                added = [(k.encode(), v.encode()) for k, v in HEADERS.items() if k not in own]
+                message["headers"] = [*message["headers"], *added]
             await send(message)
 
         refused = scope["type"] != "lifespan" and self._access.refusal(HTTPConnection(scope))

@@ -13,7 +13,7 @@ Condition: TypeAlias = str | bool | None
 """A condition is the alert's message if it holds, False if not, and None if nobody can tell."""
 
 KINDS = (
-    *("over_capacity", "too_dense", "surge", "disagreement"),
+    *("over_capacity", "too_dense", "surge", "long_wait", "disagreement"),
     *("sensor_silent", "sensor_covered", "abnormal"),
 )
 

@@ -1,21 +1,25 @@
 """This module has the HTTP routes. Their docstrings are shown to users, at /docs."""
 
 import asyncio
-import csv
 import io
-import sys
+import sqlite3
 import time
 from base64 import b64encode
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 from importlib.metadata import version
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any
 from urllib.parse import parse_qs
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse, StreamingResponse
+from fastapi.responses import (
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    RedirectResponse,
+)
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
@@ -23,20 +27,18 @@ from headcount.camera.frame import ENOUGH_PIXELS, Frame
 from headcount.camera.photos import decode_photo
 from headcount.core.errors import HeadcountError
 from headcount.core.records import json_fields
-from headcount.core.tables import as_text
 from headcount.methods import command_for, default_method, find_method
 from headcount.reports.drawing import as_jpeg
-from headcount.service import pages
-from headcount.service.access import Access, AccessMiddleware
+from headcount.service import history_api, pages, replies
+from headcount.service.access import Access, AccessMiddleware, Tokens, refusal
 from headcount.service.cameras import CameraSensor, sketch
-from headcount.service.clock import unix_s_of
+from headcount.service.history.archive import advice_on
+from headcount.service.history_api import SiteDependency, check_zone
 from headcount.service.metrics import metrics_text
 from headcount.service.running import RunningSite
 from headcount.service.setup import Setup
-from headcount.service.store import STEPS_S
+from headcount.service.statistics import LIVE
 
-# A page of history is built in memory, so its rows are limited.
-MOST_ROWS = 10_000
 # An upload is held in memory and never on disk, so its size is limited.
 UPLOAD_LIMIT_MB = 25
 # Photos are counted one at a time. Once those in hand take this much, a further one is turned away.
@@ -48,84 +50,68 @@ UPLOAD_WITHIN_S = 120.0
 LONG_POLL_S = 2.0
 # The hub ticks several times a second, so after this long without one it is stuck, and not busy.
 STALLED_S = 30.0
-READING_COLUMNS = ["time_s", "taken_at", "count", "low", "high", "flags", "people_per_m2", "grade"]
+# A form or a reset needs no more than this.
+SMALL_BODY_BYTES = 4096
 
 router = APIRouter()
+ROUTERS = (router, history_api.router, pages.router)
 
 
-async def _site(request: Request) -> RunningSite:
-    return request.app.state.site
-
-
-SiteDependency: TypeAlias = Annotated[RunningSite, Depends(_site)]
-TimeQuery: TypeAlias = Annotated[str, Query(description="Unix seconds or ISO 8601; inclusive")]
-
-
-def make_app(site: RunningSite, token: str | None) -> FastAPI:
-    """Returns the API and the dashboard of a running site, behind `token` if there is one."""
-    app = FastAPI(title="Headcount", version=version("headcount"), docs_url=None, redoc_url=None)
-    app.state.site, app.state.access = site, Access(token, site.site.hosts)
+def make_app(site: RunningSite, tokens: Tokens) -> FastAPI:
+    """Returns the API and the dashboard of a running site, behind its tokens if it has any."""
+    app = FastAPI(
+        title="Headcount",
+        version=version("headcount"),
+        docs_url=None,
+        redoc_url=None,
+        # This only puts the token in the schema. The middleware checks it.
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
+        exception_handlers={sqlite3.Error: _unreadable},
+    )
+    app.state.site, app.state.access = site, Access(tokens, site.site.hosts)
     app.state.uploads, app.state.counting = list[bytearray](), asyncio.Lock()
-    app.include_router(router)
-    app.include_router(pages.router)
+    for each in ROUTERS:
+        app.include_router(each)
     app.mount("/static", StaticFiles(directory=pages.WEB))
     app.add_middleware(AccessMiddleware, access=app.state.access)
     return app
 
 
-@router.get("/api/v1/zones")
+async def _unreadable(_: Request, error: sqlite3.Error) -> Response:
+    return refusal(503, f"History cannot be read: {advice_on(error)}.")
+
+
+def _takes(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """Returns OpenAPI's description of a body that its route reads by itself, within a limit."""
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
+
+
+@router.get("/api/v1/zones", response_model=list[replies.Zone])
 async def zones(site: SiteDependency) -> Response:
-    """Each zone's count, 90% range, flags, density and Fruin grade. What is unknown is null."""
+    """Each zone's count, 90% range, flags, density and statistics. What is unknown is null."""
     return JSONResponse(list(site.hub.status.zones.values()))
 
 
-@router.get("/api/v1/zones/{name:path}/history")
-def history(
-    site: SiteDependency,
-    request: Request,
-    name: str,
-    since: TimeQuery = "0",
-    until: TimeQuery = "99999999999",
-    step_s: Annotated[int, Query(description="60, 300, 3600 or 86400 for summaries")] = 0,
-    limit: Annotated[int, Query(ge=1, le=MOST_ROWS, description="Rows a page")] = MOST_ROWS,
-    form: Annotated[
-        Literal["json", "csv"], Query(alias="format", description="json or csv")
-    ] = "json",
-) -> Response:
-    """Readings, oldest first. A Link header leads to the next page. CSV holds every page."""
-    if name not in site.site.zones:
-        raise HTTPException(404, "There is no such zone.")
-    try:
-        since_s, until_s = unix_s_of(since), unix_s_of(until)
-    except (ValueError, OverflowError):
-        raise HTTPException(422, "Give since and until as Unix seconds or ISO 8601.") from None
-    if step_s and step_s not in STEPS_S:
-        raise HTTPException(422, f"step_s must be one of {STEPS_S}.")
-    query = partial(site.store.summaries, step_s=step_s) if step_s else site.store.readings
-    if form == "csv":
-        columns = [*READING_COLUMNS[:5], "most"] if step_s else READING_COLUMNS
-        lines = _csv(lambda from_s: query(name, from_s, until_s, MOST_ROWS), since_s, columns)
-        saved = {"Content-Disposition": 'attachment; filename="history.csv"'}
-        return StreamingResponse(lines, headers=saved, media_type="text/csv")
-    rows = query(name, since_s, until_s, limit + 1)
-    return _page(request, rows[:limit], {"since": rows[limit]["time_s"]} if rows[limit:] else {})
+@router.post(
+    "/api/v1/zones/{name:path}/reset",
+    response_model=replies.Zone,
+    openapi_extra=_takes("application/json", replies.Reset.model_json_schema()),
+)
+async def reset(site: SiteDependency, request: Request, name: str) -> Response:
+    """Sets the doors' balance from a body such as {"count": 0}. It needs the admin token."""
+    check_zone(site, name)
+    if not site.site.doors_of(name):
+        raise HTTPException(409, "This zone has no sensor with lines, so it has no balance.")
+    async with _body(request, SMALL_BODY_BYTES) as body:
+        try:
+            people = replies.Reset.model_validate_json(body).count
+        except ValueError:
+            raise HTTPException(422, 'Send the number of people, as in {"count": 0}.') from None
+    await asyncio.wrap_future(site.hub.reset(name, people))
+    return JSONResponse(site.hub.status.zones[name])
 
 
-@router.get("/api/v1/alerts")
-def alerts(
-    site: SiteDependency,
-    request: Request,
-    before: Annotated[int, Query(ge=0, le=sys.maxsize, description="Only lower ids")] = sys.maxsize,
-    limit: Annotated[int, Query(ge=1, le=1000, description="Rows a page")] = 100,
-) -> Response:
-    """Alerts, newest first. A Link header leads to the next page."""
-    shown = [alert for alert in site.hub.status.alerts if alert.id < before]
-    by_id = {a.id: a for a in (*site.store.alerts(before_id=before, limit=limit + 1), *shown)}
-    rows = [by_id[number].fields() for number in sorted(by_id, reverse=True)]
-    return _page(request, rows[:limit], {"before": rows[limit - 1]["id"]} if rows[limit:] else {})
-
-
-@router.get("/api/v1/status")
+@router.get("/api/v1/status", response_model=replies.Status)
 async def status(
     site: SiteDependency,
     after: Annotated[int, Query(description="Waits 2 s for another version")] = -1,
@@ -137,12 +123,17 @@ async def status(
     now = site.hub.status
     parts = {"zones": [*now.zones.values()], "sensors": [*now.sensors.values()]}
     parts |= {"alerts": [alert.fields() for alert in now.alerts]}
+    parts |= {"statistics": [statistic._asdict() for statistic in LIVE]}
     return JSONResponse(
         {"version": now.version, "now_s": time.time(), "faults": site.faults(), **parts}
     )
 
 
-@router.get("/api/v1/sensors/{name:path}/view")
+@router.get(
+    "/api/v1/sensors/{name:path}/view",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+)
 def view(site: SiteDependency, name: str) -> Response:
     """A camera's newest frame with its detections, as a JPEG, if the site file turns views on."""
     if (found := _camera_with_view(site, name).view()) is None:
@@ -150,7 +141,7 @@ def view(site: SiteDependency, name: str) -> Response:
     return Response(found[0], headers={"Frame-Width": str(found[1][0])}, media_type="image/jpeg")
 
 
-@router.post("/api/v1/sensors/{name:path}/count")
+@router.post("/api/v1/sensors/{name:path}/count", response_model=replies.PhotoCount)
 async def count_now(site: SiteDependency, request: Request, name: str) -> Response:
     """Counts a camera's newest frame now, if the site file turns views on."""
     sensor = _camera_with_view(site, name)
@@ -161,7 +152,11 @@ async def count_now(site: SiteDependency, request: Request, name: str) -> Respon
         return await run_in_threadpool(_count_frame, lambda: frame, setup)
 
 
-@router.post("/api/v1/count")
+@router.post(
+    "/api/v1/count",
+    response_model=replies.PhotoCount,
+    openapi_extra=_takes("image/*", {"type": "string", "format": "binary"}),
+)
 async def count_photo(request: Request) -> Response:
     """Counts the photo that is the request's body, of at most 25 MB. It is not kept."""
     if request.headers.get("content-type", "").startswith("multipart/"):
@@ -173,13 +168,13 @@ async def count_photo(request: Request) -> Response:
         )
 
 
-@router.get("/metrics")
+@router.get("/metrics", response_class=PlainTextResponse)
 def metrics(site: SiteDependency) -> Response:
     """Prometheus text."""
     return Response(metrics_text(site.hub.status), media_type="text/plain; version=0.0.4")
 
 
-@router.get("/healthz")
+@router.get("/healthz", response_model=replies.Health, openapi_extra={"security": [{}]})
 async def health(site: SiteDependency) -> Response:
     """200 while the site runs. It needs no token."""
     is_well = time.monotonic() - site.hub.ticked_s < STALLED_S
@@ -190,9 +185,9 @@ async def health(site: SiteDependency) -> Response:
 async def login(request: Request) -> Response:
     """Takes the login form's token, and sets a session cookie or shows the form again."""
     access: Access = request.app.state.access
-    async with _body(request, 4096) as body:
+    async with _body(request, SMALL_BODY_BYTES) as body:
         [token, *_] = parse_qs(body.decode(errors="replace")).get("token", [""])
-    if access.token and (refused := access.check_token(request, token.encode())):
+    if access.needs_token and (refused := access.check_token(request, token.encode())):
         cause = (
             "That token is wrong."
             if refused.status_code == 401
@@ -202,25 +197,6 @@ async def login(request: Request) -> Response:
         return HTMLResponse(page, refused.status_code)
     access.sign_in(response := RedirectResponse("./", 303), secure=request.url.scheme == "https")
     return response
-
-
-def _page(request: Request, rows: list[dict[str, Any]], following: dict[str, Any]) -> Response:
-    """Returns a page of rows, with a link to the next if `following` has its query's changes."""
-    link = {"Link": f'<?{request.url.include_query_params(**following).query}>; rel="next"'}
-    return JSONResponse(rows, headers=link if following else {})
-
-
-def _csv(
-    rows_from: Callable[[float], list[dict[str, Any]]], since_s: float, columns: list[str]
-) -> Iterator[str]:
-    """Yields the header and then every page of rows from the Unix time `since_s` on, as CSV."""
-    yield ",".join(columns) + "\r\n"
-    while rows := rows_from(since_s):
-        csv.writer(text := io.StringIO()).writerows(
-            [as_text(row[c]) for c in columns] for row in rows
-        )
-        yield text.getvalue()
-        since_s = rows[-1]["time_s"] + 0.001
 
 
 def _camera_with_view(site: RunningSite, name: str) -> CameraSensor:

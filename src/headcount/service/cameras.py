@@ -12,6 +12,7 @@ from PIL import Image
 from headcount.camera.frame import Frame, at_most
 from headcount.camera.live import Camera
 from headcount.camera.method import FrameOptions
+from headcount.camera.visits import VisitCounter, people_by_cell
 from headcount.core.method import Quantity
 from headcount.core.records import Reading
 from headcount.core.results import Result
@@ -56,11 +57,18 @@ class CameraSensor:
         assert setup.model
         is_tracking = setup.gives(Quantity.TRACKS)
         processor, told_s, untold = setup.method.start(setup.model, setup.options), -math.inf, None
+        visits, before_s = VisitCounter(), math.inf
         for frame in self.camera.frames(frames_every_s(setup)):
             with nullcontext() if is_tracking else _COUNTING:
                 results = [*processor.update(self._stretched(self._freshest(frame)))]
             for result in results:
-                report = self._report_of(result)
+                held_s = min(max(result.sample.time_s - before_s, 0), setup.every_s + FRESH_S)
+                before_s = result.sample.time_s
+                report = replace(
+                    self._report_of(result),
+                    stays_s=tuple(visits.update(result)) if setup.follows_visits else (),
+                    cells={cell: n * held_s for cell, n in people_by_cell(result).items()},
+                )
                 untold = report.merged_with(untold) if untold else report
                 if result.sample.time_s >= told_s + TELL_TRACKS_EVERY_S * is_tracking:
                     self._tell(untold)

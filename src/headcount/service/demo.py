@@ -1,6 +1,9 @@
 """A whole simulated site, made in a temporary folder."""
 
+import time
 from collections.abc import Iterator
+from contextlib import closing
+from datetime import timedelta
 from itertools import cycle
 from pathlib import Path
 
@@ -10,6 +13,10 @@ import numpy as np
 
 from headcount.core.arrays import Bytes
 from headcount.jobs.training import train
+from headcount.service.clock import day_at, midnight_s
+from headcount.service.demo_history import simulated_visits_s, store_visits
+from headcount.service.site import Site, read_site
+from headcount.service.store import Store
 from headcount.wifi.simulation.recording import Scene, simulate
 
 RATE_HZ = 50
@@ -17,9 +24,13 @@ FRAMES_PER_S = 10
 FILM_S = 48
 SIZE = (480, 300)
 COATS = [(190, 50, 40), (30, 70, 170), (30, 120, 70), (120, 50, 140)]
+HISTORY_DAYS = 21
+# Each zone in turn has about this many visits on a working day, of this many seconds.
+VISITS = [(22, 2400), (120, 4500), (600, 90), (6, 300)]
 SITE = """
 [zones."Meeting room (simulated)"]
 capacity = 3
+open_hours = "Mon-Fri 08:00-18:00"
 area_m2 = 17.5
 
 [zones."Lecture hall (simulated)"]
@@ -49,6 +60,7 @@ zone = "Entrance (simulated)"
 source = "door.mp4"
 detector = "motion"  # These walkers are drawn, and the default knows only real people.
 lines = [[240, 0, 240, 300]]
+polygon = [[0, 0], [480, 0], [480, 300], [0, 300]]
 view = true
 loop = true
 
@@ -78,7 +90,17 @@ def demo_site(folder: Path) -> Path:
             film.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
         film.mux(stream.encode())
     (folder / "site.toml").write_text(SITE)
+    _store_history(read_site(folder / "site.toml"))
     return folder / "site.toml"
+
+
+def _store_history(site: Site) -> None:
+    end_s = time.time()
+    start_s = midnight_s(day_at(end_s, site.timezone) - timedelta(HISTORY_DAYS), site.timezone)
+    with closing(Store(site.database, site.capacities)) as store:
+        for seed, (name, habits) in enumerate(zip(site.zones, VISITS, strict=True)):
+            visits_s = simulated_visits_s(*habits, start_s, end_s, site.timezone, seed)
+            store_visits(store, site, name, visits_s, start_s, end_s)
 
 
 def _drawn_walkers() -> Iterator[Bytes]:

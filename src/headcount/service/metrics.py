@@ -1,5 +1,6 @@
 """This module gives a site's status as Prometheus metrics. What is unknown is left out, never 0."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
@@ -9,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from headcount.service.alerts import KINDS
 from headcount.service.hub import Status
+from headcount.service.statistics import LIVE
 
 # The name and the help text of the metric for each of a zone's fields.
 ZONE_GAUGES = {
@@ -18,6 +20,7 @@ ZONE_GAUGES = {
     "occupied": ("occupied", "1 if any sensor finds someone in the zone"),
     "people_per_m2": ("density_people_per_square_meter", "People per square metre"),
     "time_s": ("last_sample_timestamp_seconds", "When the zone's last reading was made"),
+    **{each.key: (re.sub("_s$", "_seconds", each.key), each.title) for each in LIVE},
 }
 
 
@@ -32,7 +35,7 @@ class _Collector:
         _, zones, sensors, alerts, storage_fault = self._status
         for key, (name, meaning) in ZONE_GAUGES.items():
             gauge = GaugeMetricFamily(f"headcount_{name}", meaning, labels=["zone"])
-            for zone in (zone for zone in zones.values() if zone[key] is not None):
+            for zone in (zone for zone in zones.values() if zone.get(key) is not None):
                 gauge.add_metric([zone["name"]], zone[key])
             yield gauge
         up = GaugeMetricFamily("headcount_source_up", "1 if a sensor is heard", labels=["source"])

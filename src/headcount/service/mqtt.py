@@ -20,6 +20,7 @@ from headcount.core.errors import HeadcountError
 from headcount.service.alerts import Alert
 from headcount.service.hub import Hub, Status
 from headcount.service.site import Mqtt
+from headcount.service.statistics import LIVE
 
 # A broker sends the last will after one and a half times this much silence, as MQTT lays down.
 KEEPALIVE_S = 15
@@ -30,9 +31,11 @@ EXPIRE_S = 90
 # While the broker is away, this many alerts wait in memory.
 MOST_QUEUED = 10_000
 
-TIME_FIELDS = ("time_s", "taken_at")
+# Home Assistant records a row whenever an attribute changes, and these do so all the time.
+RESTLESS_FIELDS = ("time_s", "taken_at", *(statistic.key for statistic in LIVE))
 MEASURED = {"state_class": "measurement"}
 TOTAL = {"state_class": "total_increasing"}
+DURATION = {"device_class": "duration"}
 # Home Assistant reads this payload as an unknown state.
 UNKNOWN = "None"
 
@@ -81,6 +84,9 @@ def entities(status: Status, name: str) -> Iterator[Entity]:
     yield binary(
         "fault", "Sensor fault", bool(open_kinds & {"sensor_silent", "sensor_covered"}), "problem"
     )
+    for key, title, unit, is_total in (statistic for statistic in LIVE if statistic.key in zone):
+        options = {"unit_of_measurement": unit} | (TOTAL if is_total else MEASURED)
+        yield Entity(key, title, zone[key], options | (DURATION if unit == "s" else {}))
     sensors = [sensor for sensor in status.sensors.values() if sensor["zone"] == name]
     if said := [sensor["moving"] for sensor in sensors if "moving" in sensor]:
         yield binary("motion", "Motion", any(said) if set(said) != {None} else None, "motion")
@@ -128,9 +134,8 @@ class Publisher:
         for name in zones | {alert.zone for alert in alerts} & status.zones.keys():
             topic = f"{self._settings.topic}/zones/{slug(name)}"
             self._client.publish(topic, json.dumps(zone := status.zones[name]))
-            # Home Assistant records a row whenever an attribute changes, and the times always do.
-            timeless = {key: value for key, value in zone.items() if key not in TIME_FIELDS}
-            self._client.publish(f"{topic}/attributes", json.dumps(timeless))
+            steady = {key: value for key, value in zone.items() if key not in RESTLESS_FIELDS}
+            self._client.publish(f"{topic}/attributes", json.dumps(steady))
             for key, _, value, *_ in entities(status, name):
                 self._client.publish(f"{topic}/{key}", UNKNOWN if value is None else str(value))
         for alert in alerts:

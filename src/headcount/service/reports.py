@@ -1,12 +1,13 @@
 """A report is what a sensor sends to the hub, whatever its method."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headcount.core.method import Quantity
-from headcount.core.records import Count, Flag
+from headcount.core.records import Count, Crossing, Flag
 from headcount.core.results import Result
 from headcount.service.setup import Setup
 
@@ -18,8 +19,9 @@ SILENCE = Count(flags=(Flag.NO_SIGNAL.value,))
 class Report:
     """Holds a sensor's latest result. With only its name, it says that the sensor is silent.
 
-    `crossed` is the entries and exits since the last report. `details` are shown as they are.
-    `made_s` is on the monotonic clock.
+    `crossings`, the `stays_s` of the visits that ended, and the person-seconds in the `cells` of a
+    camera's grid are those since the last report. `details` are shown as they are. `made_s` is on
+    the monotonic clock.
     """
 
     sensor: str
@@ -28,20 +30,37 @@ class Report:
     fault: str | None = None
     peak_per_m2: float | None = None
     abnormal: bool | None = None
-    crossed: tuple[int, int] = (0, 0)
+    crossings: tuple[Crossing, ...] = ()
+    stays_s: tuple[float, ...] = ()
+    cells: Mapping[int, float] = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)
     made_s: float = field(default_factory=time.monotonic)
 
+    @property
+    def crossed(self) -> tuple[int, int]:
+        """The numbers of its entries and of its exits."""
+        entered = sum(crossing.direction == "in" for crossing in self.crossings)
+        return entered, len(self.crossings) - entered
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether the sensor could see its zone."""
+        return not {Flag.NO_SIGNAL, Flag.COVERED}.intersection(self.people.flags)
+
     def merged_with(self, earlier: "Report") -> "Report":
-        """Returns this report with the crossings and any alarm of an earlier one."""
-        crossed = self.crossed[0] + earlier.crossed[0], self.crossed[1] + earlier.crossed[1]
-        return replace(self, crossed=crossed, abnormal=earlier.abnormal or self.abnormal)
+        """Returns this report with all that happened in an earlier one."""
+        return replace(
+            self,
+            abnormal=earlier.abnormal or self.abnormal,
+            crossings=earlier.crossings + self.crossings,
+            stays_s=earlier.stays_s + self.stays_s,
+            cells=Counter(earlier.cells) + Counter(self.cells),
+        )
 
 
 def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:
     """Returns what the site needs of any method's result."""
     people, *_, peak_per_m2 = result.counted
-    entered = sum(crossing.direction == "in" for crossing in result.crossings)
     if setup.gives(Quantity.ACTIVITY):
         details["activity"] = result.activity
     if setup.gives(Quantity.ALARM):
@@ -52,6 +71,6 @@ def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:
         occupied=result.occupied,
         peak_per_m2=peak_per_m2,
         abnormal=result.alarm.abnormal if result.alarm else None,
-        crossed=(entered, len(result.crossings) - entered),
+        crossings=result.crossings,
         details={**result.measurements, **details},
     )

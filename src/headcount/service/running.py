@@ -1,6 +1,7 @@
 """This module starts and stops all of a site's parts."""
 
 import logging
+import sqlite3
 import threading
 import time
 from collections import defaultdict
@@ -10,7 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from filelock import FileLock, Timeout
+
 from headcount.camera.live import Camera
+from headcount.core.errors import HeadcountError
 from headcount.core.sources import Address, Input
 from headcount.service.cameras import CameraSensor, frames_every_s
 from headcount.service.hub import TICK_S, Hub
@@ -19,13 +23,16 @@ from headcount.service.radios import RadioSensor, listen, nap_s
 from headcount.service.reports import Report
 from headcount.service.setup import Setup, setups_of
 from headcount.service.site import read_site
-from headcount.service.store import Store
+from headcount.service.store import Store, unusable
 from headcount.service.teacher import Teacher
 from headcount.service.webhook import Webhook
 from headcount.service.workers import keep_running
 
 # All threads together get this long to end, so that one that is stuck cannot hold up the exit.
 STOP_WITHIN_S = 5
+
+# A site that is just stopping gets this long to let go of the database.
+LOCK_WAIT_S = 2
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +49,7 @@ class RunningSite:
 
     def __enter__(self) -> Self:
         with ExitStack() as parts:
-            self.store = parts.enter_context(closing(Store(self.site.database)))
-            self.hub = Hub(self.site, self._setups, self.store)
+            self._open_history(parts)
             self._teachers = {
                 setup.name: Teacher(setup, self._setups, self.site.database)
                 for setup in self._setups
@@ -70,6 +76,27 @@ class RunningSite:
         """Returns what is now wrong with the storage, MQTT or the webhook, in words."""
         faults = self.hub.status.storage_fault, *(publisher.fault for publisher in self._publishers)
         return [fault for fault in faults if fault]
+
+    def _open_history(self, parts: ExitStack) -> None:
+        """Takes the database for this site alone, and starts the hub from what it holds."""
+        path = self.site.database
+        try:
+            parts.enter_context(FileLock(f"{path.resolve()}.lock", timeout=LOCK_WAIT_S))
+        except Timeout:
+            raise HeadcountError(
+                f"{path} is in use by another running site. Stop that one, or give this one a "
+                'file of its own: database = "other.db"'
+            ) from None
+        except OSError as error:
+            raise HeadcountError(f"{path} cannot be opened: {error.strerror}.") from error
+        self.store = parts.enter_context(closing(Store(path, self.site.capacities)))
+        try:
+            for name, zone in self.site.zones.items():
+                if zone.formerly:
+                    self.store.rename(zone.formerly, name)
+            self.hub = Hub(self.site, self._setups, self.store)
+        except sqlite3.Error as error:
+            raise unusable(path, error) from error
 
     def _start_sensors(self, parts: ExitStack) -> None:
         """Starts every sensor and teacher. Sensors that name one source share it."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import platform
 import signal
 import socket
@@ -12,10 +13,11 @@ from pathlib import Path
 import uvicorn
 
 from headcount.core.errors import HeadcountError, UsageError
-from headcount.service.access import is_loopback
+from headcount.service.access import Tokens, is_loopback
 from headcount.service.api import make_app
 from headcount.service.running import RunningSite
 
+TOKEN_VARIABLES = ("HEADCOUNT_TOKEN", "HEADCOUNT_ADMIN_TOKEN")
 # A token of fewer characters still works, but gets a warning that it is easy to guess.
 SHORTEST_TOKEN = 16
 # The number of this parameter of mallopt, from glibc's malloc.h.
@@ -26,15 +28,21 @@ LARGE_BYTES = 2**20
 log = logging.getLogger(__name__)
 
 
-def listening_socket(host: str, port: int, token: str | None) -> socket.socket:
+def tokens_in_environment() -> Tokens:
+    """Returns the tokens that are set."""
+    return Tokens(*(os.environ.get(name, "").strip() or None for name in TOKEN_VARIABLES))
+
+
+def listening_socket(host: str, port: int, tokens: Tokens) -> socket.socket:
     """Returns a listening TCP socket. Any host but loopback is refused without a token."""
-    if not token and not is_loopback(host):
+    if not any(tokens) and not is_loopback(host):
         raise UsageError(
             f"{host} can be reached from other machines, so it needs a token. "
             "Set HEADCOUNT_TOKEN to a long random text."
         )
-    if token and len(token) < SHORTEST_TOKEN:
-        log.warning("HEADCOUNT_TOKEN is easy to guess. Use %d characters or more.", SHORTEST_TOKEN)
+    for name, token in zip(TOKEN_VARIABLES, tokens, strict=True):
+        if token and len(token) < SHORTEST_TOKEN:
+            log.warning("%s is easy to guess. Use %d characters or more.", name, SHORTEST_TOKEN)
     try:
         server_socket = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -47,7 +55,7 @@ def listening_socket(host: str, port: int, token: str | None) -> socket.socket:
 
 
 def serve(
-    path: Path, server_socket: socket.socket, token: str | None, ready: Callable[[], None]
+    path: Path, server_socket: socket.socket, tokens: Tokens, ready: Callable[[], None]
 ) -> None:
     """Runs the site file at `path` until Ctrl-C or SIGTERM. Calls `ready` once it has started."""
     if platform.libc_ver()[0] == "glibc":
@@ -56,6 +64,6 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), RunningSite(path) as site:
         options = {"log_level": "warning", "access_log": False, "server_header": False}
-        config = uvicorn.Config(make_app(site, token), timeout_graceful_shutdown=3, **options)  # type: ignore[arg-type]
+        config = uvicorn.Config(make_app(site, tokens), timeout_graceful_shutdown=3, **options)  # type: ignore[arg-type]
         ready()
         uvicorn.Server(config).run([server_socket])

@@ -42,6 +42,11 @@ class Setup:
         """The longest time between its results, while its source is heard."""
         return self.method.hop_s or self.method.window_s or self.settings.every_s
 
+    @property
+    def follows_visits(self) -> bool:
+        """Whether it tracks people in its zone. A door's camera does so only within a polygon."""
+        return self.gives(Quantity.TRACKS) and bool(self.zone or not self.settings.lines)
+
     def gives(self, quantity: Quantity) -> bool:
         return quantity in self.method.gives
 

@@ -3,16 +3,29 @@
 import os
 import re
 import tomllib
+from contextlib import suppress
+from datetime import time
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
+from zoneinfo import ZoneInfo, available_timezones
 
 import pydantic
-from pydantic import AfterValidator, ConfigDict, Field, SecretStr, model_validator
+import tzlocal
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    SecretStr,
+    model_validator,
+)
 
 from headcount.core.errors import HeadcountError
 from headcount.core.tables import read_lines
 from headcount.methods import method_names
+from headcount.service.open_hours import as_one_text, open_slots, time_of_day
 
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
 Point: TypeAlias = tuple[float, float]
@@ -31,6 +44,24 @@ def hint(name: str, choices: Any) -> str:
     """Returns a sentence that suggests the nearest of the choices, or lists them all."""
     [*nearest] = get_close_matches(name.lower(), choices, n=1, cutoff=LEAST_SIMILARITY)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def _time_zone(typed: Any) -> ZoneInfo:
+    """Returns the time zone of an IANA name in any letter case, or for None the machine's own."""
+    if typed is None:
+        with suppress(LookupError, ValueError):
+            return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
+        raise ValueError("this machine's own is not known. Give one, such as Europe/Berlin.")
+    names = {name.lower(): name for name in available_timezones()}
+    if (wanted := str(typed).strip().lower().replace(" ", "_")) not in names:
+        [nearest] = get_close_matches(wanted, names, n=1, cutoff=0)
+        raise ValueError(f"there is no time zone {typed!r}. Did you mean {names[nearest]!r}?")
+    return ZoneInfo(names[wanted])
+
+
+def _checked_hours(text: str) -> str:
+    open_slots(text)
+    return text
 
 
 class Section(pydantic.BaseModel):
@@ -85,6 +116,19 @@ class Zone(Section):
     most_people_per_m2: Positive | None = None
     surge_people: Annotated[int, Field(ge=1)] | None = None
     teach: bool = False
+    reset_at: Annotated[time, BeforeValidator(time_of_day)] | None = None
+    open_hours: (
+        Annotated[str, BeforeValidator(as_one_text), AfterValidator(_checked_hours)] | None
+    ) = None
+    longest_wait_s: Positive | None = None
+    formerly: Name | None = None
+
+    @property
+    def is_queue(self) -> bool:
+        """Whether the file says that people wait here. The default `kind` only sets the grades."""
+        return bool(
+            self.longest_wait_s or (self.kind == "queue" and "kind" in self.model_fields_set)
+        )
 
 
 class Ground(Section):
@@ -132,6 +176,7 @@ class Site(Section):
 
     database: _FolderPath = Field(Path("site.db"), validate_default=True)
     keep_readings_days: Positive | None = None
+    timezone: Annotated[ZoneInfo, PlainValidator(_time_zone)] = Field(None, validate_default=True)
     hosts: list[str] = []
     mqtt: Mqtt | None = None
     alerts: Alerts = Alerts()
@@ -144,13 +189,28 @@ class Site(Section):
             if sensor.zone not in self.zones:
                 cause = f"there is no zone {sensor.zone!r}. {hint(sensor.zone, self.zones)}"
                 raise ValueError(f"sensors.{name}.zone: {cause}")
+        for name, zone in self.zones.items():
+            if zone.formerly in self.zones:
+                raise ValueError(f"zones.{name}.formerly: {zone.formerly!r} is still a zone.")
         return self
 
+    @property
+    def capacities(self) -> dict[str, int | None]:
+        return {name: zone.capacity for name, zone in self.zones.items()}
 
-def read_site(path: Path) -> Site:
-    """Reads a site file, whose paths start from its own folder. An error names the wrong key."""
+    def doors_of(self, zone: str) -> dict[str, int]:
+        """Returns each of a zone's sensors that has lines, with their number."""
+        return {n: len(s.lines) for n, s in self.sensors.items() if s.zone == zone and s.lines}
+
+
+def read_site(path: Path, *, for_history: bool = False) -> Site:
+    """Reads a site file, whose paths start from its own folder. An error names the wrong key.
+
+    With `for_history`, it leaves out whatever may need a password from the environment.
+    """
     try:
         typed = tomllib.loads("".join(read_lines(path)))
+        typed = _without_secrets(typed) if for_history else typed
         return Site.model_validate(_expanded(typed, ""), context=path.absolute().parent)
     except tomllib.TOMLDecodeError as error:
         raise HeadcountError(f"{path} is not valid TOML: {error}.") from None
@@ -163,6 +223,14 @@ def read_site(path: Path) -> Site:
         if first["type"] == "tuple_type":
             cause = "each point or line is a list of its own, as in [[1, 2], [3, 4]]."
         raise HeadcountError(": ".join(filter(None, [str(path), key, cause]))) from None
+
+
+def _without_secrets(typed: dict[str, Any]) -> dict[str, Any]:
+    """Returns a table with no broker or webhook, and with every source empty."""
+    kept = {key: value for key, value in typed.items() if key not in ("mqtt", "alerts")}
+    if isinstance(sensors := kept.get("sensors"), dict):
+        kept["sensors"] = {n: s | {"source": ""} for n, s in sensors.items() if isinstance(s, dict)}
+    return kept
 
 
 def _expanded(value: Any, key: str) -> Any:

@@ -1,180 +1,202 @@
-"""This module keeps a site's history in SQLite. It holds numbers and names, never a picture."""
+"""Writing a site's history to SQLite. It holds numbers and names, never a picture or a path."""
 
 import json
+import logging
+import os
 import sqlite3
-from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import astuple
+from collections import defaultdict, deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from headcount.core.errors import HeadcountError
 from headcount.service.alerts import Alert
-from headcount.service.clock import iso_time
+from headcount.service.history import packs, schema
+from headcount.service.history.archive import Archive, advice_on, unpacked_facts
+from headcount.service.history.packs import CELLS, CROSSINGS, DAY_MS, READINGS, SLOTS, VISITS, Kind
+from headcount.service.history.slots import LONGEST_HOLD_MS, slots_of
 
-# This is "HCNT" in ASCII. It marks a database as ours, so that no other program's is written to.
-APPLICATION_ID = 0x48434E54
-# Raise this when older releases could no longer use the database. They then refuse it.
-SCHEMA_VERSION = 1
 # Readings are summarised by the minute, 5 minutes, hour and day, so that a long chart reads little.
 STEPS_S = (60, 300, 3600, 86_400)
-# Old readings are deleted this many at a time, so that no write waits long.
-PRUNED_AT_ONCE = 2000
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE readings (
-    zone TEXT, time_ms INTEGER, count INTEGER, low INTEGER, high INTEGER, flags TEXT,
-    people_per_m2 REAL, grade TEXT, PRIMARY KEY (zone, time_ms)
-) WITHOUT ROWID;
-CREATE TABLE summaries (
-    zone TEXT, step_s INTEGER, start_s INTEGER, readings INTEGER, total INTEGER, low INTEGER,
-    high INTEGER, most INTEGER, PRIMARY KEY (zone, step_s, start_s)
-) WITHOUT ROWID;
-CREATE TABLE alerts (
-    id INTEGER PRIMARY KEY, zone TEXT, kind TEXT, sensor TEXT, message TEXT, opened_s REAL,
-    closed_s REAL
-);
-CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT);
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
-"""
-_SUMMARISE = """
-INSERT INTO summaries VALUES (:name, :step_s, :start_s, 1, :count, :low, :high, :count)
-ON CONFLICT DO UPDATE SET readings = readings + 1, total = total + :count, low = min(low, :low),
-    high = max(high, :high), most = max(most, :count)
+
+# While the disk fails, this many facts of each kind wait in memory, and older ones are lost.
+MOST_UNSTORED = 100_000
+
+TABLED_KINDS = (READINGS, CROSSINGS, VISITS, CELLS)
+
+_ADD_TO_SUMMARY = """
+ON CONFLICT (zone, step_s, start_s) DO UPDATE SET readings = readings + excluded.readings,
+    total = total + excluded.total, low = min(low, excluded.low), high = max(high, excluded.high),
+    most = max(most, excluded.most)
 """
 
+log = logging.getLogger(__name__)
 
-class Store:
-    """Reads and writes the database. One thread writes, and any may read by its own connection."""
+_waiting = partial(deque[Any], maxlen=MOST_UNSTORED)
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+
+@dataclass
+class Batch:
+    """Holds all that waits to be stored in one transaction.
+
+    Crossings and visits are rows of their tables. `cells` has the seconds for each zone, hour, cell
+    and sensor, and `heard` the end for each sensor and start. Times are Unix times in ms.
+    """
+
+    readings: deque[Mapping[str, Any]] = field(default_factory=_waiting)
+    alerts: deque[Alert] = field(default_factory=_waiting)
+    crossings: deque[tuple[str, int, int, int, str]] = field(default_factory=_waiting)
+    visits: deque[tuple[str, int, float, str]] = field(default_factory=_waiting)
+    cells: dict[tuple[str, int, int, str], float] = field(
+        default_factory=lambda: defaultdict(float)
+    )
+    heard: dict[tuple[str, int], int] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+class Store(Archive):
+    """An archive that one thread also writes to. A write that raises sqlite3.Error did nothing."""
+
+    def __init__(self, path: Path, capacities: Mapping[str, int | None] | None = None) -> None:
+        super().__init__(path, capacities)
         try:
             self._writer = sqlite3.connect(path, timeout=1, check_same_thread=False)
         except sqlite3.Error as error:
             raise HeadcountError(f"{path} cannot be opened: {error}. Check its folder.") from error
         try:
-            self._prepare()
+            schema.version_of(self._writer)
+            self._writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+            schema.migrate(self._writer, self._capacities)
         except sqlite3.Error as error:
             self._writer.close()
-            raise HeadcountError(f"{path} cannot be used as a site's database: {error}.") from error
+            raise unusable(path, error) from error
+        self._file = path.stat()
 
-    def write(
-        self,
-        readings: Sequence[Mapping[str, Any]],
-        alerts: Sequence[Alert],
-        notes: Mapping[str, Any],
-    ) -> None:
-        """Stores readings with their summaries, alerts and notes, in one transaction.
+    def check_file(self) -> None:
+        """Raises sqlite3.Error if the file is gone, since SQLite would write on into nothing."""
+        with suppress(OSError):
+            if os.path.samestat(self.path.stat(), self._file):
+                return
+        raise sqlite3.OperationalError("unable to open database file")
 
-        Raises sqlite3.Error, in which case nothing was stored.
-        """
-        with self._writer as database:
-            for zone in readings:
-                row = {
-                    **zone,
-                    "time_ms": round(1000 * zone["time_s"]),
-                    "flags": " ".join(zone["flags"]),
-                }
-                database.execute(
-                    "INSERT OR IGNORE INTO readings VALUES "
-                    "(:name, :time_ms, :count, :low, :high, :flags, :people_per_m2, :grade)",
-                    row,
-                )
-                for step_s in STEPS_S if row["count"] is not None else ():
-                    start_s = int(row["time_s"] // step_s) * step_s
-                    database.execute(_SUMMARISE, row | {"step_s": step_s, "start_s": start_s})
-            database.executemany(
-                "REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?)", map(astuple, alerts)
-            )
-            rows = [(name, json.dumps(note)) for name, note in notes.items()]
-            database.executemany("REPLACE INTO notes VALUES (?, ?)", rows)
-
-    def prune(self, zone: str, before_s: float) -> None:
-        """Deletes some of a zone's readings from before a Unix time. Their summaries stay."""
-        with self._writer as database:
-            database.execute(
-                "DELETE FROM readings WHERE zone = :zone AND time_ms IN (SELECT time_ms FROM "
-                "readings WHERE zone = :zone AND time_ms < :ms ORDER BY time_ms LIMIT :most)",
-                {"zone": zone, "ms": 1000 * before_s, "most": PRUNED_AT_ONCE},
-            )
-
-    def readings(
-        self, zone: str, since_s: float, until_s: float, limit: int
-    ) -> list[dict[str, Any]]:
-        """Returns a zone's readings between two Unix times, both included, oldest first."""
-        rows = self._rows(
-            "SELECT time_ms, count, low, high, flags, people_per_m2, grade FROM readings "
-            "WHERE zone = ? AND time_ms BETWEEN ? AND ? ORDER BY time_ms LIMIT ?",
-            *(zone, round(1000 * since_s), round(1000 * until_s), limit),
-        )
-        return [
-            _history_row(ms / 1000, count, low, high)
-            | {"flags": flags.split(), "people_per_m2": density, "grade": grade}
-            for ms, count, low, high, flags, density, grade in rows
+    def write(self, batch: Batch) -> None:
+        """Stores a batch, with the summaries of its readings."""
+        readings = [
+            {**zone, "time_ms": round(1000 * zone["time_s"]), "flags": " ".join(zone["flags"])}
+            for zone in batch.readings
         ]
+        summaries = (
+            (r["name"], s, int(r["time_s"] // s) * s, r["count"], r["low"], r["high"], r["count"])
+            for r in readings
+            if r["count"] is not None
+            for s in STEPS_S
+        )
+        with self._writer as database:
+            add = database.executemany
+            add(
+                "INSERT OR IGNORE INTO readings VALUES "
+                "(:name, :time_ms, :count, :low, :high, :flags, :people_per_m2, :grade, :occupied)",
+                readings,
+            )
+            add(
+                f"INSERT INTO summaries VALUES (?, ?, ?, 1, ?, ?, ?, ?) {_ADD_TO_SUMMARY}",
+                summaries,
+            )
+            add("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?)", map(astuple, batch.alerts))
+            add("INSERT INTO crossings VALUES (?, ?, ?, ?, ?)", batch.crossings)
+            add("INSERT INTO visits VALUES (?, ?, ?, ?)", batch.visits)
+            add(
+                "INSERT INTO cells (zone, time_ms, cell, sensor, person_s) VALUES (?, ?, ?, ?, ?) "
+                "ON CONFLICT (zone, time_ms, sensor, cell) "
+                "DO UPDATE SET person_s = person_s + excluded.person_s",
+                _as_rows(batch.cells),
+            )
+            add("REPLACE INTO heard VALUES (?, ?, ?)", _as_rows(batch.heard))
+            notes = ((name, json.dumps(note)) for name, note in batch.notes.items())
+            add("REPLACE INTO notes VALUES (?, ?)", notes)
 
-    def summaries(
-        self, zone: str, since_s: float, until_s: float, limit: int, *, step_s: int
-    ) -> list[dict[str, Any]]:
-        """Returns a zone's summaries of `step_s` that start between two Unix times, oldest first.
+    def tidy(self, pack_before_s: float, drop_before_s: float | None = None) -> Iterator[None]:
+        """Packs older facts and drops expired readings, of every zone that it ever had.
 
-        Each has the mean count, the lowest low, the highest high, and in `most` the highest count.
+        It yields after each short transaction, so that its caller can get on with other work.
         """
-        rows = self._rows(
-            "SELECT start_s, round(1.0 * total / readings, 2), low, high, most FROM summaries "
-            "WHERE zone = ? AND step_s = ? AND start_s BETWEEN ? AND ? ORDER BY start_s LIMIT ?",
-            *(zone, step_s, since_s, until_s, limit),
-        )
-        return [_history_row(*row) | {"most": most} for *row, most in rows]
+        before_ms = round(1000 * max(pack_before_s, drop_before_s or 0))
+        for kind in TABLED_KINDS:
+            for zone in self._zones_in(kind.name):
+                while self._pack_oldest_day(kind, zone, before_ms):
+                    yield
+        if drop_before_s is not None:
+            for zone in self._zones_in("packs"):
+                self._drop_readings(zone, round(1000 * drop_before_s))
+                yield
 
-    def alerts(self, *, before_id: int, limit: int, only_open: bool = False) -> list[Alert]:
-        """Returns the alerts with ids below `before_id`, newest first. A `limit` of -1 is none."""
-        rows = self._rows(
-            "SELECT * FROM alerts WHERE id < ? AND (NOT ? OR closed_s IS NULL) "
-            "ORDER BY id DESC LIMIT ?",
-            *(before_id, only_open, limit),
-        )
-        return [Alert(*row) for row in rows]
-
-    def note(self, name: str) -> Any:
-        """Returns the value that was stored under a name, such as a line's totals, or None."""
-        rows = self._rows("SELECT json FROM notes WHERE name = ?", name)
-        return json.loads(rows[0][0]) if rows else None
+    def rename(self, old: str, new: str) -> None:
+        """Gives a zone the history of its former name, beside any that it has."""
+        names = {"old": old, "new": new}
+        with self._writer as database:
+            for table in ("alerts", "packs", *(kind.name for kind in TABLED_KINDS)):
+                database.execute(
+                    f"UPDATE OR IGNORE {table} SET zone = :new WHERE zone = :old", names
+                )
+            database.execute(
+                "INSERT INTO summaries SELECT :new, step_s, start_s, readings, total, low, high, "
+                f"most FROM summaries WHERE zone = :old {_ADD_TO_SUMMARY}",
+                names,
+            )
+            database.execute("DELETE FROM summaries WHERE zone = :old", names)
 
     def close(self) -> None:
         self._writer.close()
 
-    def _prepare(self) -> None:
-        """Refuses a foreign or newer database, and makes the tables in an empty one."""
-        [(owner, version, tables)] = self._writer.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) "
-            "FROM pragma_application_id, pragma_user_version"
-        )
-        if tables and owner != APPLICATION_ID:
-            raise sqlite3.DatabaseError("it belongs to another program")
-        if version > SCHEMA_VERSION:
-            raise sqlite3.DatabaseError(f"its schema, version {version}, needs a newer Headcount")
-        self._writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        if not tables:
-            self._writer.executescript(SCHEMA)
+    def _zones_in(self, table: str) -> list[str]:
+        return [zone for (zone,) in self._writer.execute(f"SELECT DISTINCT zone FROM {table}")]
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        """Returns a query's rows, through a new connection so that any thread may ask."""
-        with closing(sqlite3.connect(self._path)) as database:
-            return database.execute(query, values).fetchall()
+    def _pack_oldest_day(self, kind: Kind, zone: str, before_ms: int) -> bool:
+        """Moves one day's facts from before a time to their pack, and tells if there were any."""
+        older = f"FROM {kind.name} WHERE zone = ? AND time_ms < ?"
+        with self._writer as database:
+            [(first_ms,)] = database.execute(f"SELECT min(time_ms) {older}", (zone, before_ms))
+            if first_ms is None:
+                return False
+            end_ms = min(before_ms, (first_ms // DAY_MS + 1) * DAY_MS)
+            facts = unpacked_facts(database, kind, zone, first_ms, end_ms)
+            schema.add_to_packs(database, kind, zone, facts)
+            if kind is READINGS:
+                following = unpacked_facts(
+                    database, kind, zone, end_ms, end_ms + LONGEST_HOLD_MS, 1
+                )
+                ending = (
+                    following if len(following["time_ms"]) else packs.chosen(facts, slice(-1, None))
+                )
+                slots = slots_of(packs.joined([facts, ending]), self._capacities.get(zone))
+                schema.add_to_packs(database, SLOTS, zone, slots)
+            database.execute(f"DELETE {older}", (zone, end_ms))
+        return True
+
+    def _drop_readings(self, zone: str, before_ms: int) -> None:
+        """Deletes a zone's packed readings from before a time. Their sums and summaries stay."""
+        with self._writer as database:
+            whole_days = database.execute(
+                "DELETE FROM packs WHERE zone = ? AND kind = ? AND day < ?",
+                (zone, READINGS.name, before_ms // DAY_MS),
+            ).rowcount
+            for facts in schema.take_packs(database, READINGS, zone, before_ms // DAY_MS):
+                kept = packs.chosen(facts, facts["time_ms"] >= before_ms)
+                schema.add_to_packs(database, READINGS, zone, kept)
+        if whole_days > 1:
+            log.warning("%s: %d days of readings are past keep_readings_days.", zone, whole_days)
 
 
-def _history_row(
-    time_s: float, count: float | None, low: int | None, high: int | None
-) -> dict[str, Any]:
-    """Returns the fields that readings and summaries share."""
-    return {
-        "time_s": time_s,
-        "taken_at": iso_time(time_s),
-        "count": count,
-        "low": low,
-        "high": high,
-    }
+def unusable(path: Path, error: sqlite3.Error) -> HeadcountError:
+    """Returns the error for a database that fails as it is opened or read."""
+    return HeadcountError(f"{path} cannot be used as a site's database: {advice_on(error)}.")
+
+
+def _as_rows(values: Mapping[Any, object]) -> Iterator[tuple[object, ...]]:
+    return ((*key, value) for key, value in values.items())

@@ -1,9 +1,9 @@
 """This module turns the sensors' latest reports into each zone's count, density and conditions."""
 
+import math
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from headcount.combine import fusion
@@ -11,6 +11,7 @@ from headcount.combine.fusion import Fusion
 from headcount.core.method import Quantity
 from headcount.core.records import Count, Flag
 from headcount.service.alerts import Condition
+from headcount.service.doors import DoorBalance
 from headcount.service.reports import SILENCE, Report
 from headcount.service.setup import Setup
 from headcount.service.site import Zone
@@ -52,33 +53,21 @@ def grade(people_per_m2: float, kind: str) -> str:
     return GRADES[bisect_left(grade_limits(kind), people_per_m2)]
 
 
-@dataclass
-class LineTotals:
-    """Counts a sensor's crossings. `inside` and `crossings` start when the zone was last empty."""
-
-    entered: int = 0
-    exited: int = 0
-    inside: int = 0
-    crossings: int = 0
-
-
 class SensorState:
-    """Keeps a sensor's latest report, and the totals of its lines if it has any."""
+    """Keeps a sensor's latest report and, if it has lines, their totals since it first ran."""
 
-    def __init__(self, setup: Setup, totals: Mapping[str, int] | None) -> None:
-        self.setup, self.report = setup, Report(sensor=setup.name)
-        self.totals = LineTotals(**totals or {}) if setup.settings.lines else None
-        self.heard = self.saw_it_empty = False
+    def __init__(self, setup: Setup, stored: Mapping[str, int] | None) -> None:
+        self.setup, self.report, self.heard = setup, Report(sensor=setup.name), False
+        keys = ("entered", "exited") if setup.settings.lines else ()
+        self.totals = {key: (stored or {}).get(key, 0) for key in keys}
+        # A door's count is that of its zone's doors together.
+        self.balance = SILENCE
 
     def take(self, report: Report) -> None:
         """Makes a report the latest one, and adds its crossings to the totals."""
         self.report, self.heard = report, True
-        self.saw_it_empty &= report.people.count is not None  # it misses crossings while away
-        if totals := self.totals:
-            entered, exited = report.crossed
-            totals.entered, totals.exited = totals.entered + entered, totals.exited + exited
-            totals.inside = max(totals.inside + entered - exited, 0)
-            totals.crossings += entered + exited
+        for key, crossed in zip(self.totals, report.crossed, strict=False):
+            self.totals[key] += crossed
 
     def expire(self, now_s: float) -> bool:
         """Makes the sensor silent if its next report is overdue, and tells whether it was."""
@@ -94,24 +83,20 @@ class SensorState:
 
     @property
     def people(self) -> Count:
-        """The sensor's count. With lines, it is entries less exits."""
+        """The sensor's count. With lines, it is the zone's entries less its exits."""
         people = self.report.people
-        if self.totals and people.count is not None:
-            # Until then, nobody knows how many were inside before it began.
-            flags = () if self.saw_it_empty else (Flag.UNCALIBRATED.value,)
-            inside = fusion.from_crossings(self.totals.inside, self.totals.crossings)
-            return inside._replace(flags=flags)
-        return people
+        return self.balance if self.totals and people.count is not None else people
 
     @property
     def occupied(self) -> bool | None:
         """Whether it finds anyone, or None if it cannot tell."""
-        count = self.people.count
-        return self.report.occupied if count is None else count > 0
+        if (count := self.people.count) is not None:
+            return count > 0
+        return None if self.totals else self.report.occupied
 
     def fields(self) -> dict[str, Any]:
         """Returns the sensor as the API gives it."""
-        setup, totals = self.setup, self.totals
+        setup = self.setup
         # A method's own measurements come first, so that none can replace a field of ours.
         return {
             **dict.fromkeys(setup.method.measurements),
@@ -123,7 +108,7 @@ class SensorState:
             "fault": self.report.fault,
             "view": setup.settings.view,
             **self.people._asdict(),
-            **({"entered": totals.entered, "exited": totals.exited} if totals else {}),
+            **self.totals,
         }
 
 
@@ -146,20 +131,27 @@ def _heeded(part: Sequence[SensorState]) -> list[Count]:
 
 
 class ZoneState:
-    """Keeps a zone's count and density. Sensors of one part are fused, and the parts add up."""
+    """Keeps a zone's count and density. Sensors of one part are fused, and the parts add up.
 
-    def __init__(self, name: str, settings: Zone, sensors: Sequence[SensorState]) -> None:
-        self.name, self.settings, self.sensors = name, settings, sensors
+    Its doors give one count together. That is of their part if they share one, and else of it all.
+    """
+
+    def __init__(
+        self, name: str, settings: Zone, sensors: Sequence[SensorState], balance: DoorBalance
+    ) -> None:
+        self.name, self.settings, self.sensors, self.balance = name, settings, sensors, balance
+        self.doors = [sensor for sensor in sensors if sensor.totals]
+        self._doors_span_parts = len({door.setup.settings.part for door in self.doors}) > 1
+        others = self.doors[0 if self._doors_span_parts else 1 :]
         self._parts: dict[str, list[SensorState]] = defaultdict(list)
-        for sensor in sensors:
-            if sensor.setup.gives(Quantity.COUNT):
-                self._parts[sensor.setup.settings.part].append(sensor)
-        areas_m2 = [
-            max((s.setup.zone and s.setup.zone.area_m2) or 0 for s in part)
-            for part in self._parts.values()
-        ]
-        self._area_m2 = settings.area_m2 or (sum(areas_m2) if all(areas_m2) else None)
-        self._fusions = [Fusion() for _ in self._parts]
+        areas_m2: dict[str, float] = defaultdict(float)
+        for sensor in (each for each in sensors if each.setup.gives(Quantity.COUNT)):
+            part, drawn = sensor.setup.settings.part, sensor.setup.zone
+            areas_m2[part] = max(areas_m2[part], (drawn and drawn.area_m2) or 0)
+            if sensor not in others:
+                self._parts[part].append(sensor)
+        self._area_m2 = settings.area_m2 or (sum(areas_m2.values()) * all(areas_m2.values()))
+        self._fusions, self._with_doors = [Fusion() for _ in self._parts], Fusion()
         self._recent: deque[tuple[float, int]] = deque()
         self._occupied_s: float | None = None
         self.people = SILENCE
@@ -167,9 +159,9 @@ class ZoneState:
         self.people_per_m2: float | None = None
         self.peak_per_m2: float | None = None
 
-    def update(self, now_s: float) -> None:
-        """Works out the count and density from the latest reports, at a monotonic time."""
-        self._reset_lines(now_s)
+    def update(self, reports: Sequence[Report], now_s: float) -> None:
+        """Works out the count and density, once its sensors have taken some reports."""
+        self._update_doors(reports, now_s)
         self.occupied = _occupied(self.sensors)
         self.people = self._counted(now_s)
         count, peaks = self.people.count, [each.report.peak_per_m2 for each in self.sensors]
@@ -180,14 +172,22 @@ class ZoneState:
         while self._recent and self._recent[0][0] < now_s - SURGE_S:
             self._recent.popleft()
 
+    def reset(self, people: int) -> None:
+        """Sets the doors' balance. The step that this makes is no surge."""
+        self.balance.reset(people)
+        self._recent.clear()
+        self._occupied_s = None
+
     def _counted(self, now_s: float) -> Count:
         """Returns the zone's count, which is never 0 while a radio senses someone."""
-        if not self._parts:
+        if not (self._parts or self.doors):
             sensing = [s.people for s in self.sensors if s.setup.gives(Quantity.PRESENCE)]
             people = Fusion().count(sensing, now_s)
             return people if self.occupied is False else Count(flags=people.flags)
         pairs = zip(self._fusions, self._parts.values(), strict=True)
         people = fusion.added([each.count(_heeded(part), now_s) for each, part in pairs])
+        if self._doors_span_parts:
+            people = self._with_doors.count([people, self.doors[0].balance], now_s)
         if people.count != 0 or not self.occupied:
             return people
         is_sensed = any(sensor.occupied and sensor.setup.is_radio for sensor in self.sensors)
@@ -206,7 +206,7 @@ class ZoneState:
             "capacity": self.settings.capacity,
         }
 
-    def alert_conditions(self) -> dict[tuple[str, str], Condition]:
+    def alert_conditions(self, wait_s: float | None) -> dict[tuple[str, str], Condition]:
         """Returns the condition of each alert that the zone can have, by kind and sensor."""
         found: dict[tuple[str, str], Condition] = {}
         count, zone = self.people.count, self.settings
@@ -228,12 +228,19 @@ class ZoneState:
                 f"At least {rise} more people within a minute",
             ),
             (
+                "long_wait",
+                (wait_s or 0) > (zone.longest_wait_s or math.inf),
+                f"The expected wait is {(wait_s or 0) / 60:.1f} minutes",
+            ),
+            (
                 "disagreement",
                 any(fusion.disagree(_heeded(part)) for part in self._parts.values()),
                 "Its sensors disagree by more than their ranges",
             ),
         ):
-            found[kind, ""] = None if count is None else holds and message
+            # With no sensor left that counts, an open alert could otherwise never close.
+            is_unknown = count is None and bool(self._parts or self.doors)
+            found[kind, ""] = None if is_unknown else holds and message
         for sensor in self.sensors:
             name, report = sensor.setup.name, sensor.report
             cause = f"{name} is silent" + (f": {report.fault}" if report.fault else "")
@@ -243,21 +250,29 @@ class ZoneState:
             found["abnormal", name] = report.abnormal and f"{name} sees abnormal movement"
         return found
 
-    def _reset_lines(self, now_s: float) -> None:
-        """Sets the lines' counts to 0 if the other sensors have long seen the zone empty."""
-        others = [[s.people for s in part if not s.totals] for part in self._parts.values()]
-        seen = fusion.added([Fusion().count(part, now_s) for part in others])
-        crossing = any(any(sensor.report.crossed) for sensor in self.sensors)
-        doubtful = fusion.DOUBTFUL.intersection(seen.flags)
-        sensed = any(
-            sensor.occupied
-            for sensor in self.sensors
-            if not sensor.totals and sensor.setup.is_radio
-        )
-        if seen.count != 0 or doubtful or crossing or sensed or self._occupied_s is None:
+    def _update_doors(self, reports: Sequence[Report], now_s: float) -> None:
+        """Gives each door the zone's balance, which is unknown while any of them is not watched."""
+        if not self.doors:
+            return
+        entered, exited = (sum(report.crossed[way] for report in reports) for way in (0, 1))
+        self.balance.add(entered, exited)
+        if entered or exited or not self._looks_empty(now_s) or self._occupied_s is None:
             self._occupied_s = now_s
         if now_s - self._occupied_s >= SURELY_EMPTY_S:
-            for sensor in self.sensors:
-                if sensor.totals:
-                    sensor.totals.inside = sensor.totals.crossings = 0
-                    sensor.saw_it_empty = True
+            self.balance.reset(0)
+        unseen = [door.report.people for door in self.doors if door.report.people.count is None]
+        if unseen:
+            self.balance.miss()
+        for door in self.doors:
+            door.balance = Count(flags=unseen[0].flags) if unseen else self.balance.people
+
+    def _looks_empty(self, now_s: float) -> bool:
+        """Tells whether the sensors that are not doors surely see nobody, in any of its parts."""
+        parts: dict[str, list[Count]] = {name: [] for name in self._parts}
+        for sensor in (each for each in self.sensors if not each.totals):
+            if sensor.occupied and sensor.setup.is_radio:
+                return False
+            if sensor.setup.gives(Quantity.COUNT) or sensor.setup.gives(Quantity.PRESENCE):
+                parts.setdefault(sensor.setup.settings.part, []).append(sensor.people)
+        seen = fusion.added([Fusion().count(part, now_s) for part in parts.values()])
+        return seen.count == 0 and not fusion.DOUBTFUL.intersection(seen.flags)

@@ -34,6 +34,12 @@ function zoneCard(name) {
   return card;
 }
 
+function statistic({ title, unit }, value) {
+  if (value === null) return "";
+  const duration = value < 100 ? `${Math.round(value)} s` : `${Math.round(value / 60)} min`;
+  return `${title}: ${unit === "s" ? duration : value}`;
+}
+
 function showZones(zones) {
   keep(cards, zones.map((zone) => zone.name), byId("zones"), zoneCard);
   for (const zone of zones) {
@@ -46,6 +52,7 @@ function showZones(zones) {
     write(".range", joined(known && `${zone.low} to ${zone.high}`, zone.capacity !== null && `capacity ${zone.capacity}`));
     const density = known && zone.people_per_m2 !== null && `${zone.people_per_m2.toFixed(2)} per m²${peak}`;
     write(".note", joined(...[...open.map((alert) => alert.kind), ...zone.flags].map(spaced), density));
+    write(".statistics", joined(...status.statistics.map((each) => statistic(each, zone[each.key] ?? null))));
     card.classList.toggle("alerted", open.length > 0);
     card.ariaPressed = zone.name === chosen;
   }

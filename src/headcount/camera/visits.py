@@ -1,0 +1,92 @@
+"""How long people stay in a part of the picture, and where they stand. No path is kept."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from headcount.camera.frame import Frame
+from headcount.core.records import Box, Track
+from headcount.core.results import Result
+
+# A visit has ended once its person has been out of the zone, or out of sight, for this long.
+GONE_AFTER_S = 2.0
+
+# Anything shorter is a flicker at the zone's edge, or a false detection.
+SHORTEST_VISIT_S = 0.5
+
+# A track that starts within this many body heights of where another was lost carries its visit on.
+SAME_PERSON_HEIGHTS = 0.75
+
+# A heat map has this many columns and rows, which is too coarse to tell one person from another.
+GRID = (16, 12)
+
+
+@dataclass
+class _Visit:
+    start_s: float
+    end_s: float
+    box: Box
+
+
+class VisitCounter:
+    """Follows the tracked people in a result's first zone, or else in its whole picture."""
+
+    def __init__(self) -> None:
+        self._visits: dict[int, _Visit] = {}
+        self._tracked: set[int] = set()
+
+    def update(self, result: Result[Frame]) -> list[float]:
+        """Returns the length in seconds of each visit that has just ended."""
+        time_s, counted = result.sample.time_s, result.counted
+        if counted.people.count is None:  # Nobody knows when those who were there will have left.
+            self._visits.clear()
+        inside = [track for track in result.tracks if track.box in (counted.boxes or ())]
+        return self.follow(result.tracks, inside, time_s)
+
+    def follow(
+        self, tracks: Sequence[Track], inside: Sequence[Track], time_s: float
+    ) -> list[float]:
+        """Does the same, given all of a frame's tracks and those of them that are in the zone."""
+        before, self._tracked = self._tracked, {track.id for track in tracks}
+        for track in inside:
+            if track.id not in self._visits:
+                lost = None if track.id in before else self._lost_near(track.box)
+                self._visits[track.id] = lost or _Visit(time_s, time_s, track.box)
+            self._visits[track.id].end_s, self._visits[track.id].box = time_s, track.box
+        ended = [n for n, visit in self._visits.items() if time_s - visit.end_s > GONE_AFTER_S]
+        stays_s = (visit.end_s - visit.start_s for visit in map(self._visits.pop, ended))
+        return [round(stay_s, 1) for stay_s in stays_s if stay_s >= SHORTEST_VISIT_S]
+
+    def _lost_near(self, box: Box) -> _Visit | None:
+        """Takes out the nearest visit whose track has ended, if it may be the same person's."""
+        apart_px = {
+            number: math.dist(_feet(visit.box), _feet(box))
+            for number, visit in self._visits.items()
+            if number not in self._tracked
+        }
+        nearest = min(apart_px, key=apart_px.__getitem__, default=None)
+        if nearest is None or apart_px[nearest] > SAME_PERSON_HEIGHTS * box[3]:
+            return None
+        return self._visits.pop(nearest)
+
+
+def people_by_cell(result: Result[Frame]) -> Counter[int]:
+    """Counts people in the cells of the grid, which are numbered row by row.
+
+    A tracked person is where their feet are, and a counted one at the centre of their head or box.
+    """
+    counted, (columns, rows), (width, height) = result.counted, GRID, result.sample.size
+    places = counted.points or [
+        _feet(box) if result.tracks else (box[0] + box[2] / 2, box[1] + box[3] / 2)
+        for box in counted.boxes or ()
+    ]
+    return Counter(_cell(y / height, rows) * columns + _cell(x / width, columns) for x, y in places)
+
+
+def _cell(share: float, cells: int) -> int:
+    return min(max(int(share * cells), 0), cells - 1)
+
+
+def _feet(box: Box) -> tuple[float, float]:
+    return box[0] + box[2] / 2, box[1] + box[3]
