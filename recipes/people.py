@@ -20,17 +20,38 @@ from headcount.camera.people.training.scores import ranking
 from headcount.core.model import Model
 from headcount.core.sources import InMemory
 from recipes.common import parser
+from recipes.overhead import simulated_photos
 from recipes.people_sets import LEFT_OUT, SOURCES, load_splits
+from recipes.photo_sets import Source
 
 TRUNK = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
 # VOC is small, but only it shows animals, vehicles and furniture with nobody near.
-SCHEDULE = Schedule(
+FIRST_STAGE = Schedule(
     steps=10200,
     decay_steps=9600,
     peak_rate=1.5e-3,
     shares={"web": 0.56, "voc": 0.32, "dim": 0.05, "fallen": 0.05, "thermal": 0.02},
 )
+
+# No labelled set looks straight down, so the second stage adds simulated views from a ceiling.
+SECOND_STAGE = Schedule(
+    steps=14000,
+    decay_steps=10500,
+    peak_rate=1.5e-3,
+    seed=1,
+    shares={
+        **{"web": 0.48, "voc": 0.33, "overhead": 0.11},
+        **{"dim": 0.03, "fallen": 0.035, "thermal": 0.015},
+    },
+)
+OVERHEAD_PHOTOS = 4000
+OVERHEAD = Source(
+    "Simulated views from a ceiling",
+    "recipes/overhead.py",
+    "clothes and floors are cut from the web and VOC photos, under their terms",
+)
+
 # The zoom depends on who is counted, so the search for a threshold starts from a likely one.
 USUAL_THRESHOLD = 0.3
 
@@ -52,10 +73,11 @@ def calibrated(
     network = PeopleNetwork(graph, threshold)
     uncrowded = [photo for photo in held_out if not network(photo.read()).too_faint]
     used = Counter(photo.source for photo in training)
+    sources = SOURCES | {"overhead": OVERHEAD}
     return METHOD.calibrated(
         as_arrays(graph, threshold),
         [marked(photo) for photo in uncrowded],
-        data=[{"photos": used[source], **SOURCES[source]._asdict()} for source in sorted(used)],
+        data=[{"photos": used[source], **sources[source]._asdict()} for source in sorted(used)],
         ranges_also_from={"never trained on": SOURCES[LEFT_OUT]._asdict()},
         left_out_of_ranges=f"{len(held_out) - len(uncrowded)} photos that it flags as crowds",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k)",
@@ -81,7 +103,11 @@ if __name__ == "__main__":
     network = Network()
     weights = safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
     network.trunk.load_timm_weights(weights)
-    graph = to_onnx(fit(network, training, SCHEDULE, arguments.checkpoint))
+    network = fit(network, training, FIRST_STAGE, arguments.checkpoint)
+    materials = [photo for photo in training if photo.source in ("voc", "web")]
+    training += simulated_photos(materials, OVERHEAD_PHOTOS, seed=0)
+    second = arguments.checkpoint.with_stem(f"{arguments.checkpoint.stem}-2")
+    graph = to_onnx(fit(network, training, SECOND_STAGE, second))
     model = calibrated(graph, training, validation)
     model.save(METHOD.shipped_path)
     print(model.card["held_out"])

@@ -1,14 +1,18 @@
 """CSI as it is published, and as `convert` writes it."""
 
+import io
+
 import numpy as np
 import pytest
-from scipy.io import savemat
+from scipy.io import loadmat, savemat
 
 import headcount
 from headcount import HeadcountError
 from headcount.jobs.converting import FACTS
 from headcount.wifi import read
-from tests.wifi.captures import published_samples, samples, values, write_hdf5
+from headcount.wifi.formats.matlab import matlab_arrays
+from tests.wifi import fuzz
+from tests.wifi.captures import published_samples, samples, saved, values, write_hdf5
 
 PUBLISHED = published_samples()
 CSI = values(200, 3, 1, 30)
@@ -63,6 +67,23 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path, separator, title):
     capture = read(tmp_path / "a.csv")
     np.testing.assert_allclose(capture.csi.reshape(200, 90), FLAT, rtol=1e-6)
     assert capture.duration_s == pytest.approx(3.98)
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_matlab_files_are_read_as_scipy_reads_them(is_compressed):
+    plain = {"a": CSI, "b": FLAT.astype("f4"), "c": np.int16([[1, -2]]), "empty": np.zeros((0, 0))}
+    others = {"take": {"fs": 50, "who": "node-1"}, "cells": np.array([1, "a"], object)}
+    content = saved(lambda file: savemat(file, plain | others, do_compression=is_compressed))
+    expected = {name: loadmat(io.BytesIO(content))[name] for name in plain}
+    fields = {"take/fs": [[50]], "take/who": "node-1"}
+    np.testing.assert_equal(matlab_arrays(content), expected | fields)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_damaged_file_is_read_or_refused_and_nothing_else(name):
+    rng, content = np.random.default_rng(0), PUBLISHED[name][0]
+    for at in rng.integers(0, 400, 25):
+        fuzz.check(content[:at] + rng.bytes(2) + content[at + 2 :])
 
 
 class Trap:

@@ -10,7 +10,7 @@ from headcount.combine.alignment import STEP_S, Alignment
 from headcount.combine.spans import Span, seconds_by_count, what_to_record
 from headcount.core.arrays import Floats
 from headcount.reports.figures import BLUE, INK, encoded, new_figure
-from headcount.reports.pages import write_page
+from headcount.reports.templates import write_page
 
 # A long capture's levels are thinned to this many points to be drawn.
 MOST_POINTS = 4000

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from statistics import median
 
@@ -45,8 +45,19 @@ FAINT_PER_PERSON = 3
 # A box is the mean of all the candidates that overlap it by this IoU, which steadies its edges.
 VOTING_IOU = 0.65
 
+# A photo gets a second look, mirrored and this much larger. A box's score is its mean over both
+# looks, in each of which it has that of the best box that overlaps it by this IoU.
+SECOND_LOOK_ZOOM = 1.3
+AGREEING_IOU = 0.6
+
 # A video gives a false box many chances, so there a box must score this many times the threshold.
 SURE_IN_VIDEO = 1.25
+
+# People stir, and things do not. So once anyone has been seen to move, a box must score this many
+# times the threshold if less than this share of its pixels has changed in this long.
+SURE_IF_LIFELESS = 1.6
+STIRRED_SHARE = 0.02
+STIRRED_WITHIN_S = 60.0
 
 # A box that scores less than this share of the threshold is not even given to the tracker.
 WEAK_SHARE = 0.7
@@ -68,14 +79,26 @@ class PeopleNetwork:
             raise ValueError("its network does not run") from error
 
     def __call__(self, rgb: Bytes) -> Detections:
-        """Detects in one picture, and again more closely if its people are small."""
-        found = self.zoomed(rgb, 1)
-        zoom = best_zoom(_sizes_px(found, rgb))
-        return self.zoomed(rgb, zoom) if zoom > 1 else found
+        """Detects in one photo, more closely if its people are small, and then in its mirror."""
+        look = self.candidates(rgb, working_scale(rgb))
+        first = self._found(look, rgb, 1)
+        if (zoom := best_zoom(_sizes_px(first, rgb))) > 1:
+            look = self.candidates(rgb, zoom * working_scale(rgb))
+            first = self._found(look, rgb, zoom)
+        mirror = np.ascontiguousarray(rgb[:, ::-1])
+        boxes, scores = self.candidates(mirror, SECOND_LOOK_ZOOM * zoom * working_scale(rgb))
+        boxes[:, 0] = rgb.shape[1] - boxes[:, 0] - boxes[:, 2]
+        boxes, scores = _agreed([look, (boxes, scores)])
+        return replace(
+            first, boxes=boxes, scores=scores, people=int((scores > self.threshold).sum())
+        )
 
     def zoomed(self, rgb: Bytes, zoom: float) -> Detections:
-        """Detects at `zoom` times the working scale."""
-        boxes, scores = _voted(*self.candidates(rgb, zoom * working_scale(rgb)))
+        """Detects in one look, at `zoom` times the working scale."""
+        return self._found(self.candidates(rgb, zoom * working_scale(rgb)), rgb, zoom)
+
+    def _found(self, look: tuple[Floats, Floats], rgb: Bytes, zoom: float) -> Detections:
+        boxes, scores = _voted(*look)
         found = Detections(boxes, scores, people=int((scores > self.threshold).sum()))
         too_small = found.count > 0 and zoom * median(_sizes_px(found, rgb)) < SMALLEST_PERSON_PX
         faint = len(found) - found.count
@@ -106,6 +129,8 @@ class FixedCameraDetector(PictureDetector):
         super().__init__(self._at_best_zoom)
         self._zoomed, self._threshold = zoomed, threshold
         self._sizes_px: deque[float] = deque(maxlen=REMEMBERED_SIZES)
+        self._changed_s: Floats | None = None
+        self._has_seen_movement = False
 
     def _at_best_zoom(self, rgb: Bytes) -> Detections:
         return self._zoomed(rgb, best_zoom(self._sizes_px))
@@ -126,17 +151,36 @@ class FixedCameraDetector(PictureDetector):
         self, found: Detections, sizes_px: Floats, changed: Booleans, steady: SteadyFrame
     ) -> Booleans:
         """Tells which boxes are people. A faint or tiny one may be a speck, unless it moves."""
-        is_sure = found.scores > SURE_IN_VIDEO * self._threshold
-        believed = is_sure & (sizes_px >= SMALLEST_PERSON_PX)
         boxes = steady.from_frame(found.boxes)
-        for index in np.flatnonzero(~believed & (found.scores > self._threshold)):
-            left, top, width, height = np.maximum(boxes[index], 0).round().astype(int)
-            moving = changed[top : top + height + 1, left : left + width + 1]
+        candidates = np.flatnonzero(found.scores > self._threshold)
+        moves, has_stirred = np.zeros((2, len(boxes)), bool)
+        moves[candidates] = _marked_shares(changed, boxes[candidates]) > RESCUED_MOVING_SHARE
+        stirred = self._stirred(changed, steady.time_s)
+        has_stirred[candidates] = _marked_shares(stirred, boxes[candidates]) > STIRRED_SHARE
+        self._has_seen_movement |= bool(moves.any())
+        is_lifeless = ~has_stirred & self._has_seen_movement
+        least = self._threshold * np.where(is_lifeless, SURE_IF_LIFELESS, SURE_IN_VIDEO)
+        believed = (found.scores > least) & (sizes_px >= SMALLEST_PERSON_PX)
+        for index in np.flatnonzero(~believed & moves):
             shared = intersections(boxes[[index]], boxes[believed])[0]
-            smaller = np.minimum(areas(boxes[believed]), width * height)
-            is_apart = not (shared > RESCUED_OVERLAP * smaller).any()
-            believed[index] = is_apart and moving.size and moving.mean() > RESCUED_MOVING_SHARE
+            smaller = np.minimum(areas(boxes[believed]), areas(boxes[[index]]))
+            believed[index] = not (shared > RESCUED_OVERLAP * smaller).any()
         return believed
+
+    def _stirred(self, changed: Booleans, time_s: float) -> Booleans:
+        """Marks the pixels that have changed lately."""
+        if self._changed_s is None or self._changed_s.shape != changed.shape:
+            self._changed_s = np.full(changed.shape, -np.inf)
+        self._changed_s[changed] = time_s
+        return self._changed_s > time_s - STIRRED_WITHIN_S
+
+
+def _marked_shares(marks: Booleans, boxes: Floats) -> Floats:
+    """Returns the share of each box's pixels that are marked."""
+    parts = (
+        marks[y : y + h + 1, x : x + w + 1] for x, y, w, h in boxes.clip(0).round().astype(int)
+    )
+    return np.array([np.count_nonzero(part) / max(part.size, 1) for part in parts])
 
 
 def best_zoom(sizes_px: Collection[float]) -> float:
@@ -151,6 +195,19 @@ def _voted(candidates: Floats, scores: Floats) -> tuple[Floats, Floats]:
     # A matrix product would wake BLAS's threads, which then spin between frames.
     summed = np.einsum("bc,cs->bs", votes, candidates)
     return summed / votes.sum(axis=1, keepdims=True), best_scores
+
+
+def _agreed(looks: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """Returns one box for each person from several looks' candidates, the best first."""
+    boxes, best = _voted(*map(np.concatenate, zip(*looks, strict=True)))
+    in_each = [
+        ((overlaps(boxes, candidates) > AGREEING_IOU) * scores).max(axis=1, initial=0)
+        for candidates, scores in looks
+    ]
+    # A weak box beside a strong one must not borrow its score.
+    scores = np.minimum(in_each, best).mean(axis=0)
+    order = np.argsort(-scores, kind="stable")
+    return boxes[order], scores[order]
 
 
 def _sizes_px(found: Detections, rgb: Bytes) -> list[float]:

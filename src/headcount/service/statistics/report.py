@@ -17,7 +17,7 @@ from headcount.core.arrays import Floats
 from headcount.core.errors import UsageError
 from headcount.core.tables import as_text
 from headcount.reports.figures import BLUE, encoded, new_figure
-from headcount.reports.pages import rendered
+from headcount.reports.templates import rendered
 from headcount.service.clock import HOUR_S, date_of, day_at, local_time
 from headcount.service.history.archive import Archive
 from headcount.service.open_hours import DAYS

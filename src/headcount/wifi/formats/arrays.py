@@ -12,6 +12,7 @@ import numpy as np
 from headcount.core.arrays import Arrays
 from headcount.core.model import looks_like_model
 from headcount.wifi.formats.base import ARRAY_LIMIT_MB, ArrayFormat
+from headcount.wifi.formats.matlab import matlab_arrays
 from headcount.wifi.formats.tables import csv_arrays, recognises_csv
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -61,24 +62,6 @@ def _npz(content: bytes) -> Arrays:
     return arrays
 
 
-def _matlab(content: bytes) -> Arrays:
-    from scipy.io import loadmat, whosmat  # They are slow to import.
-
-    _check_size(sum(8 * math.prod(shape) for _, shape, _ in whosmat(BytesIO(content))))
-    arrays: Arrays = {}
-
-    def add(name: str, value: Any) -> None:
-        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
-            for field in value.dtype.names:
-                add(f"{name}/{field}", value[field].item())
-        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            arrays[name] = value
-
-    for name, value in loadmat(BytesIO(content)).items():
-        add(name, value)
-    return arrays
-
-
 def _hdf5(content: bytes) -> Arrays:
     import h5py  # It is slow to import.
 
@@ -119,6 +102,6 @@ FORMATS = [
     ArrayFormat("npy", "NumPy", _starting(rb"\x93NUMPY"), _npy),
     ArrayFormat("npz", "NumPy", recognises_npz, _npz),
     ArrayFormat("hdf5", "HDF5", _recognises_hdf5, _hdf5),
-    ArrayFormat("mat", "MATLAB", _starting(rb"MATLAB 5"), _matlab),
+    ArrayFormat("mat", "MATLAB", _starting(rb"MATLAB 5"), matlab_arrays),
 ]
 CSV_FORMAT = ArrayFormat("csv", "CSV of numbers", recognises_csv, csv_arrays)
