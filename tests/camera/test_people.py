@@ -162,3 +162,22 @@ def test_a_tiny_box_is_a_person_only_where_something_moves():
         return {result.count for result in pipeline.run(map(frame, range(20)))}
 
     assert (counts(0), max(counts(3))) == ({0}, 1)
+
+
+def test_a_faint_box_that_never_stirs_is_nobody_once_someone_has_moved():
+    def frame(step):
+        rgb = GROUND.copy()
+        rgb[120:200, 2 * step : 2 * step + 30] = 255 * (step % 2)
+        return Frame(rgb, rgb.shape[1::-1], step / 10)
+
+    def last_count(still_score):
+        steps = iter(range(60))
+
+        def zoomed(rgb, zoom):
+            boxes = [[2 * next(steps), 120, 30, 80], [250, 20, 30, 80]]
+            return Detections(boxes, [0.9, still_score], people=2)
+
+        *_, last = TrackingPipeline(FixedCameraDetector(zoomed, 0.3)).run(map(frame, range(60)))
+        return last.count
+
+    assert (last_count(0.42), last_count(0.6)) == (1, 2)

@@ -42,6 +42,12 @@ SMALLEST_PERSON_PX = 30
 FAINT_IN_A_CROWD = 100
 FAINT_PER_PERSON = 3
 
+# A dense crowd's faint boxes merge into few, so in a photo's second look they are counted before
+# that. More than the first number, at the working scale's area, come in 5% of validation photos of
+# under eight people. Each person gives about the second.
+FAINT_CANDIDATES_IN_A_CROWD = 330
+FAINT_CANDIDATES_PER_PERSON = 10
+
 # A box is the mean of all the candidates that overlap it by this IoU, which steadies its edges.
 VOTING_IOU = 0.65
 
@@ -85,12 +91,15 @@ class PeopleNetwork:
         if (zoom := best_zoom(_sizes_px(first, rgb))) > 1:
             look = self.candidates(rgb, zoom * working_scale(rgb))
             first = self._found(look, rgb, zoom)
-        mirror = np.ascontiguousarray(rgb[:, ::-1])
-        boxes, scores = self.candidates(mirror, SECOND_LOOK_ZOOM * zoom * working_scale(rgb))
+        mirror, zoom = np.ascontiguousarray(rgb[:, ::-1]), SECOND_LOOK_ZOOM * zoom
+        boxes, scores = self.candidates(mirror, zoom * working_scale(rgb))
         boxes[:, 0] = rgb.shape[1] - boxes[:, 0] - boxes[:, 2]
-        boxes, scores = _agreed([look, (boxes, scores)])
+        faint = int((scores < self.threshold).sum())
+        is_crowd = faint > FAINT_CANDIDATES_IN_A_CROWD * zoom**2
         return replace(
-            first, boxes=boxes, scores=scores, people=int((scores > self.threshold).sum())
+            _agreed([look, (boxes, scores)], self.threshold),
+            too_small=first.too_small,
+            too_faint=max(first.too_faint, is_crowd * faint // FAINT_CANDIDATES_PER_PERSON),
         )
 
     def zoomed(self, rgb: Bytes, zoom: float) -> Detections:
@@ -197,17 +206,17 @@ def _voted(candidates: Floats, scores: Floats) -> tuple[Floats, Floats]:
     return summed / votes.sum(axis=1, keepdims=True), best_scores
 
 
-def _agreed(looks: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-    """Returns one box for each person from several looks' candidates, the best first."""
+def _agreed(looks: Sequence[tuple[Floats, Floats]], threshold: float) -> Detections:
+    """Merges several looks' candidates. Only a box that passes in every look is counted."""
     boxes, best = _voted(*map(np.concatenate, zip(*looks, strict=True)))
-    in_each = [
+    nearby = [
         ((overlaps(boxes, candidates) > AGREEING_IOU) * scores).max(axis=1, initial=0)
         for candidates, scores in looks
     ]
-    # A weak box beside a strong one must not borrow its score.
-    scores = np.minimum(in_each, best).mean(axis=0)
-    order = np.argsort(-scores, kind="stable")
-    return boxes[order], scores[order]
+    in_each = np.minimum(nearby, best)  # A weak box beside a strong one must not borrow its score.
+    scores, is_counted = in_each.mean(axis=0), in_each.min(axis=0) > threshold
+    order = np.lexsort((-scores, ~is_counted))
+    return Detections(boxes[order], scores[order], people=int(is_counted.sum()))
 
 
 def _sizes_px(found: Detections, rgb: Bytes) -> list[float]:
