@@ -20,7 +20,7 @@ from headcount.wifi.live.turns import turn
 from headcount.wifi.method import WindowOptions
 from headcount.wifi.selection import StreamSelector
 from headcount.wifi.sources import LiveWindows, windows_of
-from headcount.wifi.windowing import Window
+from headcount.wifi.windowing import Window, with_strays
 
 # A looping file rests this long at its end, so that one too short for a window does not spin.
 LOOP_REST_S = 0.1
@@ -86,8 +86,9 @@ class RadioSensor:
             ]
         if self._running is None or self._running[0] is not model:
             self._running = model, self.setup.method.start(model, self.setup.options)
+        details["packets_per_s"] = math.floor(with_strays(window).rate_hz)
         return [
-            report_of(self.setup, result, packets_per_s=math.floor(window.rate_hz), **details)
+            report_of(self.setup, result, **details)
             for result in self._running[1].update(window)
         ]
 

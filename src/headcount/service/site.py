@@ -1,9 +1,9 @@
 """This module reads and checks the site file. docs/site.md says what each key means."""
 
+import logging
 import os
 import re
 import tomllib
-from contextlib import suppress
 from datetime import time
 from difflib import get_close_matches
 from pathlib import Path
@@ -39,6 +39,8 @@ _FolderPath: TypeAlias = Annotated[
 # A choice is suggested from this similarity, of 0 to 1. difflib's own default is a stricter 0.6.
 LEAST_SIMILARITY = 0.4
 
+log = logging.getLogger(__name__)
+
 
 def hint(name: str, choices: Any) -> str:
     """Returns a sentence that suggests the nearest of the choices, or lists them all."""
@@ -49,9 +51,11 @@ def hint(name: str, choices: Any) -> str:
 def _time_zone(typed: Any) -> ZoneInfo:
     """Returns the time zone of an IANA name in any letter case, or for None the machine's own."""
     if typed is None:
-        with suppress(LookupError, ValueError):
-            return ZoneInfo(tzlocal.get_localzone_name() or "UTC")
-        raise ValueError("this machine's own is not known. Give one, such as Europe/Berlin.")
+        try:
+            return tzlocal.get_localzone()
+        except (LookupError, ValueError):
+            log.warning("This machine's time zone is not known, so days are in UTC. Set timezone.")
+            return ZoneInfo("UTC")
     names = {name.lower(): name for name in available_timezones()}
     if (wanted := str(typed).strip().lower().replace(" ", "_")) not in names:
         [nearest] = get_close_matches(wanted, names, n=1, cutoff=0)
