@@ -70,5 +70,6 @@ def test_the_entities_load_and_come_back_after_a_drop(start, serve, site_file, t
     until(lambda: "closing old connection" in (tmp_path / "log").read_text(), 60)
     link.kill()
     time.sleep(3)
-    assert is_as_wanted()
+    assert state_of("é People")[0] == "3"
+    until(is_as_wanted, 10)  # The radio's file may just be starting again.
     assert "Traceback" not in (tmp_path / "log").read_text()

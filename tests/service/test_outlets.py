@@ -20,15 +20,18 @@ from headcount.core.sources import Address
 from tests.network import free_port, free_udp_ports, until
 from tests.service.sites import NAME, PHOTO_SITE, count
 
+# Without a flicker, its picture would rightly be taken for a frozen one.
 PUBLISHER = """
-import av, sys, time
+import av, itertools, numpy, sys, time
 from PIL import Image
 picture = Image.open("trio.png")
 with av.open(sys.argv[1], "w", format="rtsp", options={"rtsp_transport": "tcp"}) as out:
     stream = out.add_stream("libx264", 10, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
     stream.codec_context.width, stream.codec_context.height = picture.size
-    while time.sleep(0.1) is None:
-        out.mux(stream.encode(av.VideoFrame.from_image(picture)))
+    for number in itertools.count():
+        time.sleep(0.1)
+        rgb = numpy.asarray(picture).clip(max=249) + number % 7
+        out.mux(stream.encode(av.VideoFrame.from_ndarray(rgb)))
 """
 
 FALLS_BLIND = """

@@ -75,7 +75,7 @@ class RadioSensor:
 
     def _reports(self, window: Window) -> list[Report]:
         """Shows a window to the teacher, and returns the current model's reports of it."""
-        model, details = self.setup.model, {}
+        model, details = self.setup.model, dict[str, object]()
         if self._teacher:
             self._teacher.add_window(window)
             model, details = self._teacher.model, {"teaching": self._teacher.progress}
@@ -88,8 +88,7 @@ class RadioSensor:
             self._running = model, self.setup.method.start(model, self.setup.options)
         details["packets_per_s"] = math.floor(with_strays(window).rate_hz)
         return [
-            report_of(self.setup, result, **details)
-            for result in self._running[1].update(window)
+            report_of(self.setup, result, **details) for result in self._running[1].update(window)
         ]
 
 
