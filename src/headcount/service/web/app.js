@@ -52,7 +52,7 @@ function showZones(zones) {
     write(".range", joined(known && `${zone.low} to ${zone.high}`, zone.capacity !== null && `capacity ${zone.capacity}`));
     const density = known && zone.people_per_m2 !== null && `${zone.people_per_m2.toFixed(2)} per m²${peak}`;
     write(".note", joined(...[...open.map((alert) => alert.kind), ...zone.flags].map(spaced), density));
-    write(".statistics", joined(...status.statistics.map((each) => statistic(each, zone[each.key] ?? null))));
+    write(".statistics", status.statistics.map((each) => statistic(each, zone[each.key] ?? null)).filter(Boolean).join("\n"));
     card.classList.toggle("alerted", open.length > 0);
     card.ariaPressed = zone.name === chosen;
   }
