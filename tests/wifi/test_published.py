@@ -86,6 +86,14 @@ def test_a_damaged_file_is_read_or_refused_and_nothing_else(name):
         fuzz.check(content[:at] + rng.bytes(2) + content[at + 2 :])
 
 
+def test_a_crash_of_the_hdf5_library_is_an_error(tmp_path, monkeypatch):
+    write_hdf5(tmp_path / "a.h5", csi=CSI, fs=50)
+    (tmp_path / "h5py.py").write_text("import os; os.kill(os.getpid(), 9)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(HeadcountError, match="cannot be read as HDF5: it is damaged"):
+        read(tmp_path / "a.h5")
+
+
 class Trap:
     def __reduce__(self):
         return pytest.fail, ("it was unpickled",)

@@ -2,9 +2,12 @@
 
 import math
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Callable
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,9 @@ HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 
 # MATLAB's version 7.3 is HDF5 behind a text header of this size.
 MATLAB_HEADER_BYTES = 512
+
+# A damaged file can also make the HDF5 library loop for ever.
+HDF5_WITHIN_S = 120
 
 
 def recognises_npz(head: bytes) -> bool:
@@ -63,30 +69,16 @@ def _npz(content: bytes) -> Arrays:
 
 
 def _hdf5(content: bytes) -> Arrays:
-    import h5py  # It is slow to import.
-
-    datasets: dict[str, Any] = {}
-
-    def visit(name: str, item: Any) -> None:
-        # The values of the other kinds lie in files that the user did not name.
-        is_array = isinstance(item, h5py.Dataset) and item.shape is not None
-        if is_array and not (item.external or item.is_virtual or item.dtype.hasobject):
-            datasets[name] = item
-
-    with h5py.File(BytesIO(content)) as file:
-        file.visititems(visit)
-        _check_size(sum(dataset.nbytes for dataset in datasets.values()))
-        arrays = {name: np.asarray(value) for name, value in file.attrs.items()}
-        arrays |= {name: _as_complex(np.asarray(each[()])) for name, each in datasets.items()}
-    # MATLAB writes its axes in reverse.
-    return (
-        {name: each.T for name, each in arrays.items()} if content.startswith(b"MATLAB") else arrays
-    )
-
-
-def _as_complex(values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    is_pair = values.dtype.names == ("real", "imag")
-    return values["real"] + 1j * values["imag"] if is_pair else values
+    program = Path(__file__).with_name("hdf5_to_npz.py")
+    command = [sys.executable, "-P", str(program), str(ARRAY_LIMIT_MB)]
+    try:
+        done = subprocess.run(command, input=content, capture_output=True, timeout=HDF5_WITHIN_S)
+    except subprocess.TimeoutExpired:
+        raise ValueError(f"it was not read within {HDF5_WITHIN_S} s") from None
+    if done.returncode:
+        *_, last_line = done.stderr.decode(errors="replace").strip().split("\n")
+        raise ValueError(last_line.partition("Error: ")[2] or "it is damaged")
+    return {name.removesuffix(".h5"): each for name, each in _npz(done.stdout).items()}
 
 
 def _check_size(size_bytes: int) -> None:
