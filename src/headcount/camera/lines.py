@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from headcount.core.arrays import Bytes, Floats
+from headcount.core.boxes import feet_of
 from headcount.core.errors import MisplacedError, UsageError
 from headcount.core.records import Box, Crossing, Track
 from headcount.core.results import LineTotals
@@ -128,7 +129,7 @@ class LineCounter:
         """Returns a new track's passage, taken over from any track that just broke nearby."""
         first = track.first_box or track.box
         broken = {
-            identity: math.dist(_feet(passage.box), _feet(first))
+            identity: math.dist(feet_of(passage.box), feet_of(first))
             / max(*first[2:], *passage.box[2:])
             for identity, passage in self._passages.items()
             if identity not in present and time_s - passage.seen_s <= BREAK_S
@@ -150,7 +151,7 @@ class LineCounter:
     def _place(self, box: Box) -> Floats:
         """Returns the feet's distance to the line's right in pixels, and their share along it."""
         # A box can overshoot the picture's edge, where a line that reaches the edge still has it.
-        feet = np.clip(_feet(box), 0, np.subtract(self._size, 1)) if self._size else _feet(box)
+        feet = np.clip(feet_of(box), 0, np.subtract(self._size, 1)) if self._size else feet_of(box)
         offset = feet - self._ends[0]
         return np.array([offset @ self._right, offset @ self._along])
 
@@ -231,17 +232,13 @@ class WatchedLine:
 def _whole_box(track: Track, before: Box, others: Iterable[Track]) -> Box:
     """Returns a track's box, kept as tall as before while someone in front hides the feet."""
     left, top, width, height = track.box
-    x, y = _feet(track.box)
+    x, y = feet_of(track.box)
     if height < before[3] and any(
         ahead[0] < x < ahead[0] + ahead[2] and ahead[1] < y < ahead[1] + ahead[3]
         for ahead in (other.box for other in others if other is not track)
     ):
         return left, top, width, before[3]
     return track.box
-
-
-def _feet(box: Box) -> tuple[float, float]:
-    return box[0] + box[2] / 2, box[1] + box[3]
 
 
 def checked_line(line: Sequence[float]) -> Line:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from headcount.camera.frame import Frame
+from headcount.core.boxes import feet_of
 from headcount.core.records import Box, Track
 from headcount.core.results import Result
 
@@ -61,7 +62,7 @@ class VisitCounter:
     def _lost_near(self, box: Box) -> _Visit | None:
         """Takes out the nearest visit whose track has ended, if it may be the same person's."""
         apart_px = {
-            number: math.dist(_feet(visit.box), _feet(box))
+            number: math.dist(feet_of(visit.box), feet_of(box))
             for number, visit in self._visits.items()
             if number not in self._tracked
         }
@@ -78,7 +79,7 @@ def people_by_cell(result: Result[Frame]) -> Counter[int]:
     """
     counted, (columns, rows), (width, height) = result.counted, GRID, result.sample.size
     places = counted.points or [
-        _feet(box) if result.tracks else (box[0] + box[2] / 2, box[1] + box[3] / 2)
+        feet_of(box) if result.tracks else (box[0] + box[2] / 2, box[1] + box[3] / 2)
         for box in counted.boxes or ()
     ]
     return Counter(_cell(y / height, rows) * columns + _cell(x / width, columns) for x, y in places)
@@ -86,7 +87,3 @@ def people_by_cell(result: Result[Frame]) -> Counter[int]:
 
 def _cell(share: float, cells: int) -> int:
     return min(max(int(share * cells), 0), cells - 1)
-
-
-def _feet(box: Box) -> tuple[float, float]:
-    return box[0] + box[2] / 2, box[1] + box[3]

@@ -54,3 +54,9 @@ def cheapest_pairs(costs: Floats, *, limit: float) -> tuple[Integers, Integers]:
     _, columns, _ = lapjv(np.minimum(costs, 2 * limit), extend_cost=True, cost_limit=limit)
     rows = np.flatnonzero(columns >= 0)
     return rows, columns[rows]
+
+
+def feet_of(box: tuple[float, float, float, float]) -> tuple[float, float]:
+    """Returns the middle of a box's lower edge."""
+    left, top, width, height = box
+    return left + width / 2, top + height
