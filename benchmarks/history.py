@@ -105,8 +105,13 @@ def two_years(folder: Path, zones: int) -> Path:
 
 def report_rows(site: Path) -> Iterator[list[object]]:
     for name in ("report.html", "report.csv"):
-        call = "report", site, "--out", site.with_name(name), "--since"
-        week, year = (command_cost(*call, date.today() - timedelta(days)) for days in (6, 364))
+        week, year = (
+            command_cost(
+                *("report", site, "--out", site.with_name(f"{days}-{name}")),
+                *("--since", date.today() - timedelta(days)),
+            )
+            for days in (6, 364)
+        )
         yield [name, week[0], year[0], year[0] / week[0], round(year[1])]
 
 

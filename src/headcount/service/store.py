@@ -186,9 +186,9 @@ class Store(Archive):
                 "DELETE FROM packs WHERE zone = ? AND kind = ? AND day < ?",
                 (zone, READINGS.name, before_ms // DAY_MS),
             ).rowcount
-            for facts in schema.take_packs(database, READINGS, zone, before_ms // DAY_MS):
-                kept = packs.chosen(facts, facts["time_ms"] >= before_ms)
-                schema.add_to_packs(database, READINGS, zone, kept)
+            facts = schema.take_packs(database, READINGS, zone, before_ms // DAY_MS)
+            kept = packs.chosen(facts, facts["time_ms"] >= before_ms)
+            schema.add_to_packs(database, READINGS, zone, kept)
         if whole_days > 1:
             log.warning("%s: %d days of readings are past keep_readings_days.", zone, whole_days)
 

@@ -49,7 +49,7 @@ class Archive:
         """Returns the sums for each slot from one Unix time up to another."""
         start_ms, end_ms = 1000 * start_s, 1000 * end_s
         with self._snapshot() as database:
-            parts = _packed(database, SLOTS, zone, start_ms, end_ms)
+            parts = [_packed(database, SLOTS, zone, start_ms, end_ms)]
             around_ms = start_ms - LONGEST_HOLD_MS, end_ms + LONGEST_HOLD_MS
             recent = unpacked_facts(database, READINGS.without_texts(), zone, *around_ms)
         parts.append(slots_of(recent, self._capacities.get(zone)))
@@ -157,26 +157,27 @@ def _facts(
     database: sqlite3.Connection, kind: Kind, zone: str, start_ms: int, end_ms: int, least: int = -1
 ) -> Facts:
     """Returns the facts in a time, or only enough to hold the `least` first of them."""
-    parts = _packed(database, kind, zone, start_ms, end_ms, least)
+    parts = [_packed(database, kind, zone, start_ms, end_ms, least)]
     parts.append(unpacked_facts(database, kind, zone, start_ms, end_ms, least))
     return _between(packs.joined(parts), start_ms, end_ms)
 
 
 def _packed(
     database: sqlite3.Connection, kind: Kind, zone: str, start_ms: int, end_ms: int, least: int = -1
-) -> list[Facts]:
+) -> Facts:
     rows = database.execute(
         "SELECT day, length, texts, data FROM packs "
         "WHERE zone = ? AND kind = ? AND day BETWEEN ? AND ? ORDER BY day",
         (zone, kind.name, start_ms // DAY_MS, (end_ms - 1) // DAY_MS),
     )
-    parts, found, last_day = [], 0, None
-    for day, *pack in rows:
-        if 0 <= least <= found and day != last_day:
+    stored, found = list[packs.Pack](), 0
+    for day, length, texts, data in rows:
+        if stored and 0 <= least <= found and day != stored[-1][0]:
             break
-        parts.append(packs.unpacked(kind, last_day := day, *pack))
-        found += len(times_ms := parts[-1]["time_ms"]) - int(times_ms.searchsorted(start_ms))
-    return parts
+        stored.append((day, length, texts, data))
+        # The first day's facts may all lie before the start.
+        found += length * (day * DAY_MS >= start_ms)
+    return packs.unpacked(kind, stored)
 
 
 def _between(facts: Facts, start_ms: int, end_ms: int) -> Facts:

@@ -2,15 +2,18 @@
 
 import json
 import sqlite3
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng  # It unpacks three times as fast as zlib, in the same format.
 
 Facts: TypeAlias = dict[str, NDArray[Any]]
 """Each column by its name. `time_ms` is Unix time, and a number that is unknown is NaN."""
+
+Pack: TypeAlias = tuple[int, int, str, bytes]
+"""A UTC day, counted from 1970, and then what `packed` returns for it."""
 
 DAY_MS = 86_400_000
 
@@ -53,8 +56,11 @@ def from_rows(kind: Kind, rows: Sequence[Sequence[Any]]) -> Facts:
 
 def joined(parts: Sequence[Facts]) -> Facts:
     """Returns the facts of several parts, in order of time."""
-    facts = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    is_in_order = (np.diff(facts["time_ms"]) >= 0).all()
+    if len(filled := [part for part in parts if len(part["time_ms"])]) == 1:
+        facts = filled[0]
+    else:
+        facts = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    is_in_order = (facts["time_ms"][1:] >= facts["time_ms"][:-1]).all()
     return facts if is_in_order else chosen(facts, facts["time_ms"].argsort(kind="stable"))
 
 
@@ -77,18 +83,25 @@ def packed(kind: Kind, day: int, facts: Facts) -> tuple[int, str, bytes]:
         *(np.array([index_of[text] for text in facts[name]], "<i4") for name in kind.texts),
     ]
     planes = b"".join(column.view(np.uint8).reshape(-1, 4).T.tobytes() for column in columns)
-    return len(columns[0]), json.dumps(texts), zlib.compress(planes)
+    return len(columns[0]), json.dumps(texts), zlib_ng.compress(planes)
 
 
-def unpacked(kind: Kind, day: int, length: int, texts: str, data: bytes) -> Facts:
-    """Returns the facts that were `packed`."""
+def unpacked(kind: Kind, stored: Sequence[Pack]) -> Facts:
+    """Returns the facts of any number of packs, one pack after another."""
+    days, lengths = np.array([pack[:2] for pack in stored], np.int64).reshape(-1, 2).T
+    words = np.empty((len(kind.columns), lengths.sum()), "<i4")
+    places, end = words.view(np.uint8).reshape(*words.shape, 4), 0
+    facts = dict(zip(kind.numbers, words[1:].view("<f4"), strict=False))
+    facts |= {name: np.empty(words.shape[1], object) for name in kind.texts}
     try:
-        planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(-1, 4, length)
-        words = np.stack([*planes[: len(kind.columns)].swapaxes(0, 1)], axis=2).view("<i4")[..., 0]
-        facts = {"time_ms": day * DAY_MS + words[0].cumsum(dtype=np.int64)}
-        facts |= dict(zip(kind.numbers, words[1:].view("<f4"), strict=False))
-        for name, indices in zip(kind.texts, words[1 + len(kind.numbers) :], strict=True):
-            facts[name] = np.array(json.loads(texts), object)[indices]
-    except (zlib.error, ValueError, LookupError, TypeError) as error:
+        for _, length, texts, data in stored:
+            rows = slice(end, end := end + length)
+            planes = np.frombuffer(zlib_ng.decompress(data), np.uint8).reshape(-1, 4, length)
+            for place in range(4):
+                places[:, rows, place] = planes[: len(words), place]
+            np.add.accumulate(words[0, rows], out=words[0, rows])
+            for column, name in enumerate(kind.texts, 1 + len(kind.numbers)):
+                facts[name][rows] = np.array(json.loads(texts), object)[words[column, rows]]
+    except (zlib_ng.error, ValueError, LookupError, TypeError) as error:  # type: ignore[misc]
         raise sqlite3.DatabaseError(f"a day of its {kind.name} is malformed") from error
-    return facts
+    return facts | {"time_ms": np.repeat(days * DAY_MS, lengths) + words[0]}

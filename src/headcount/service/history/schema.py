@@ -82,17 +82,17 @@ def add_to_packs(database: sqlite3.Connection, kind: Kind, zone: str, facts: Fac
     """Adds facts to the packs of their days, within the caller's transaction."""
     days = facts["time_ms"] // DAY_MS
     for day in np.unique(days).tolist():
-        parts = [*take_packs(database, kind, zone, day), packs.chosen(facts, days == day)]
+        parts = [take_packs(database, kind, zone, day), packs.chosen(facts, days == day)]
         row = zone, kind.name, day, *packs.packed(kind, day, packs.joined(parts))
         database.execute("INSERT INTO packs VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
-def take_packs(database: sqlite3.Connection, kind: Kind, zone: str, day: int) -> list[Facts]:
+def take_packs(database: sqlite3.Connection, kind: Kind, zone: str, day: int) -> Facts:
     """Deletes a day's packs, and returns their facts."""
     where, key = "FROM packs WHERE zone = ? AND kind = ? AND day = ?", (zone, kind.name, day)
     stored = database.execute(f"SELECT day, length, texts, data {where}", key).fetchall()
     database.execute(f"DELETE {where}", key)
-    return [packs.unpacked(kind, *row) for row in stored]
+    return packs.unpacked(kind, stored)
 
 
 def _slots_of_dropped_readings(

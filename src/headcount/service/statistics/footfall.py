@@ -27,7 +27,7 @@ def heard_shares(spans_s: Floats, edges_s: Integers, now_s: float) -> Floats:
 def totals(crossings: Facts, edges_s: Integers, heard: Floats) -> tuple[Floats, Floats]:
     """Returns each step's entries and exits, or NaN if nothing was `heard` in it."""
     places = crossings["time_ms"].searchsorted(1000 * edges_s)
-    entered = np.diff(np.r_[0, (crossings["direction"] > 0).cumsum()][places])
+    entered = np.diff(np.flatnonzero(crossings["direction"] > 0).searchsorted(places))
     is_known = (heard > 0) | (np.diff(places) > 0)
     return np.where(is_known, entered, np.nan), np.where(
         is_known, np.diff(places) - entered, np.nan

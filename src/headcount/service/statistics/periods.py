@@ -16,6 +16,9 @@ from headcount.service.open_hours import open_slots
 from headcount.service.site import Site
 from headcount.service.statistics import footfall
 
+# A zone's figures need only these columns of its crossings, which are quicker to unpack.
+DIRECTIONS = CROSSINGS._replace(numbers=("direction",), texts=())
+
 # Unix time began on a Thursday.
 EPOCH_IN_WEEK_S = 3 * DAY_S
 
@@ -59,7 +62,7 @@ class ZonePeriod:
         self._archive, self._name, self._zone, self.period = archive, name, site.zones[name], period
         start_s, end_s = period.ends_s.tolist()
         self._slots = archive.slots(name, start_s, end_s)
-        self._crossings = archive.facts(CROSSINGS.without_texts(), name, start_s, end_s)
+        self._crossings = archive.facts(DIRECTIONS, name, start_s, end_s)
         self._visits = archive.facts(VISITS.without_texts(), name, start_s, end_s)
         self._heard_s = [archive.heard_s(door) for door in site.doors_of(name)]
         self._is_open = open_slots(self._zone.open_hours)[period.in_week_s // SLOT_S]
@@ -102,8 +105,7 @@ class ZonePeriod:
     def dwell(self, edges_s: Integers) -> dict[str, Floats]:
         """Returns the figures of the visits that ended, or from doors alone the mean stay."""
         places = self._visits["time_ms"].searchsorted(1000 * edges_s)
-        stays_s = [self._visits["stay_s"][first:end] for first, end in pairwise(places)]
-        visits, median_s, p90_s, mean_s = np.array([*map(_spread, stays_s)]).T
+        visits, median_s, p90_s, mean_s = _spreads(self._visits["stay_s"], places)
         if len(self._visits["stay_s"]) == 0:  # Little's law needs no visit to be followed.
             person_s = np.add.reduceat(self._slots["person_s"], self._first_slots(edges_s))
             mean_s = _ratio(np.where(person_s, person_s, np.nan), self.footfall(edges_s)["entered"])
@@ -140,11 +142,21 @@ class ZonePeriod:
         return np.asarray((edges_s[:-1] - self.period.ends_s[0]) // SLOT_S)
 
 
-def _spread(stays_s: Floats) -> list[float]:
-    """Returns the number of some stays, and their median, 90th percentile and mean."""
-    if len(stays_s) == 0:
-        return [np.nan] * 4
-    return [len(stays_s), *np.percentile(stays_s, [50, 90]), stays_s.mean(dtype=float)]
+def _spreads(stays_s: Floats, places: Integers) -> Floats:
+    """Returns the number, median, 90th percentile and mean of the stays between each two places.
+
+    A call of `np.percentile` for each day of a year would take most of a report's time.
+    """
+    ordered_s, spreads = stays_s.astype(float), np.full((4, len(places) - 1), np.nan)
+    for first, end in pairwise(places.tolist()):
+        ordered_s[first:end].sort()
+    if (any_ended := np.diff(places) > 0).any():
+        firsts, numbers = places[:-1][any_ended], np.diff(places)[any_ended]
+        ranks = firsts + np.outer([0.5, 0.9], numbers - 1)
+        percentiles_s = np.interp(ranks, np.arange(len(ordered_s)), ordered_s)
+        means_s = np.add.reduceat(ordered_s[: places[-1]], firsts) / numbers
+        spreads[:, any_ended] = numbers, *percentiles_s, means_s
+    return spreads
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

@@ -204,4 +204,6 @@ def _duration(seconds: float) -> str:
 
 
 def _as_cell(value: float) -> str:
+    if value.is_integer():
+        return str(int(value))
     return "" if math.isnan(value) else f"{value:.4f}".rstrip("0").rstrip(".")
