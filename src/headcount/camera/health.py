@@ -59,8 +59,8 @@ class Exposure(NamedTuple):
 class CheckedFrame:
     """A frame with its health. `number` counts a source's frames from 0.
 
-    `small_rgb` has one size throughout a video. A `repeat` shows nothing that the last frame
-    did not.
+    `small_rgb` has one size throughout a video, and `small_grey` is its grey levels. A photo has
+    none. A `repeat` shows nothing that the last frame did not.
     """
 
     frame: Frame
@@ -69,6 +69,7 @@ class CheckedFrame:
     blank: bool = False
     frozen: bool = False
     repeat: bool = False
+    small_grey: Bytes | None = None
 
     @property
     def covered(self) -> bool:
@@ -110,11 +111,12 @@ class HealthCheck:
         self._small_size = self._small_size or _working_size(frame)
         small = cv2.resize(frame.rgb, self._small_size, interpolation=cv2.INTER_AREA)
         small_rgb = np.asarray(small, np.uint8)
-        repeat, frozen = self._freeze.update(grey_of(small_rgb), frame.time_s)
+        repeat, frozen = self._freeze.update(grey := grey_of(small_rgb), frame.time_s)
         may_be_slides = frame.origin == "recording" and not self._freeze.has_seen_footage
         if frame.origin == "photo" or (self._allow_slides and may_be_slides):
             frozen = False
-        return CheckedFrame(frame, self._number, small_rgb, _is_blank(small_rgb), frozen, repeat)
+        blank = _is_blank(small_rgb)
+        return CheckedFrame(frame, self._number, small_rgb, blank, frozen, repeat, grey)
 
 
 def checked_photo(frame: Frame) -> CheckedFrame:

@@ -100,13 +100,14 @@ class Stabiliser:
 
     def _steadied(self, checked: CheckedFrame) -> SteadyFrame:
         rgb, time_s, size = checked.small_rgb, checked.frame.time_s, checked.frame.size
+        grey = grey_of(rgb) if checked.small_grey is None else checked.small_grey
         if checked.covered:
-            return SteadyFrame(rgb, grey_of(rgb), time_s, size, np.zeros(2), covered=True)
+            return SteadyFrame(rgb, grey, time_s, size, np.zeros(2), covered=True)
         step_s = time_s - self._last.time_s if self._last else 0
         gain, relit, new_scene = self._light.measure(rgb, step_s)
         if np.abs(gain - 1).max() > LEAST_GAIN:
-            rgb = np.asarray(cv2.transform(rgb, np.diag(gain)), np.uint8)
-        shift_px = self._shake.shift_px(grey := grey_of(rgb), time_s)
+            grey = grey_of(rgb := np.asarray(cv2.transform(rgb, np.diag(gain)), np.uint8))
+        shift_px = self._shake.shift_px(grey, time_s)
         if new_scene or np.abs(shift_px).max() > MOST_SHIFT_SHARE * max(grey.shape):
             self._shake, new_scene = ShakeMeter(), True
             shift_px = self._shake.shift_px(grey, time_s)

@@ -19,6 +19,7 @@ from headcount.camera.stabiliser import Stabiliser, SteadyFrame
 from headcount.camera.tracking.tracker import Tracker
 from headcount.camera.zones import Zone
 from headcount.core.arrays import Bytes
+from headcount.core.boxes import feet_of
 from headcount.core.records import Count, Flag, Track, flags_where
 from headcount.core.results import Alarm, LineTotals, Result, ZoneCount
 
@@ -203,8 +204,9 @@ class TrackingPipeline(CameraPipeline):
         self, zone: Zone, tracks: Sequence[Track], steady: SteadyFrame, flags: tuple[str, ...]
     ) -> ZoneCount:
         boxes = np.reshape([track.box for track in tracks], (-1, 4))
+        feet = np.reshape([feet_of(track.box) for track in tracks], (-1, 2))
         # A box can overshoot the picture's edge, where a zone that reaches the edge still has it.
-        feet = np.clip(boxes[:, :2] + boxes[:, 2:] * [0.5, 1], 0, np.subtract(steady.frame_size, 1))
+        feet = np.clip(feet, 0, np.subtract(steady.frame_size, 1))
         inside = zone.contains(feet)
         return ZoneCount(
             self._count(int(inside.sum()), flags),
