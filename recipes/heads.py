@@ -58,14 +58,27 @@ LOW_RESOLUTION_CYCLE = Schedule(
     seed=2,
 )
 
-# The last does the same, with the first block thawed.
-LAST_CYCLE = Schedule(
+# The next does the same, with the first block thawed.
+THAWED_CYCLE = Schedule(
     steps=11000,
     peak_rate=1e-4,
     shares=by_scene(0.16, 0.18, 0.04, 0.3, 0.17, 0.1, 0.05),
     clutter_share=0.25,
     low_resolution_share=0.25,
     seed=3,
+)
+
+# The last shows half of the crops as other cameras would, and adds the sets of whole people.
+# `things` are VOC's photos of animals, vehicles and furniture, with nobody in them.
+OTHER_CAMERAS_CYCLE = Schedule(
+    steps=2800,
+    peak_rate=1e-4,
+    shares=by_scene(0.15, 0.2, 0.03, 0.19, 0.1, 0.04, 0.02)
+    | {"voc": 0.08, "web": 0.1, "thermal": 0.03, "things": 0.06},
+    clutter_share=0.25,
+    low_resolution_share=0.1,
+    other_camera_share=0.5,
+    seed=4,
 )
 
 # What one peak weighs in fitting the rescorer. Crowds have the most peaks, and need it least.
@@ -85,7 +98,7 @@ def trained_network(training: Sequence[MarkedPhoto], checkpoints: Path) -> bytes
     fit(network, training, LOW_RESOLUTION_CYCLE, checkpoints / "heads-coarse.safetensors")
     network = from_onnx(to_onnx(network, training))
     network.layer1.requires_grad_(True)
-    fit(network, training, LAST_CYCLE, checkpoints / "heads-last.safetensors")
+    fit(network, training, THAWED_CYCLE, checkpoints / "heads-last.safetensors")
     return to_onnx(network, training)
 
 

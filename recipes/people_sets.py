@@ -74,9 +74,8 @@ def _photo(path: Path, corners: object, source: str, difficult: object = False) 
     rows = np.asarray(corners, float).reshape(-1, 4)
     hard = np.broadcast_to(np.asarray(difficult, bool), len(rows))
     # Roboflow names each altered copy of a photo NAME.rf.HASH.
-    return BoxedPhoto(
-        partial(read_rgb, path), rows, hard, source, group=path.stem.partition(".rf.")[0]
-    )
+    group = path.stem.partition(".rf.")[0]
+    return BoxedPhoto(partial(read_rgb, path), rows, hard, source, group, path)
 
 
 def _pascal(folder: Path, source: str, name: str, database: str = "") -> Iterator[BoxedPhoto]:

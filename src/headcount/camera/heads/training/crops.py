@@ -13,6 +13,7 @@ from headcount.camera.heads.maps import (
     coarse_scale,
     fine_scale,
 )
+from headcount.camera.heads.training.cameras import as_another_camera, compressed
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.networks import PADDING_GREY
@@ -55,6 +56,12 @@ LEAST_SHRINKING = 1.3
 SMALLEST_LOW_RESOLUTION_HEAD_PX = 4.0
 JPEG_QUALITIES = (45, 95)
 
+# Of the crops that are shown as another camera's, this share are turned by any angle, as under a
+# ceiling camera. The rest are tilted by about this much. All are squeezed by up to this factor.
+TURNED_SHARE = 0.25
+TILT_RADIANS = 0.12
+MOST_SQUEEZE = 1.5
+
 # These shares of the crops are made grey, blurred and noisy, independently of each other.
 GREY_SHARE = 0.12
 BLURRED_SHARE = 0.1
@@ -90,11 +97,13 @@ def random_crop(
     rng: np.random.Generator,
     clutter_share: float = 0,
     low_resolution_share: float = 0,
+    other_camera_share: float = 0,
 ) -> Crop:
     """Returns an augmented crop of a photo, at about the scale at which it would be counted.
 
-    `clutter_share` is the probability that an empty photo is replaced by synthetic clutter, and
-    `low_resolution_share` that the crop is degraded like a small video frame.
+    `clutter_share` is the probability that an empty photo is replaced by synthetic clutter,
+    `low_resolution_share` that the crop is degraded like a small video frame, and
+    `other_camera_share` that it is turned, squeezed and taken in poor light.
     """
     rgb = photo.read().rgb
     height, width = rgb.shape[:2]
@@ -113,12 +122,17 @@ def random_crop(
 
     side = round(CROP_PX / scale)
     corner = _random_corner(np.array([width, height]), side, points, rng)
-    pixels = _cut(rgb, corner, side)
+    points, sizes = (points - corner) * CROP_PX / side, sizes * CROP_PX / side
+    if is_other_camera := bool(other_camera_share and rng.random() < other_camera_share):
+        pixels, points = _turned(_cut(rgb, corner - side // 2, 2 * side, 2 * CROP_PX), points, rng)
+    else:
+        pixels = _cut(rgb, corner, side, CROP_PX)
     if clutter_share and len(points) == 0 and rng.random() < clutter_share:
         pixels = clutter(rgb, CROP_PX, rng)
-    points, sizes = (points - corner) * CROP_PX / side, sizes * CROP_PX / side
-    if low_resolution_share and rng.random() < low_resolution_share:
-        most = np.median(sizes) / SMALLEST_LOW_RESOLUTION_HEAD_PX if len(sizes) else math.inf
+    most = float(np.median(sizes)) / SMALLEST_LOW_RESOLUTION_HEAD_PX if len(sizes) else math.inf
+    if is_other_camera:
+        pixels = as_another_camera(pixels, min(MOST_ENLARGEMENT, most), rng)
+    elif low_resolution_share and rng.random() < low_resolution_share:
         pixels = _as_low_resolution_video(
             pixels, min(rng.uniform(LEAST_SHRINKING, MOST_ENLARGEMENT), most), rng
         )
@@ -160,25 +174,34 @@ def _random_corner(size: Floats, side: int, points: Floats, rng: np.random.Gener
     return np.rint(corner)
 
 
-def _cut(rgb: Bytes, corner: Floats, side: int) -> Bytes:
-    """Returns a square of the photo, padded where it overhangs, and resized to `CROP_PX`."""
+def _cut(rgb: Bytes, corner: Floats, side: int, to_px: int) -> Bytes:
+    """Returns a square of the photo, padded where it overhangs, and resized to `to_px`."""
     left, top = corner.astype(int)
     square = np.full((side, side, 3), PADDING_GREY, np.uint8)
     part = rgb[max(top, 0) : top + side, max(left, 0) : left + side]
     square[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]] = part
-    method = cv2.INTER_AREA if side > CROP_PX else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(square, (CROP_PX, CROP_PX), interpolation=method), np.uint8)
+    method = cv2.INTER_AREA if side > to_px else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(square, (to_px, to_px), interpolation=method), np.uint8)
+
+
+def _turned(wide: Bytes, points: Floats, rng: np.random.Generator) -> tuple[Bytes, Floats]:
+    """Turns and squeezes a crop and its points. `wide` has half a crop more on each side."""
+    is_turned = rng.random() < TURNED_SHARE
+    angle = rng.uniform(0, 2 * math.pi) if is_turned else rng.normal(0, TILT_RADIANS)
+    squeeze = MOST_SQUEEZE ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
+    cos, sin = math.cos(angle), math.sin(angle)
+    turn = np.array([[cos, -sin], [sin, cos]]) * squeeze
+    matrix = np.column_stack([turn, (CROP_PX - 1) / 2 - turn.sum(axis=1) * (CROP_PX - 0.5)])
+    pixels = cv2.warpAffine(wide, matrix, (CROP_PX, CROP_PX), borderValue=(PADDING_GREY,) * 3)
+    return np.asarray(pixels, np.uint8), (points - CROP_PX / 2) @ turn.T + CROP_PX / 2
 
 
 def _as_low_resolution_video(rgb: Bytes, enlargement: float, rng: np.random.Generator) -> Bytes:
     """Returns the crop shrunk, compressed and enlarged again. The sets are all sharp photos."""
     side = round(CROP_PX / max(enlargement, 1))
     small = cv2.resize(np.ascontiguousarray(rgb), (side, side), interpolation=cv2.INTER_AREA)
-    _, stored = cv2.imencode(
-        ".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*JPEG_QUALITIES))]
-    )
-    decoded = np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR))
-    return np.asarray(cv2.resize(decoded, (CROP_PX, CROP_PX)), np.uint8)
+    stored = compressed(np.asarray(small, np.uint8), int(rng.integers(*JPEG_QUALITIES)))
+    return np.asarray(cv2.resize(stored, (CROP_PX, CROP_PX)), np.uint8)
 
 
 def _colour_jittered(rgb: Bytes, rng: np.random.Generator) -> Bytes:

@@ -64,7 +64,8 @@ class Schedule:
     """Describes one cycle of training. `shares` gives each scene's share of the crops.
 
     Of the empty crops, `clutter_share` are replaced by synthetic clutter. Of all crops,
-    `low_resolution_share` are degraded like small video frames.
+    `low_resolution_share` are degraded like small video frames, and `other_camera_share` are shown
+    as a poor or tilted camera would show them.
     """
 
     steps: int
@@ -72,6 +73,7 @@ class Schedule:
     shares: Mapping[str, float]
     clutter_share: float = 0
     low_resolution_share: float = 0
+    other_camera_share: float = 0
     crops_per_step: int = 16
     seed: int = 0
 
@@ -100,8 +102,8 @@ def fit(
     for step in progress(range(first, schedule.steps), "Training"):
         rng = np.random.default_rng([schedule.seed, step])
         chosen = _choose(photos, hardness, schedule, rng)
-        augmentation = schedule.clutter_share, schedule.low_resolution_share
-        crops = [random_crop(photos[index], rng, *augmentation) for index in chosen]
+        shares = schedule.clutter_share, schedule.low_resolution_share, schedule.other_camera_share
+        crops = [random_crop(photos[index], rng, *shares) for index in chosen]
         rgb, *targets, weights = (torch.from_numpy(np.stack(x)) for x in zip(*crops, strict=True))
         # bfloat16 is faster only where the CPU has instructions for it.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):

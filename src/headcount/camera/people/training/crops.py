@@ -4,6 +4,7 @@ import math
 import string
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -43,6 +44,7 @@ class BoxedPhoto:
     difficult: Booleans
     source: str
     group: str
+    path: Path | None = None
 
 
 class Crop(NamedTuple):
