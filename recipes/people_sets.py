@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,11 @@ SOURCES = {
     ),
     "thermal": Source("HIT-UAV", "Suo, Wang, Zhang, Chen, Zhou, Shi (2023)", "CC BY 4.0"),
     "classroom": Source("NguyenManhDung27/BAV_classroom_monitoring_CV", "its uploader", CLAIMED),
+}
+
+UNSEEN_SOURCES = {
+    "crowds": Source("CrowdHuman, a part", "Shao and others (2018)", "non-commercial"),
+    "aerial": Source("projectaeroaiml/human_rpi", "its uploader", CLAIMED),
 }
 
 # Nothing trains on this source, so that ranges are also measured on a camera never seen.
@@ -66,6 +71,15 @@ def load_splits(sets: Path) -> Splits:
     )
 
 
+def unseen_photos(sets: Path) -> list[BoxedPhoto]:
+    """Returns the sets that no network trains on, which only `heads` uses for its ranges."""
+    crowds = sorted((sets / "crowdhuman").glob("images/*/*.jpg"))
+    labels = (path.parents[2] / f"labels/{path.parent.name}/{path.stem}.txt" for path in crowds)
+    # Its other split is mosaics with noise added.
+    aerial = _yolo(sets / "human_rpi", "aerial", split="valid")
+    return [*_yolo_photos(zip(crowds, labels, strict=True), "crowds"), *aerial]
+
+
 def _is_held_out(photo: BoxedPhoto) -> bool:
     return photo.source == LEFT_OUT or zlib.crc32(photo.group.encode()) % VALIDATION_EVERY == 0
 
@@ -92,9 +106,13 @@ def _pascal(folder: Path, source: str, name: str, database: str = "") -> Iterato
         yield _photo(folder / f"JPEGImages/{labels.stem}.jpg", shares, source, difficult)
 
 
-def _yolo(folder: Path, source: str) -> Iterator[BoxedPhoto]:
-    for path in sorted(folder.glob("*/images/*.jpg")):
-        labels = path.parents[1] / f"labels/{path.stem}.txt"
+def _yolo(folder: Path, source: str, split: str = "*") -> Iterator[BoxedPhoto]:
+    paths = sorted(folder.glob(f"{split}/images/*.jpg"))
+    return _yolo_photos(((p, p.parents[1] / f"labels/{p.stem}.txt") for p in paths), source)
+
+
+def _yolo_photos(files: Iterable[tuple[Path, Path]], source: str) -> Iterator[BoxedPhoto]:
+    for path, labels in files:
         lines = labels.read_text().splitlines() if labels.exists() else []
         rows = [line.split()[1:] for line in lines if line.strip()]
         # These sets are all of people, so a photo with no box was most likely never labelled.

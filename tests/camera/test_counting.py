@@ -77,7 +77,7 @@ def test_a_huge_photo_agrees_with_a_small_copy(trio, tmp_path, method):
 @both
 def test_a_dark_picture_is_flagged_and_a_blank_one_unknown(trio, method):
     [dark] = headcount.count(trio // 8, method=method)
-    assert dark.flags == ("poor_view",)
+    assert dark.flags[0] == "poor_view"
     assert dark.low < 3 < dark.high
     noise = np.random.default_rng(0).integers(0, 6, (480, 640, 3), np.uint8)
     [blank] = headcount.count(noise, method=method)
@@ -166,10 +166,16 @@ def test_shipped_models_on_real_photos(shared, method, name, most_mae):
     """A guard against getting worse. The docs' figures are from the full sets, and not these."""
     result = headcount.evaluate(shared / f"data/photos/{name}/test.csv", method=method)
     assert result.mae <= most_mae
-    assert result.coverage >= (0.6 if name == "dense" else 0.85)
+    assert result.coverage >= 0.85
 
 
-def test_gravel_counts_as_nobody_but_is_flagged_and_keeps_its_range(shared):
+def test_gravel_counts_as_nobody_but_not_surely(shared):
     [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
     [reading] = headcount.count(gravel)
-    assert (reading.count, reading.flags, reading.high > 100) == (0, ("poor_view",), True)
+    assert (reading.count, "unfamiliar" in reading.flags, reading.high > 0) == (0, True, True)
+
+
+def test_a_flagged_picture_is_never_surely_empty():
+    nobody = headcount.Detections([], [], bounds=(0, 0.1), unfamiliar=True)
+    people = PictureCounter(np.zeros((len(KNOTS), 2))).count(nobody, 0, dark=False)
+    assert people == (0, 0, 1, ("unfamiliar",))

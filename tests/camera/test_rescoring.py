@@ -7,7 +7,9 @@ import pytest
 import headcount
 from headcount import HeadcountError
 from headcount.camera.heads import METHOD
-from headcount.camera.heads.detector import HeadDetector
+from headcount.camera.heads.bodies import Bodies, body_features, with_bodies
+from headcount.camera.heads.detector import Look
+from headcount.camera.heads.heads_alone import HeadsAloneDetector
 from headcount.camera.heads.maps import Blend, Map, decode_maps
 from headcount.camera.heads.rescoring import (
     PEAK_FEATURES,
@@ -80,10 +82,12 @@ def test_someone_close_to_the_camera_is_counted_beside_those_far_off(portrait):
 def detector_that_sees(maps, rescorer):
     """Returns a detector whose every pass gives `maps`, and the list of its passes' scales."""
     detector, scales = (
-        HeadDetector(arrays_of(METHOD.default_model())["network"].tobytes(), Blend(), rescorer),
+        HeadsAloneDetector(
+            arrays_of(METHOD.default_model())["network"].tobytes(), Blend(), rescorer
+        ),
         [],
     )
-    detector._maps_at = lambda _, scale: scales.append(scale) or maps
+    detector._runner.pass_at = lambda _, scale: scales.append(scale) or maps
     return detector, scales
 
 
@@ -106,21 +110,23 @@ def crowd(people, head_px):
         (900, 8, None, [0.25, 1]),
     ],
 )
-def test_only_a_distant_crowd_gets_a_second_fine_pass(people, head_px, rescorer, passes):
+def test_in_a_stored_model_only_a_distant_crowd_gets_a_second_fine_pass(
+    people, head_px, rescorer, passes
+):
     detector, scales = detector_that_sees(crowd(people, head_px), rescorer)
     detector.passes(np.zeros((768, 1024, 3), np.uint8))
     assert scales == pytest.approx(passes)
 
 
 @pytest.mark.parametrize(("logit", "believed"), [(1, True), (-1, False)])
-def test_density_counts_only_if_the_rescorer_accepts_one_head(logit, believed):
+def test_in_a_stored_model_density_counts_only_if_the_rescorer_accepts_one_head(logit, believed):
     detector, _ = detector_that_sees(crowd(200, 20), constant_rescorer(logit))
     seen = detector(np.zeros((SIDE_PX, SIDE_PX, 3), np.uint8))
     assert (seen.people > 100, seen.too_faint > 100) == (believed, not believed)
 
 
-@pytest.mark.parametrize("name", ["judge/hidden", "judge/weights"])
-def test_a_model_with_a_cut_rescorer_is_called_damaged(name, tmp_path):
+@pytest.mark.parametrize("name", ["judge/hidden", "judge/weights", "doubt/weights", "bodies"])
+def test_a_model_with_a_cut_array_is_called_damaged(name, tmp_path):
     arrays = arrays_of(METHOD.default_model())
     new_model("heads", arrays | {name: arrays[name][1:]}).save(tmp_path / "m")
     with pytest.raises(HeadcountError, match="damaged"):
@@ -128,6 +134,21 @@ def test_a_model_with_a_cut_rescorer_is_called_damaged(name, tmp_path):
 
 
 def test_a_peak_is_taught_as_a_head_only_if_no_surer_one_has_that_head():
-    peaks = np.array([[100, 100, 20, 20], [106, 100, 20, 20], [300, 100, 20, 20]], float)
-    matched = _matched(peaks, np.array([0.4, 0.9, 0.9]), np.array([[101, 100, 20, 20.0]]), 1)
-    assert matched.tolist() == [False, True, False]
+    costs = np.array([[0.1], [0.5], [9]])
+    assert _matched(costs, np.array([0.4, 0.9, 0.9])).tolist() == [False, True, False]
+
+
+def test_a_body_claims_its_head_or_stands_in_for_one():
+    maps = one_pass(8, (120, 112, 24, 0.8), (120, 240, 24, 0.9))
+    bodies = Bodies(np.array([[100, 100, 40, 160], [400, 100, 40, 130.0]]), np.full((2, 2), 0.7))
+    merged, owners = with_bodies(maps, bodies)
+    np.testing.assert_allclose(merged.centre_boxes[merged.peaks][:, 0], [420, 124, 124])
+    assert owners.tolist() == [1, 0, -1]
+    assert body_features(merged, bodies, owners)[:, 9].tolist() == [0, 0, 0.7]
+
+
+@pytest.mark.parametrize(("logit", "share"), [(2, 1), (-4, 0)])
+def test_density_counts_only_near_peaks_that_the_rescorer_believes(logit, share):
+    maps = one_pass(8, (100, 100, 20, 0.5))
+    look = Look(maps, np.zeros((1, PEAK_FEATURES)), *[None] * 4)
+    assert look.rescored(constant_rescorer(logit)).density.sum() == pytest.approx(share, abs=0.01)

@@ -40,14 +40,19 @@ class PictureCounter:
         self._margins, self._smoother = margins, MedianSmoother()
 
     def count(self, found: Detections, time_s: float, *, dark: bool) -> Count:
-        count = self._smoother.count(time_s, len(found) if found.people is None else found.people)
+        count = self._smoother.count(time_s, _people_in(found))
         low, high = count_range(self._margins, count)
+        if found.bounds:
+            low, high = map(round, _bounds_at(found, _people_in(found) + count - found.count))
         if found.too_faint:
             high = max(high, count_range(self._margins, found.too_faint)[1])
         if dark:  # Few held-out photos were dark, and darkness hides people.
             low, high = widened(low, high)
-        flags = flags_where({Flag.POOR_VIEW: dark or found.too_small or found.too_faint > 0})
-        return Count(count, min(low, found.count), max(high, found.count), flags)
+        is_poor = dark or found.too_small or found.too_faint > 0
+        flags = flags_where({Flag.POOR_VIEW: is_poor, Flag.UNFAMILIAR: found.unfamiliar})
+        # Only a clear view can be sure of nobody.
+        high = max(high, found.count, count, 1 if flags else 0)
+        return Count(count, min(low, found.count, count), high, flags)
 
 
 class MedianSmoother:
@@ -79,13 +84,28 @@ def part_of(found: Detections, inside: Booleans) -> Detections:
     def share_of_first(number: int) -> float:
         return float(inside[: max(number, 1)].mean()) if len(inside) else 1.0
 
+    people = _people_in(found) * share_of_first(found.count)
     return replace(
         found,
         boxes=found.boxes[inside],
         scores=found.scores[inside],
-        people=None if found.people is None else found.people * share_of_first(found.count),
+        people=None if found.people is None else people,
+        bounds=found.bounds and _bounds_at(found, people),
         too_faint=round(found.too_faint * share_of_first(found.too_faint)),
     )
+
+
+def _people_in(found: Detections) -> float:
+    return len(found) if found.people is None else found.people
+
+
+def _bounds_at(found: Detections, people: float) -> tuple[float, float]:
+    """Returns a detector's own range, moved to the count of a zone or of the last moments."""
+    assert found.bounds
+    # The errors of separate people add up as their squares.
+    scale = math.sqrt((max(people, 0) + 1) / (_people_in(found) + 1))
+    low, high = (people + scale * (bound - _people_in(found)) for bound in found.bounds)
+    return max(low, 0), high
 
 
 def _unit(counts: Floats | float) -> Floats:

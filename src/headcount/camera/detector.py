@@ -9,6 +9,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
+from headcount.camera.frame import MOST_PHOTO_PIXELS
 from headcount.camera.health import CheckedFrame
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Booleans, Bytes, Floats
@@ -116,8 +117,23 @@ class FunctionDetector(Detector):
         return found
 
 
+class PhotoDetector(ABC):
+    """A `DetectFunction` that can take more time over a photo than over a video's frame."""
+
+    @abstractmethod
+    def __call__(self, rgb: Bytes) -> Detections:
+        """Returns the people in a frame."""
+
+    @abstractmethod
+    def in_photo(self, rgb: Bytes) -> Detections:
+        """Returns the people in a photo of up to `MOST_PHOTO_PIXELS`."""
+
+
 def detect_in(checked: CheckedFrame, function: DetectFunction) -> Detections:
     """Detects in a bounded, brightened copy, and returns boxes in pixels of the full picture."""
-    found = function(checked.brightened_rgb())
-    to_full = np.tile(np.divide(checked.frame.size, checked.rgb.shape[1::-1]), 2)
+    if isinstance(function, PhotoDetector) and checked.frame.origin == "photo":
+        found = function.in_photo(rgb := checked.brightened_rgb(MOST_PHOTO_PIXELS))
+    else:
+        found = function(rgb := checked.brightened_rgb())
+    to_full = np.tile(np.divide(checked.frame.size, rgb.shape[1::-1]), 2)
     return replace(found, boxes=found.boxes * to_full)

@@ -13,8 +13,13 @@ from headcount.core.errors import HeadcountError, UsageError
 # Pillow takes a picture of not much more than this for a decompression bomb.
 LIMIT_MEGAPIXELS = 170
 
-# No counter gains from more pixels than this, so a larger picture is read or shrunk to it.
+# A picture is counted whole at this many pixels at most, so a larger one is read or shrunk to it.
 ENOUGH_PIXELS = 2048 * 1536
+
+# A detector that looks into a photo's parts is given up to this many. Photos are reduced by whole
+# factors as they are read, so for it they are read at half as many or more.
+MOST_PHOTO_PIXELS = 4 * ENOUGH_PIXELS
+ENOUGH_PHOTO_PIXELS = MOST_PHOTO_PIXELS // 2
 
 
 @dataclass(frozen=True, eq=False)

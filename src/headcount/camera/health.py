@@ -85,12 +85,13 @@ class CheckedFrame:
     def exposure(self) -> Exposure:
         return measure_exposure(self.rgb)
 
-    def brightened_rgb(self) -> Bytes:
-        """Returns `rgb`, made lighter if it is dim."""
+    def brightened_rgb(self, most_pixels: int | None = None) -> Bytes:
+        """Returns `rgb`, or a copy of up to `most_pixels`, made lighter if it is dim."""
+        rgb = at_most(self.frame.rgb, most_pixels) if most_pixels else self.rgb
         if self.exposure.white >= DIM_GREY:
-            return self.rgb
+            return rgb
         gain = DIM_GREY / max(self.exposure.white, BLANK_GREYS)
-        return np.asarray(cv2.convertScaleAbs(self.rgb, alpha=gain), np.uint8)
+        return np.asarray(cv2.convertScaleAbs(rgb, alpha=gain), np.uint8)
 
 
 class HealthCheck:

@@ -12,8 +12,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from headcount.camera.counting import KNOTS, fit_margins
-from headcount.camera.detector import DetectFunction, PictureDetector
-from headcount.camera.frame import ENOUGH_PIXELS, Frame, aspect_ratio, with_aspect
+from headcount.camera.detector import DetectFunction, PhotoDetector, PictureDetector, detect_in
+from headcount.camera.frame import (
+    ENOUGH_PHOTO_PIXELS,
+    ENOUGH_PIXELS,
+    Frame,
+    aspect_ratio,
+    with_aspect,
+)
 from headcount.camera.frames import frames_of
 from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto, marked_photo, one_per_picture
@@ -71,7 +77,13 @@ class FrameMethod(Method[Frame, FrameOptionsT]):
     def read(
         self, source: Source, model: Model, options: FrameOptionsT, *, every_s: float
     ) -> Iterator[Frame]:
-        return map(options.stretched, frames_of(source, every_s=every_s, rate_hz=options.rate_hz))
+        pixels = self.enough_pixels(model)
+        frames = frames_of(source, every_s=every_s, enough_pixels=pixels, rate_hz=options.rate_hz)
+        return map(options.stretched, frames)
+
+    def enough_pixels(self, model: Model) -> int:
+        """Returns the size below which a photo is never reduced as it is read."""
+        return ENOUGH_PIXELS
 
     def samples(self, labels: Sequence[Label]) -> list[Label]:
         return one_per_picture(labels)
@@ -79,6 +91,7 @@ class FrameMethod(Method[Frame, FrameOptionsT]):
     def score(self, labels: Sequence[Label], model: Model, options: FrameOptionsT) -> Iterator[Any]:
         for label in progress(self.samples(labels), "Counting"):
             span = {"start_s": label.start_s, "end_s": label.end_s or math.inf}
+            span["enough_pixels"] = self.enough_pixels(model)
             stored = frames_of(label.source, every_s=EVERY_S, rate_hz=label.rate_hz, **span)
             frames = (with_aspect(frame, label.aspect) for frame in stored)
             try:
@@ -116,6 +129,10 @@ class DetectorMethod(FrameMethod[FrameOptions]):
         """Returns a model's detector, of which all sources share one copy."""
         return _loaded(self, model)
 
+    def enough_pixels(self, model: Model) -> int:
+        looks_closely = isinstance(self.detect_function(model), PhotoDetector)
+        return ENOUGH_PHOTO_PIXELS if looks_closely else ENOUGH_PIXELS
+
     def new_detector(self, model: Model | None) -> PictureDetector:
         """Returns a model's detector, or the shipped one, for a tracker."""
         function = self.detect_function(model or self.default_model())
@@ -147,7 +164,7 @@ class DetectorMethod(FrameMethod[FrameOptions]):
         detect, found = self.load(arrays), list[Detections]()
         for photo in progress(held_out, "Testing on held-out photos"):
             checked = checked_photo(photo.read(ENOUGH_PIXELS))
-            found.append(NOBODY if checked.blank else detect(checked.brightened_rgb()))
+            found.append(NOBODY if checked.blank else detect_in(checked, detect))
         estimates = np.array([each.count for each in found], float)
         truths = np.array([len(photo.marks) for photo in held_out], float)
         scenes = Counter(photo.scene for photo in held_out)

@@ -6,14 +6,16 @@ import math
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from headcount.camera import heads
 from headcount.camera.crowd.describer import analyse
 from headcount.camera.crowd.layout import CLASSES
-from headcount.camera.frame import ENOUGH_PIXELS
+from headcount.camera.frame import ENOUGH_PHOTO_PIXELS
 from headcount.camera.health import checked_photo
 from headcount.camera.photos import read_photo
 from headcount.core.errors import HeadcountError, UsageError
@@ -120,7 +122,9 @@ def _version(model: Model) -> str:
     digest = hashlib.sha256(
         f"{version('headcount')} {model.card['keywords']} {model.card.get('learnt')}".encode()
     )
-    for _, array in sorted(arrays_of(model).items()):
+    # The heads that it finds decide a photo's density, so another network outdates an index too.
+    stored = (arrays_of(each).items() for each in (model, heads.METHOD.default_model()))
+    for _, array in chain(*map(sorted, stored)):
         digest.update(array.tobytes())
     return digest.hexdigest()
 
@@ -135,7 +139,7 @@ def _entry(model: Model, path: Path) -> Entry:
 
 def _described(model: Model, path: Path) -> Entry:
     """Returns a photo's count, class, features and votes for words, in types that JSON holds."""
-    found = analyse(model, checked_photo(read_photo(path, enough_pixels=ENOUGH_PIXELS)))
+    found = analyse(model, checked_photo(read_photo(path, enough_pixels=ENOUGH_PHOTO_PIXELS)))
     return {
         "people": found.people,
         "density": found.layout.density,

@@ -11,6 +11,7 @@ from headcount.camera.crowd.describer import Describer, analyse
 from headcount.camera.crowd.layout import CLASSES, photo_class
 from headcount.camera.crowd.scores import Prediction, crowd_evaluation
 from headcount.camera.crowd.training import fit_model, frame_of, photo_labels
+from headcount.camera.frame import ENOUGH_PHOTO_PIXELS
 from headcount.camera.health import checked_photo
 from headcount.camera.method import FrameMethod, FrameOptions
 from headcount.core.errors import HeadcountError
@@ -52,6 +53,9 @@ class Crowd(FrameMethod[CrowdOptions]):
 
     def start(self, model: Model, options: CrowdOptions) -> Describer:
         return Describer(model, texture=options.texture)
+
+    def enough_pixels(self, model: Model) -> int:
+        return ENOUGH_PHOTO_PIXELS
 
     def default_model(self) -> Model:
         return shipped_model(SHIPPED_PATH)

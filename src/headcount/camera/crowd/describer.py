@@ -86,7 +86,8 @@ def analyse(model: Model, checked: CheckedFrame, *, texture: bool = False) -> An
     votes = keyword_votes(under("words/", arrays), features, layout.density).tolist()
     pairs = sorted(zip(model.card["keywords"], votes, strict=True), key=lambda p: -round(p[1], 6))
     words = {word: vote for word, vote in pairs if vote >= LEAST_VOTE}
-    flags = flags_where({Flag.POOR_VIEW: checked.exposure.dark or found.too_small})
+    is_poor = checked.exposure.dark or found.too_small
+    flags = flags_where({Flag.POOR_VIEW: is_poor, Flag.UNFAMILIAR: found.unfamiliar})
     return Analysis(layout, found.people or 0, features, words, flags)
 
 

@@ -1,7 +1,6 @@
-"""`heads`, the default for pictures, is one small network that finds heads from any side.
+"""`heads`, the default for pictures, finds heads from any side, and bodies where no head shows.
 
-A photo's path to its count is in `detector`, which runs the network through `maps` and corrects its
-peaks through `rescoring`.
+A photo's path to its count is in `detector`.
 """
 
 from collections.abc import Sequence
@@ -10,31 +9,53 @@ from pathlib import Path
 
 import numpy as np
 
-from headcount.camera.heads.detector import HeadDetector
+from headcount.camera.detector import DetectFunction
+from headcount.camera.heads.bodies import BODY_FEATURES
+from headcount.camera.heads.detector import HeadDetector, Looker
+from headcount.camera.heads.doubt import Doubt, doubt_of
+from headcount.camera.heads.heads_alone import HeadsAloneDetector
 from headcount.camera.heads.maps import Blend
-from headcount.camera.heads.rescoring import Rescorer, rescorer_of
+from headcount.camera.heads.rescoring import PEAK_FEATURES, Rescorer, rescorer_of
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.method import DetectorMethod
+from headcount.camera.people.detector import PeopleNetwork
 from headcount.core.arrays import Arrays
 from headcount.core.errors import HeadcountError
 from headcount.core.method import Quantity
 from headcount.core.model import arrays_of, check_shapes, under
+from headcount.core.progress import progress
 
 # With fewer held-out photos than this, a tuned model keeps the shipped model's blend.
 FEWEST_TO_SET_BLEND = 20
 
-# Model files store the rescorer's arrays under this prefix, so it cannot change.
+# Model files store the arrays of the rescorer and of the ranges under these, so neither can change.
 RESCORER_PREFIX = "judge/"
+DOUBT_PREFIX = "doubt/"
+
+# The rescorer is given this many features of each peak.
+FEATURES = PEAK_FEATURES + BODY_FEATURES
 
 # The tracker takes a whole person to be this many times as tall as their head.
 BODY_HEIGHTS = 7.0
 
 
-def as_arrays(network: bytes, blend: Blend, rescorer: Rescorer | None = None) -> Arrays:
-    """Returns the arrays of a model file, given an ONNX graph and what follows it."""
-    named = rescorer._asdict() if rescorer else {}
-    layers = {RESCORER_PREFIX + name: layer for name, layer in named.items()}
-    return {"network": np.frombuffer(network, np.uint8), "blend": np.array(blend)} | layers
+def as_arrays(
+    network: bytes, bodies: bytes, blend: Blend, rescorer: Rescorer, doubt: Doubt | None = None
+) -> Arrays:
+    """Returns the arrays of a model file, given both ONNX graphs and what follows them."""
+    arrays = {
+        "network": np.frombuffer(network, np.uint8),
+        "bodies": np.frombuffer(bodies, np.uint8),
+    }
+    arrays |= {RESCORER_PREFIX + name: layer for name, layer in rescorer._asdict().items()}
+    if doubt:
+        arrays |= {DOUBT_PREFIX + name: array for name, array in doubt._asdict().items()}
+    return arrays | {"blend": np.array(blend)}
+
+
+def looker(network: bytes, bodies: bytes) -> Looker:
+    """Returns what runs both graphs. The rescorer, and no threshold, decides on each body."""
+    return Looker(network, PeopleNetwork(bodies, threshold=1))
 
 
 class Heads(DetectorMethod):
@@ -45,13 +66,17 @@ class Heads(DetectorMethod):
     shipped_path = Path(__file__).with_name("heads.model")
     body_heights = BODY_HEIGHTS
 
-    def load(self, arrays: Arrays) -> HeadDetector:
+    def load(self, arrays: Arrays) -> DetectFunction:
         check_shapes(arrays, {"network": "bytes", "blend": "settings"}, settings=len(Blend._fields))
         if arrays["blend"].min() <= 0:
             raise ValueError("its thresholds are not above 0")
-        blend = Blend(*arrays["blend"].tolist())
-        rescorer = rescorer_of(under(RESCORER_PREFIX, arrays))
-        return HeadDetector(arrays["network"].tobytes(), blend, rescorer)
+        network, blend = arrays["network"].tobytes(), Blend(*arrays["blend"].tolist())
+        layers = under(RESCORER_PREFIX, arrays)
+        if "bodies" not in arrays:
+            rescorer = rescorer_of(layers, PEAK_FEATURES) if layers else None
+            return HeadsAloneDetector(network, blend, rescorer)
+        look, doubt = looker(network, arrays["bodies"].tobytes()), under(DOUBT_PREFIX, arrays)
+        return HeadDetector(look, blend, rescorer_of(layers, FEATURES), doubt_of(doubt))
 
     def fit(self, training: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto]) -> Arrays:
         if not all(map(find_spec, ("torch", "onnx", "safetensors"))):
@@ -59,14 +84,18 @@ class Heads(DetectorMethod):
                 "Training heads needs the train extra: pip install 'headcount[train]'"
             )
         from headcount.camera.heads.training.fitting import tuned
-        from headcount.camera.heads.training.postprocessing import best_blend
+        from headcount.camera.heads.training.postprocessing import best_blend, example_of
 
         shipped = arrays_of(self.default_model())
-        network = tuned(shipped["network"].tobytes(), training)
-        rescorer = rescorer_of(under(RESCORER_PREFIX, shipped))
-        if len(held_out) < FEWEST_TO_SET_BLEND:
-            return as_arrays(network, Blend(*shipped["blend"]), rescorer)
-        return as_arrays(network, best_blend(network, rescorer, held_out), rescorer)
+        network, bodies = tuned(shipped["network"].tobytes(), training), shipped["bodies"].tobytes()
+        rescorer = rescorer_of(under(RESCORER_PREFIX, shipped), FEATURES)
+        blend = Blend(*shipped["blend"])
+        if len(held_out) >= FEWEST_TO_SET_BLEND:
+            look = looker(network, bodies)
+            examples = (example_of(p, look) for p in progress(held_out, "Setting thresholds"))
+            blend = best_blend((each, each.look.rescored(rescorer)) for each in examples)
+        # The shipped ranges are of other cameras, so this model's come from its own photos.
+        return as_arrays(network, bodies, blend, rescorer)
 
 
 METHOD = Heads()

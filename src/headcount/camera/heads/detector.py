@@ -1,109 +1,191 @@
-"""This is the path from a picture to its count of heads.
+"""This is the path from a picture to its count of people, by their heads and their bodies.
 
-A coarse pass of the network chooses the scale of a fine pass. The fine pass's peaks are rescored
-and blended with its density, and a count that comes from a mere pattern is rejected.
+A coarse pass of the head network chooses the scale of a fine pass. `people` adds whole bodies. Each
+peak is rescored from all three, and the peaks are blended with the density.
 """
 
+from collections.abc import Iterable
+from functools import reduce
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
-from headcount.camera.frame import scaled
+from headcount.camera.detector import PhotoDetector
+from headcount.camera.heads import views
+from headcount.camera.heads.bodies import Bodies, best_bodies, body_features, with_bodies
+from headcount.camera.heads.doubt import Doubt, Evidence, picture_quality
 from headcount.camera.heads.maps import (
-    CELL_PX,
-    LEAST_PEAK_PROBABILITY,
+    CONFIDENT_PROBABILITY,
+    SMALLEST_HEAD_PX,
     Blend,
     HeadMaps,
     NetworkRunner,
-    coarse_scale,
-    decode_maps,
     fine_scale,
 )
-from headcount.camera.heads.rescoring import Rescorer
-from headcount.core.arrays import Bytes
+from headcount.camera.heads.rescoring import Rescorer, peak_features, with_large_heads
+from headcount.camera.people.detector import PeopleNetwork
+from headcount.core.arrays import Booleans, Bytes, Floats, Integers
 from headcount.core.boxes import from_centres
 from headcount.core.results import Detections
 
-# If the typical head is smaller than this, the reading is flagged `poor_view`.
-SMALLEST_HEAD_PX = 7.0
+# `people` looks twice, at these multiples of its working scale. In tiles and sectors, where people
+# are small, its second look is closer.
+BODY_ZOOMS = (0.75, 1.35)
+CLOSE_BODY_ZOOMS = (0.75, 2.2)
 
-# A cell that is no peak ranks as a detection by this share of its probability at most.
-OFF_PEAK_WEIGHT = 0.5
+# Density counts in full where the rescorer leaves the peaks within about the first many cells this
+# share of their probability.
+BELIEF_CELLS = 8.0
+FULL_BELIEF = 0.7
 
-# A peak with even odds is a clear head. A real group nearly always has one, and foliage seldom.
-CLEAR_PROBABILITY = 0.5
+# A small copy may hide people if it shows no head, or the typical one is under this many cells.
+HIDDEN_HEAD_CELLS = 1.25
 
-# From this count, the network itself must give a clear peak, before any rescoring.
-FEWEST_IN_A_GROUP = 3
-
-# From this count, a crowd that the coarse pass does not see needs a peak of this probability. The
-# rule was prompted by a test photo of railway gravel.
-FEWEST_IN_A_CROWD = 25
-CLEAR_PROBABILITY_IN_A_CROWD = 0.7
-
-# A crowd of this many, whose typical head is under this many cells, is undercounted. Its fine pass
-# is repeated at this many times the scale, which lowers the error on ShanghaiTech A.
-FEWEST_IN_A_DISTANT_CROWD = 500
-SMALL_HEAD_CELLS = 1.5
-DISTANT_CROWD_ZOOM = 1.35
+# No labelled set has tiles or sectors to measure on. So their range reaches from the first share
+# of the count to the second, at least.
+UNMEASURED_RANGE = (0.6, 1.8)
 
 
-class HeadDetector:
-    """Finds and counts the heads in one picture at a time. `network` is an ONNX graph."""
+class Look(NamedTuple):
+    """Holds what both networks saw in one picture, before anything that was fitted after them.
 
-    def __init__(self, network: bytes, blend: Blend, rescorer: Rescorer | None) -> None:
-        self._runner, self._blend, self._rescorer = NetworkRunner(network), blend, rescorer
+    `maps` has a peak for each candidate. `rows` are their features, and `owners` their bodies.
+    """
+
+    maps: HeadMaps
+    rows: Floats
+    owners: Integers
+    bodies: Bodies
+    summary: Floats
+    quality: tuple[float, float]
+
+    def rescored(self, rescorer: Rescorer) -> HeadMaps:
+        """Returns the maps with each peak's probability of being a person, and density to match.
+
+        Foliage has density as a crowd has, but the rescorer believes none of its peaks.
+        """
+        maps, probability = self.maps, self.maps.probability.copy()
+        probability[maps.peaks] = rescorer.probabilities(self.rows)
+        after, before = (
+            cv2.GaussianBlur(each * maps.peaks, (0, 0), BELIEF_CELLS)
+            for each in (probability, maps.probability)
+        )
+        belief = np.minimum(after / (FULL_BELIEF * before + 1e-9), 1) ** 2
+        return maps._replace(probability=probability, density=belief * maps.density, rescored=True)
+
+    def evidence(self, maps: HeadMaps, blend: Blend) -> Evidence:
+        """Returns the evidence of the `rescored` maps, or of a part of them."""
+        crowding, probability = maps.crowding(blend), maps.probability[maps.peaks]
+        sparse = 1 - crowding[maps.peaks]
+        in_crowds = float(blend.density_gain * (crowding * maps.density).sum())
+        doubted = self.maps.density * (maps.probability > 0) - maps.density
+        clear_heads = self.maps.probability[maps.peaks] > CONFIDENT_PROBABILITY
+        return Evidence(
+            maps.people(blend),
+            float((sparse * probability * (1 - probability)).sum()),
+            float((sparse * probability * (probability < blend.threshold)).sum()),
+            float((crowding * doubted).sum()),
+            in_crowds,
+            in_crowds + float((sparse * clear_heads).sum()),
+            self._confident_bodies(maps.peaks),
+            (maps.head_px() or 0) / maps.cell_px[0],
+            *self.quality,
+            self.summary,
+        )
+
+    def _confident_bodies(self, peaks: Booleans) -> int:
+        """Returns how many of these peaks have a body that would be counted by itself."""
+        owners = self.owners[peaks[self.maps.peaks]]
+        return int(((owners >= 0) & (owners < self.bodies.confident)).sum())
+
+
+class Looker:
+    """Runs both networks on a picture. `heads` is an ONNX graph."""
+
+    def __init__(self, heads: bytes, people: PeopleNetwork) -> None:
+        self._runner, self._people = NetworkRunner(heads), people
+
+    def __call__(self, rgb: Bytes, body_zooms: tuple[float, float] = BODY_ZOOMS) -> Look:
+        coarse, summary = self._runner.coarse_pass(rgb)
+        fine = self._runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), coarse.head_px()))
+        bodies = best_bodies(*self._people.in_two_looks(rgb, *body_zooms))
+        maps, owners = with_bodies(with_large_heads(fine, coarse), bodies)
+        rows = np.hstack([peak_features(maps, fine, coarse), body_features(maps, bodies, owners)])
+        return Look(maps, rows, owners, bodies, summary, picture_quality(rgb))
+
+
+class _Tally(NamedTuple):
+    """Holds the candidates of a picture or of its views, as centres and sizes, and their ranks."""
+
+    centre_boxes: Floats
+    ranks: Floats
+    evidence: Evidence
+    has_views: bool = False
+
+    def plus(self, other: "_Tally") -> "_Tally":
+        centre_boxes, ranks = (np.concatenate([self[i], other[i]]) for i in (0, 1))
+        return _Tally(centre_boxes, ranks, self.evidence.plus(other.evidence), has_views=True)
+
+
+class HeadDetector(PhotoDetector):
+    """Counts the people in one picture at a time. Without `doubt`, it gives no range of its own."""
+
+    def __init__(self, look: Looker, blend: Blend, rescorer: Rescorer, doubt: Doubt | None) -> None:
+        self._look, self._blend, self._rescorer, self._doubt = look, blend, rescorer, doubt
 
     def __call__(self, rgb: Bytes) -> Detections:
         """Returns the heads in an RGB picture, the most probable first, in its pixels."""
-        fine, coarse = self.passes(rgb)
-        maps = self.rescored(fine, coarse)
-        # In a crowd, heads outnumber peaks, and the cells beside a peak stand in for the rest.
-        weights = np.where(maps.peaks, 1, OFF_PEAK_WEIGHT * maps.crowding(self._blend))
-        rank = weights * maps.probability
-        people = maps.people(self._blend)
-        candidates = max(int((rank > LEAST_PEAK_PROBABILITY).sum()), round(people))
-        best = np.argsort(-rank, axis=None, kind="stable")[:candidates]
-        head_px = maps.head_px()
-        too_small = round(people) > 0 and (head_px or 0) < SMALLEST_HEAD_PX
-        boxes, scores = from_centres(maps.centre_boxes.reshape(-1, 4)[best]), rank.ravel()[best]
-        if _is_a_pattern(round(people), maps, fine, coarse):
-            return Detections(boxes, scores, people=0, too_faint=round(people))
-        return Detections(boxes, scores, people=people, too_small=too_small)
+        return self._detections(self._whole(rgb))
 
-    def passes(self, rgb: Bytes) -> tuple[HeadMaps, HeadMaps]:
-        """Returns the maps of the fine pass, and of the coarse pass that chose its scale."""
-        height, width, _ = rgb.shape
-        coarse = self._maps_at(rgb, coarse_scale(width, height))
-        scale = fine_scale(width, height, coarse.head_px())
-        fine = self._maps_at(rgb, scale)
-        # A model without a rescorer had its ranges measured with a single fine pass.
-        if self._rescorer and _is_a_distant_crowd(fine):
-            fine = self._maps_at(rgb, DISTANT_CROWD_ZOOM * scale)
-        return fine, coarse
+    def in_photo(self, rgb: Bytes) -> Detections:
+        """Also looks at full resolution, if a small copy may hide the people."""
+        tally = self._whole(rgb)
+        may_hide = tally.evidence.head_cells < HIDDEN_HEAD_CELLS and not tally.has_views
+        if may_hide and views.has_hidden_detail(rgb):
+            tally = self._fuller(tally, views.tiles(rgb))
+        return self._detections(tally)
 
-    def rescored(self, fine: HeadMaps, coarse: HeadMaps) -> HeadMaps:
-        """Returns the maps to count from: rescored, or the fine pass if there is no rescorer."""
-        return self._rescorer.rescore(fine, coarse) if self._rescorer else fine
+    def _whole(self, rgb: Bytes) -> _Tally:
+        maps = (look := self._look(rgb)).rescored(self._rescorer)
+        tally = _Tally(*maps.ranked(self._blend), look.evidence(maps, self._blend))
+        if circle := views.lens_circle(rgb):
+            return self._fuller(tally, views.sectors(rgb, circle))._replace(has_views=True)
+        return tally
 
-    def _maps_at(self, rgb: Bytes, scale: float) -> HeadMaps:
-        """Returns the maps of one pass over the picture, scaled by this factor."""
-        resized = scaled(rgb, scale)
-        cell_px = CELL_PX * np.divide(rgb.shape[1::-1], resized.shape[1::-1])
-        return decode_maps(self._runner.maps(resized), cell_px)
+    def _fuller(self, whole: _Tally, parts: Iterable[views.View]) -> _Tally:
+        """Returns the sum of the views, if they show more people than the whole picture did."""
+        summed = reduce(_Tally.plus, map(self._in_view, parts))
+        if round(summed.evidence.people) <= round(whole.evidence.people):
+            return whole
+        return summed._replace(evidence=whole.evidence._replace(**summed.evidence.sums))
 
+    def _in_view(self, view: views.View) -> _Tally:
+        maps = (look := self._look(view.rgb, CLOSE_BODY_ZOOMS)).rescored(self._rescorer)
+        owned = view.owns(view.placed(maps.centre_boxes)[..., :2])
+        maps = maps._replace(
+            peaks=maps.peaks & owned,
+            density=maps.density * owned,
+            probability=maps.probability * owned,
+        )
+        centre_boxes, ranks = maps.ranked(self._blend)
+        return _Tally(view.placed(centre_boxes), ranks, look.evidence(maps, self._blend))
 
-def _is_a_distant_crowd(fine: HeadMaps) -> bool:
-    """Tells whether the heads are so many and so small that they run together."""
-    small = (fine.head_px() or 0) < SMALL_HEAD_CELLS * fine.cell_px[0]
-    return bool(small and fine.density.sum() >= FEWEST_IN_A_DISTANT_CROWD)
-
-
-def _is_a_pattern(people: int, maps: HeadMaps, fine: HeadMaps, coarse: HeadMaps) -> bool:
-    """Tells whether a count comes from a texture such as foliage, by the lack of a clear head."""
-    # Faint density adds up over a large picture, though the rescorer rejects all its peaks.
-    best_peak = maps.probability[maps.peaks].max(initial=0)
-    if maps.rescored and people > 1 and best_peak < CLEAR_PROBABILITY:
-        return True
-    # Gravel has so many stones that one may pass. But from afar it is plain, and a crowd seldom is.
-    if people >= FEWEST_IN_A_CROWD and round(coarse.density.sum()) == 0:
-        return bool(fine.probability.max() < CLEAR_PROBABILITY_IN_A_CROWD)
-    return bool(people >= FEWEST_IN_A_GROUP and fine.probability.max() < CLEAR_PROBABILITY)
+    def _detections(self, tally: _Tally) -> Detections:
+        order, evidence = np.argsort(-tally.ranks, kind="stable"), tally.evidence
+        counted_px = tally.centre_boxes[order[: round(evidence.people)], 2]
+        bounds, is_unfamiliar = None, tally.has_views
+        if self._doubt:
+            is_unfamiliar |= self._doubt.is_unfamiliar(evidence)
+            bounds = self._doubt.bounds(evidence, is_unfamiliar=is_unfamiliar)
+        if tally.has_views:
+            least, most = (share * evidence.people for share in UNMEASURED_RANGE)
+            bounds = (min(bounds[0], least), max(bounds[1], most)) if bounds else (least, most)
+        return Detections(
+            from_centres(tally.centre_boxes[order]),
+            tally.ranks[order],
+            people=evidence.people,
+            too_small=bool(len(counted_px) and np.median(counted_px) < SMALLEST_HEAD_PX),
+            bounds=bounds,
+            unfamiliar=is_unfamiliar,
+        )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from headcount.camera.frame import scaled
 from headcount.camera.networks import open_session, padded_batch
 from headcount.core.arrays import Booleans, Bytes, Floats
 
@@ -50,6 +51,12 @@ CROWDING_POWER = 3
 # A rescored peak counts as half a person at the threshold. Its share changes by this much for a
 # change in probability as large as the threshold.
 RAMP_SLOPE = 0.7
+
+# A cell that is no peak ranks as a detection by this share of its probability at most.
+OFF_PEAK_WEIGHT = 0.5
+
+# If the typical head is smaller than this, the reading is flagged `poor_view`.
+SMALLEST_HEAD_PX = 7.0
 
 # The area of the coarse pass: so small that even a head that fills the picture is within the
 # network's reach.
@@ -102,6 +109,18 @@ class NetworkRunner:
         if shape != (len(Map), 2, 2):
             raise ValueError(f"its network gives maps of shape {shape}")
 
+    def pass_at(self, rgb: Bytes, scale: float) -> "HeadMaps":
+        """Returns the maps of one pass over a picture, scaled by this factor."""
+        resized = scaled(rgb, scale)
+        return decode_maps(self.maps(resized), _cell_px(rgb, resized))
+
+    def coarse_pass(self, rgb: Bytes) -> tuple["HeadMaps", Floats]:
+        """Returns the maps of the coarse pass, and the mean of the network's deepest features."""
+        resized = scaled(rgb, coarse_scale(*rgb.shape[1::-1]))
+        [maps], [summary] = self._session.run(None, {"rgb": network_input(resized)})
+        rows, columns = (-(-side // CELL_PX) for side in resized.shape[:2])
+        return decode_maps(maps[:, :rows, :columns], _cell_px(rgb, resized)), summary
+
     def maps(self, rgb: Bytes) -> Floats:
         """Returns the raw maps of a picture, of shape (len(Map), rows, columns).
 
@@ -122,6 +141,10 @@ class NetworkRunner:
     def _tile(self, rgb: Bytes) -> Floats:
         """Returns the raw maps of one run of the network, with any cells that padding adds."""
         return self._session.run(None, {"rgb": network_input(rgb)})[0][0]
+
+
+def _cell_px(rgb: Bytes, resized: Bytes) -> Floats:
+    return CELL_PX * np.divide(rgb.shape[1::-1], resized.shape[1::-1])
 
 
 def network_input(rgb: Bytes) -> Floats:
@@ -173,6 +196,14 @@ class HeadMaps(NamedTuple):
         shares = np.clip(0.5 + RAMP_SLOPE * excess, 0, 1) if self.rescored else excess > 0
         found = ((1 - crowding[self.peaks]) * shares).sum()
         return float(found + blend.density_gain * (crowding * self.density).sum())
+
+    def ranked(self, blend: Blend) -> tuple[Floats, Floats]:
+        """Returns the centre boxes of the candidates, the best first, and their ranks."""
+        # In a crowd, heads outnumber peaks, and the cells beside a peak stand in for the rest.
+        rank = np.where(self.peaks, 1, OFF_PEAK_WEIGHT * self.crowding(blend)) * self.probability
+        candidates = max(int((rank > LEAST_PEAK_PROBABILITY).sum()), round(self.people(blend)))
+        best = np.argsort(-rank, axis=None, kind="stable")[:candidates]
+        return self.centre_boxes.reshape(-1, 4)[best], rank.ravel()[best]
 
     def head_px(self) -> float | None:
         """Returns the median width of the confident heads, or None if there is none."""

@@ -46,7 +46,7 @@ ROW_WEIGHT_FLOOR = 0.05
 class Rescorer(NamedTuple):
     """This is a perceptron with one hidden layer of rectified units.
 
-    `hidden` is (PEAK_FEATURES + 1, units) and `weights` is (units + 1,). The last row of the one
+    `hidden` is (features + 1, units) and `weights` is (units + 1,). The last row of the one
     and the last value of the other are the biases. Model files store them under these names.
     """
 
@@ -58,18 +58,10 @@ class Rescorer(NamedTuple):
         hidden = np.maximum(rows @ self.hidden[:-1] + self.hidden[-1], 0)
         return (1 + np.tanh((hidden @ self.weights[:-1] + self.weights[-1]) / 2)) / 2
 
-    def rescore(self, fine: HeadMaps, coarse: HeadMaps) -> HeadMaps:
-        """Returns the fine pass with large heads added, and a new probability at each peak."""
-        merged = with_large_heads(fine, coarse)
-        merged.probability[merged.peaks] = self.probabilities(peak_features(merged, fine, coarse))
-        return merged._replace(rescored=True)
 
-
-def rescorer_of(arrays: Arrays) -> Rescorer | None:
-    """Returns the rescorer that these arrays store, or None for a model that has none."""
-    if not arrays:
-        return None
-    check_shapes(arrays, {"hidden": "inputs units", "weights": "outputs"}, inputs=PEAK_FEATURES + 1)
+def rescorer_of(arrays: Arrays, features: int) -> Rescorer:
+    """Returns the rescorer that these arrays store, for peaks of so many features."""
+    check_shapes(arrays, {"hidden": "inputs units", "weights": "outputs"}, inputs=features + 1)
     rescorer = Rescorer(arrays["hidden"], arrays["weights"])
     if len(rescorer.weights) != rescorer.hidden.shape[1] + 1:
         raise ValueError("its rescorer's layers do not fit each other")
@@ -95,7 +87,7 @@ def with_large_heads(fine: HeadMaps, coarse: HeadMaps) -> HeadMaps:
         smaller, larger = np.minimum(others[:, 2], box[2]), np.maximum(others[:, 2], box[2])
         near = np.hypot(*(others[:, :2] - box[:2]).T) < SAME_HEAD_REACH * larger
         same = tuple(at[near & (larger < SAME_HEAD_RATIO * smaller)].T)
-        cell = tuple(_cell_of(box[:2], fine))
+        cell = tuple(cell_of(box[:2], fine))
         if coarse_probability > probability[same].max(initial=probability[cell] * peaks[cell]):
             peaks[same] = False
             probability[cell], peaks[cell], centre_boxes[cell] = coarse_probability, True, box
@@ -133,7 +125,7 @@ def peak_features(merged: HeadMaps, fine: HeadMaps, coarse: HeadMaps) -> Floats:
     )
 
 
-def _cell_of(points: Floats, maps: HeadMaps) -> Integers:
+def cell_of(points: Floats, maps: HeadMaps) -> Integers:
     """Returns the (row, column) of the cell nearest to each (x, y) in pixels."""
     last = np.subtract(maps.probability.shape, 1)
     return np.clip((points / maps.cell_px)[..., ::-1].astype(int), 0, last)
@@ -143,8 +135,8 @@ def _sums_around(centre_boxes: Floats, maps: HeadMaps, values: Floats) -> Floats
     """Returns (radii, boxes): the logarithm of the sum of `values` in squares around each box."""
     totals = cv2.integral(values, sdepth=cv2.CV_64F)
     reach_px = POOLING_RADII_HEADS[:, None, None] * centre_boxes[:, 2:]
-    top, left = _cell_of(centre_boxes[:, :2] - reach_px, maps).transpose(2, 0, 1)
-    bottom, right = _cell_of(centre_boxes[:, :2] + reach_px, maps).transpose(2, 0, 1) + 1
+    top, left = cell_of(centre_boxes[:, :2] - reach_px, maps).transpose(2, 0, 1)
+    bottom, right = cell_of(centre_boxes[:, :2] + reach_px, maps).transpose(2, 0, 1) + 1
     sums = totals[bottom, right] - totals[top, right] - totals[bottom, left] + totals[top, left]
     return np.log(sums + SUM_FLOOR)
 

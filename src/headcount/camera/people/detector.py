@@ -91,9 +91,7 @@ class PeopleNetwork:
         if (zoom := best_zoom(_sizes_px(first, rgb))) > 1:
             look = self.candidates(rgb, zoom * working_scale(rgb))
             first = self._found(look, rgb, zoom)
-        mirror, zoom = np.ascontiguousarray(rgb[:, ::-1]), SECOND_LOOK_ZOOM * zoom
-        boxes, scores = self.candidates(mirror, zoom * working_scale(rgb))
-        boxes[:, 0] = rgb.shape[1] - boxes[:, 0] - boxes[:, 2]
+        boxes, scores = self._mirrored(rgb, zoom := SECOND_LOOK_ZOOM * zoom)
         faint = int((scores < self.threshold).sum())
         is_crowd = faint > FAINT_CANDIDATES_IN_A_CROWD * zoom**2
         return replace(
@@ -102,9 +100,21 @@ class PeopleNetwork:
             too_faint=max(first.too_faint, is_crowd * faint // FAINT_CANDIDATES_PER_PERSON),
         )
 
+    def in_two_looks(self, rgb: Bytes, zoom: float, mirrored_zoom: float) -> tuple[Floats, Floats]:
+        """Returns a box for each person, and its score in each look, as (boxes, 2)."""
+        plain = self.candidates(rgb, zoom * working_scale(rgb))
+        boxes, scores = _merged([plain, self._mirrored(rgb, mirrored_zoom)])
+        return boxes, scores.T
+
     def zoomed(self, rgb: Bytes, zoom: float) -> Detections:
         """Detects in one look, at `zoom` times the working scale."""
         return self._found(self.candidates(rgb, zoom * working_scale(rgb)), rgb, zoom)
+
+    def _mirrored(self, rgb: Bytes, zoom: float) -> tuple[Floats, Floats]:
+        """Returns the candidates of the picture's mirror image, put back in their own places."""
+        boxes, scores = self.candidates(np.asarray(cv2.flip(rgb, 1)), zoom * working_scale(rgb))
+        boxes[:, 0] = rgb.shape[1] - boxes[:, 0] - boxes[:, 2]
+        return boxes, scores
 
     def _found(self, look: tuple[Floats, Floats], rgb: Bytes, zoom: float) -> Detections:
         boxes, scores = _voted(*look)
@@ -206,14 +216,20 @@ def _voted(candidates: Floats, scores: Floats) -> tuple[Floats, Floats]:
     return summed / votes.sum(axis=1, keepdims=True), best_scores
 
 
-def _agreed(looks: Sequence[tuple[Floats, Floats]], threshold: float) -> Detections:
-    """Merges several looks' candidates. Only a box that passes in every look is counted."""
+def _merged(looks: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """Returns one box for each person in several looks, and its scores as (looks, boxes)."""
     boxes, best = _voted(*map(np.concatenate, zip(*looks, strict=True)))
     nearby = [
         ((overlaps(boxes, candidates) > AGREEING_IOU) * scores).max(axis=1, initial=0)
         for candidates, scores in looks
     ]
-    in_each = np.minimum(nearby, best)  # A weak box beside a strong one must not borrow its score.
+    # A weak box beside a strong one must not borrow its score.
+    return boxes, np.minimum(nearby, best)
+
+
+def _agreed(looks: Sequence[tuple[Floats, Floats]], threshold: float) -> Detections:
+    """Merges several looks' candidates. Only a box that passes in every look is counted."""
+    boxes, in_each = _merged(looks)
     scores, is_counted = in_each.mean(axis=0), in_each.min(axis=0) > threshold
     order = np.lexsort((-scores, ~is_counted))
     return Detections(boxes[order], scores[order], people=int(is_counted.sum()))

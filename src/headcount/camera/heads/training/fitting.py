@@ -107,7 +107,7 @@ def fit(
         rgb, *targets, weights = (torch.from_numpy(np.stack(x)) for x in zip(*crops, strict=True))
         # bfloat16 is faster only where the CPU has instructions for it.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
-            maps = network(rgb.permute(0, 3, 1, 2).float())
+            maps, _ = network(rgb.permute(0, 3, 1, 2).float())
         losses = crop_losses(maps, *targets)
         loss = (losses * weights).mean()
         optimiser.param_groups[0]["lr"] = schedule.rate_at(step)

@@ -55,7 +55,8 @@ class Block(nn.Module):
 class Network(nn.Module):
     """Maps RGB of shape (n, 3, height, width) to (n, len(Map), height / 8, width / 8).
 
-    The input runs from 0 to 255, and its sides are multiples of 16.
+    The input runs from 0 to 255, and its sides are multiples of 16. It also returns the mean of the
+    deepest features, of shape (n, 256), which tells how familiar a picture is.
     """
 
     mean: Tensor
@@ -88,13 +89,13 @@ class Network(nn.Module):
         edges = self.bn1.eval()(self.conv1((rgb - self.mean) / self.spread)).relu_()
         return functional.max_pool2d(edges, 3, 2, 1)
 
-    def forward(self, rgb: Tensor) -> Tensor:
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.layer2(self.layer1.eval()(self.stem(rgb)))
         deep = self.layer3(fine)
         coarse = functional.interpolate(self.coarse(deep) + self.context(deep), scale_factor=2.0)
         merged = self.merge((self.fine(fine) + coarse).relu_()).relu_()
         with torch.autocast("cpu", enabled=False):
-            return self.maps(merged.float())
+            return self.maps(merged.float()), deep.mean(dim=(2, 3))
 
 
 def crop_losses(

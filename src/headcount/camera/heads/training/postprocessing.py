@@ -1,31 +1,35 @@
 """What follows the network is fitted here: the rescorer, and the blend of peaks and density."""
 
 import warnings
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from headcount.camera.frame import ENOUGH_PIXELS
-from headcount.camera.heads.detector import HeadDetector
+from headcount.camera.heads.bodies import fit_to_bodies
+from headcount.camera.heads.detector import Look, Looker
 from headcount.camera.heads.maps import Blend, HeadMaps
-from headcount.camera.heads.rescoring import Rescorer, peak_features, with_large_heads
+from headcount.camera.heads.rescoring import Rescorer
+from headcount.camera.heads.training.cameras import as_another_camera
 from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto
-from headcount.core.arrays import Booleans, Bytes, Floats
-from headcount.core.progress import progress
+from headcount.core.arrays import Booleans, Floats
+from headcount.core.boxes import from_centres, overlaps
 
 # The rescorer is fitted on this many peaks, drawn in proportion to their weights.
-EXAMPLES = 200_000
+PEAKS = 150_000
 
 # The perceptron's size, the strength of its regularisation, and the length of its fit.
 HIDDEN_UNITS = 48
 L2_PENALTY = 50
-LBFGS_STEPS = 200
+LBFGS_STEPS = 150
 
 # A peak matches a true head within this share of the head's size, or within this many cells.
 REACH_HEADS = 0.6
@@ -34,13 +38,19 @@ LEAST_REACH_CELLS = 0.75
 # A peak does not match a true head that is more than this many times its size.
 MOST_SIZE_RATIO = 2.5
 
+# A peak's own body matches a true one that it overlaps by this IoU.
+MATCHING_IOU = 0.4
+
+# A copy of a photo for another camera has at least this share of its resolution.
+MOST_SHRINKING = 2.5
+
 # From about this many heads per cell, a peak's weight as an example falls from 1 to the second
 # value, since in a crowd the density gives the count.
 RESCORER_CROWDED = 0.03
 CROWD_PEAK_WEIGHT = 0.05
 
 # The values of `Blend.threshold` that the grid search tries.
-THRESHOLDS = np.arange(0.24, 0.51, 0.02)
+THRESHOLDS = np.arange(0.3, 0.61, 0.02)
 
 # The values of `Blend.crowded`. Any lower, and even a lone head would be counted by its density.
 CROWDED = (0.02, 0.03, 0.05, 0.07, 0.1)
@@ -53,86 +63,111 @@ ERROR_SCALE_PEOPLE = 2
 ERROR_SCALE_SHARE = 0.2
 
 
-def fit_rescorer(
-    network: bytes, photos: Sequence[MarkedPhoto], weights: Mapping[str, float]
-) -> Rescorer:
-    """Returns a rescorer that has learnt which of this network's peaks are heads.
+class Example(NamedTuple):
+    """Holds a look at a labelled photo, and whether each of its peaks is a person."""
 
-    `weights` says how much one peak of each scene matters.
-    """
-    detector = HeadDetector(network, Blend(), None)
-    examples = [_examples(detector, p, weights[p.scene]) for p in progress(photos, "Finding peaks")]
-    rows, are_heads, shares = map(np.concatenate, zip(*examples, strict=True))
-    bounds = np.cumsum(shares, dtype=float)
-    drawn = bounds.searchsorted((np.arange(EXAMPLES) + 0.5) / EXAMPLES * bounds[-1])
-    return _fitted(rows[drawn], are_heads[drawn])
+    look: Look
+    are_people: Booleans
+    truth: int
+    source: str
 
 
-def _examples(
-    detector: HeadDetector, photo: MarkedPhoto, weight: float
-) -> tuple[Floats, Booleans, Floats]:
-    """Returns the features of a photo's peaks, whether each is a head, and each one's weight."""
-    rgb, scale = pixels_of(photo)
-    fine, coarse = detector.passes(rgb)
-    merged = with_large_heads(fine, coarse)
-    centre_boxes, probability = merged.centre_boxes[merged.peaks], merged.probability[merged.peaks]
-    are_heads = _matched(
-        centre_boxes, probability, scale * photo.marks, LEAST_REACH_CELLS * fine.cell_px[0]
-    )
-    # In a crowd the density counts, and the peaks only say where to draw.
-    sparse = 1 - merged.crowding(Blend(crowded=RESCORER_CROWDED))[merged.peaks]
-    return peak_features(merged, fine, coarse), are_heads, weight * (CROWD_PEAK_WEIGHT + sparse)
+def example_of(
+    photo: MarkedPhoto,
+    look_at: Looker,
+    *,
+    marks_bodies: bool = False,
+    camera: np.random.Generator | None = None,
+) -> Example:
+    """Looks at a photo as counting does. With `camera`, a poorer one is drawn to have taken it."""
+    frame = photo.read(ENOUGH_PIXELS)
+    if camera:
+        frame = replace(frame, rgb=as_another_camera(frame.rgb, MOST_SHRINKING, camera))
+    look = look_at(rgb := checked_photo(frame).brightened_rgb())
+    truths = photo.marks * rgb.shape[1] / frame.size[0]
+    costs = _body_costs(look, from_centres(truths)) if marks_bodies else _head_costs(look, truths)
+    vouched = np.r_[look.bodies.scores.mean(axis=1), 0][look.owners]
+    are_people = _matched(costs, look.maps.probability[look.maps.peaks] + vouched)
+    return Example(look, are_people, len(truths), photo.scene)
 
 
-def _matched(
-    centre_boxes: Floats, probability: Floats, truths: Floats, least_reach_px: float
-) -> Booleans:
-    """Tells which peaks are true heads. The most probable takes the nearest one first."""
-    matched, free = np.zeros(len(centre_boxes), bool), np.ones(len(truths), bool)
+def _head_costs(look: Look, truths: Floats) -> Floats:
+    """Returns (peaks, truths), which is under 1 where the peak may be that head."""
+    x, y, size, _ = look.maps.centre_boxes[look.maps.peaks].T[..., None]
     true_sizes = np.sqrt(truths[:, 2] * truths[:, 3])
-    for index in np.argsort(-probability) if len(truths) else ():
-        x, y, size, _ = centre_boxes[index]
-        sizes = np.nan_to_num(true_sizes, nan=size)
-        reaches = np.maximum(REACH_HEADS * sizes, least_reach_px)
-        apart = np.hypot(truths[:, 0] - x, truths[:, 1] - y) / reaches
-        apart[~free | (sizes > MOST_SIZE_RATIO * size)] = np.inf
-        if apart.min() < 1:
-            matched[index], free[apart.argmin()] = True, False
+    sizes = np.where(np.isnan(true_sizes), size, true_sizes)
+    reaches = np.maximum(REACH_HEADS * sizes, LEAST_REACH_CELLS * look.maps.cell_px[0])
+    costs = np.hypot(truths[:, 0] - x, truths[:, 1] - y) / reaches
+    costs[sizes > MOST_SIZE_RATIO * size] = np.inf
+    # Where a body stands in for its head, the place of that head is a guess.
+    for peak in np.flatnonzero(look.owners >= 0):
+        heads = np.column_stack([truths[:, :2], sizes[peak]])
+        [fit] = fit_to_bodies(heads, look.bodies.boxes[[look.owners[peak]]])
+        costs[peak] = np.minimum(costs[peak], np.where(fit > 0, 1 - fit / 10, np.inf))
+    return costs
+
+
+def _body_costs(look: Look, truths: Floats) -> Floats:
+    """Returns (peaks, truths), which is under 1 where the peak may be that whole person's."""
+    fit = fit_to_bodies(look.maps.centre_boxes[look.maps.peaks], truths).T / 3
+    iou = np.vstack([overlaps(look.bodies.boxes, truths), np.zeros(len(truths))])[look.owners]
+    return 1 - np.maximum(fit, iou * (iou > MATCHING_IOU))
+
+
+def _matched(costs: Floats, sureness: Floats) -> Booleans:
+    """Tells which peaks are true people. The surest takes its cheapest truth first."""
+    matched, free = np.zeros(len(costs), bool), np.ones(costs.shape[1], bool)
+    for peak in np.argsort(-sureness) if len(free) else ():
+        if (left := np.where(free, costs[peak], np.inf)).min() < 1:
+            matched[peak], free[left.argmin()] = True, False
     return matched
 
 
-def _fitted(rows: Floats, are_heads: Booleans) -> Rescorer:
+def fit_rescorer(examples: Sequence[Example], shares: Mapping[str, float]) -> Rescorer:
+    """Returns a rescorer that has learnt which peaks are people. `shares` weighs each source."""
+    photos = Counter(each.source for each in examples)
+    weights = [_peak_weights(e) * shares[e.source] / photos[e.source] for e in examples]
+    bounds = np.cumsum(np.concatenate(weights), dtype=float)
+    drawn = bounds.searchsorted((np.arange(PEAKS) + 0.5) / PEAKS * bounds[-1])
+    rows = np.concatenate([each.look.rows for each in examples])[drawn]
+    return _fitted(rows, np.concatenate([each.are_people for each in examples])[drawn])
+
+
+def _peak_weights(example: Example) -> Floats:
+    """Returns what each peak matters: less in a full photo, and little where density counts."""
+    maps = example.look.maps
+    sparse = 1 - maps.crowding(Blend(crowded=RESCORER_CROWDED))[maps.peaks]
+    return (CROWD_PEAK_WEIGHT + sparse) / np.sqrt(_error_scale(example.truth))
+
+
+def _error_scale(truth: int) -> float:
+    return ERROR_SCALE_PEOPLE + ERROR_SCALE_SHARE * truth
+
+
+def _fitted(rows: Floats, are_people: Booleans) -> Rescorer:
     """Returns the fitted perceptron, with the standardisation folded into its first layer."""
+    rows = rows.astype(np.float32)
     mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-6
     perceptron = MLPClassifier(
         HIDDEN_UNITS, solver="lbfgs", alpha=L2_PENALTY, max_iter=LBFGS_STEPS, random_state=0
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # more steps only fit the noise
-        perceptron.fit((rows - mean) / spread, are_heads)
+        perceptron.fit((rows - mean) / spread, are_people)
     (first, last), (first_bias, last_bias) = perceptron.coefs_, perceptron.intercepts_
     hidden = np.vstack([first / spread[:, None], first_bias - (mean / spread) @ first])
     return Rescorer(hidden, np.append(last, last_bias))
 
 
-def pixels_of(photo: MarkedPhoto) -> tuple[Bytes, float]:
-    """Returns the photo as counting sees it, and its width as a share of the full photo's."""
-    checked = checked_photo(photo.read(ENOUGH_PIXELS))
-    return checked.brightened_rgb(), checked.rgb.shape[1] / checked.frame.size[0]
-
-
-def best_blend(network: bytes, rescorer: Rescorer | None, photos: Sequence[MarkedPhoto]) -> Blend:
-    """Returns the blend with the least error on held-out photos, with all scenes weighed alike.
+def best_blend(rescored: Iterable[tuple[Example, HeadMaps]]) -> Blend:
+    """Returns the blend with the least error on held-out photos, with all sources weighed alike.
 
     The logarithm of each error is taken, so that a few wild photos do not decide.
     """
-    detector, errors = HeadDetector(network, Blend(), rescorer), defaultdict(list)
-    for photo in progress(photos, "Setting thresholds"):
-        maps = detector.rescored(*detector.passes(pixels_of(photo)[0]))
-        error = np.abs(_all_counts(maps) - len(photo.marks))
-        errors[photo.scene].append(
-            np.log1p(error / (ERROR_SCALE_PEOPLE + ERROR_SCALE_SHARE * len(photo.marks)))
-        )
+    errors = defaultdict(list)
+    for example, maps in rescored:
+        error = np.abs(_all_counts(maps) - example.truth)
+        errors[example.source].append(np.log1p(error / _error_scale(example.truth)))
     losses = [np.mean(each, axis=0) for each in errors.values()]
     options = list(product(THRESHOLDS, CROWDED, GAINS))
     return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(np.sum(losses, axis=0)))]))

@@ -1,0 +1,168 @@
+"""Fits what follows the networks of `heads`: the rescorer, the blend and the ranges.
+
+Every count that sets a range comes from a rescorer that saw nothing of that photo's source.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from headcount.camera.counting import fit_margins
+from headcount.camera.heads import as_arrays, looker
+from headcount.camera.heads.training.postprocessing import (
+    Example,
+    best_blend,
+    example_of,
+    fit_rescorer,
+)
+from headcount.camera.heads.training.ranges import Trial, fit_familiarity, fit_ranges
+from headcount.camera.marked import MarkedPhoto
+from headcount.camera.people.training.crops import BoxedPhoto
+from headcount.core.arrays import Arrays, Floats
+
+# Listed as empty, and model-checked to show a crowd.
+NOT_EMPTY = {"bullring_sun_amoyglwvwppnboht.jpg"}
+
+
+class Use(NamedTuple):
+    """Says how many of a source's photos are used, and what it weighs in fitting the rescorer.
+
+    The networks trained on the `seen` ones, so those set no range. Sources of one `fold` are left
+    out of the rescorer together.
+    """
+
+    held_out: int
+    seen: int
+    share: float
+    fold: int
+
+
+USES = {
+    "dense": Use(60, 20, 0.15, 0),
+    "street": Use(60, 60, 1, 1),
+    "hall": Use(100, 0, 0.5, 2),
+    "classroom": Use(200, 100, 2, 3),
+    "groups": Use(200, 0, 1, 0),
+    "empty": Use(40, 120, 2, 1),
+    "scenes": Use(100, 0, 0.5, 2),
+    "voc bodies": Use(250, 200, 4, 2),
+    "web bodies": Use(200, 0, 1.5, 3),
+    "thermal bodies": Use(100, 0, 1, 0),
+    "dim bodies": Use(50, 0, 0.3, 1),
+    "fallen bodies": Use(50, 0, 0.3, 1),
+    "classroom bodies": Use(60, 0, 0.5, 3),
+    "crowds bodies": Use(120, 0, 1, 1),
+    "aerial bodies": Use(60, 0, 0.2, 0),
+}
+
+# One photo in this many is also shown as a poorer camera would have taken it.
+POORER_EVERY = 3
+POORER = ", poorer"
+
+# Photos like these should seldom be called unfamiliar.
+FAMILIAR = ("dense", "street", "hall", "classroom", "groups", "empty", "voc bodies")
+
+# These are a poor camera's as they are.
+POOR = ("thermal bodies", "dim bodies")
+
+# These sets' labels are no true counts, so they set no blend or range. WIDER FACE marks no backs of
+# heads, the web set marks statues, CrowdHuman leaves distant crowds unmarked, and most of the
+# people who are marked from the air cannot be seen.
+MISCOUNTED = ("groups", "web bodies", "crowds bodies", "aerial bodies")
+
+
+class Job(NamedTuple):
+    """Names one look at one photo."""
+
+    photo: MarkedPhoto
+    is_held_out: bool
+    poorer_seed: int | None = None
+
+
+def as_marked(photo: BoxedPhoto) -> MarkedPhoto:
+    """Returns a photo whose marks are the centres and sizes of whole people, in pixels."""
+    assert photo.path
+    starts, ends = np.hsplit(photo.corners * np.tile(photo.read().shape[1::-1], 2), 2)
+    marks = np.hstack([(starts + ends) / 2, np.maximum(ends - starts, 1)])
+    return MarkedPhoto(photo.path, marks, f"{photo.source} bodies")
+
+
+def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -> Iterator[Job]:
+    """Yields a seeded choice of each source's photos."""
+    by_source = defaultdict(list)
+    for photo in photos:
+        is_boxed = isinstance(photo, BoxedPhoto)
+        by_source[f"{photo.source} bodies" if is_boxed else photo.scene].append(photo)
+    for source, listed in by_source.items():
+        number = USES[source].held_out if is_held_out else USES[source].seen
+        for index in np.random.default_rng(0).permutation(len(listed))[:number].tolist():
+            photo = as_marked(p) if isinstance(p := listed[index], BoxedPhoto) else p
+            if photo.path.name not in NOT_EMPTY:
+                yield Job(photo, is_held_out)
+                if index % POORER_EVERY == 0:
+                    yield Job(photo, is_held_out, poorer_seed=index)
+
+
+def examples_of(jobs: Sequence[Job], network: bytes, bodies: bytes) -> list[Example]:
+    """Runs both networks on each job's photo."""
+    look = looker(network, bodies)
+
+    def example(job: Job) -> Example:
+        camera = None if job.poorer_seed is None else np.random.default_rng(job.poorer_seed)
+        marks_bodies = job.photo.scene.endswith("bodies")
+        return example_of(job.photo, look, marks_bodies=marks_bodies, camera=camera)
+
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        return list(pool.map(example, jobs))
+
+
+def fitted(
+    jobs: Sequence[Job], examples: Sequence[Example], network: bytes, bodies: bytes
+) -> tuple[Arrays, dict[str, Any]]:
+    """Returns a model's arrays, and the figures of its ranges on each source that was left out."""
+    shares = {source: use.share for source, use in USES.items()}
+    without = [
+        fit_rescorer([each for each in examples if USES[each.source].fold != fold], shares)
+        for fold in sorted({use.fold for use in USES.values()})
+    ]
+    maps = [each.look.rescored(without[USES[each.source].fold]) for each in examples]
+    sources = np.array([each.source for each in examples])
+    are_plain = np.array([job.poorer_seed is None for job in jobs])
+    are_held_out = np.array([job.is_held_out for job in jobs])
+    measured = np.flatnonzero(are_held_out & ~np.isin(sources, MISCOUNTED))
+    blend = best_blend((examples[i], maps[i]) for i in measured if are_plain[i])
+    are_poor = ~are_plain | np.isin(sources, POOR)
+    trials = [
+        Trial(each.look.evidence(rescored, blend), each.truth, each.source, is_poor)
+        for each, rescored, is_poor in zip(examples, maps, are_poor, strict=True)
+    ]
+    doubt = fit_familiarity(trials, are_plain & np.isin(sources, FAMILIAR))
+    doubt, ranges = fit_ranges(doubt, [trials[i] for i in measured])
+    counts, truths = np.rint([(trials[i].evidence.people, trials[i].truth) for i in measured]).T
+    arrays = as_arrays(network, bodies, blend, fit_rescorer(examples, shares), doubt)
+    names = [f"{sources[i]}{'' if are_plain[i] else POORER}" for i in measured]
+    return (
+        arrays | {"margins": fit_margins(counts, truths, np.ones(len(counts)))},
+        _figures(names, counts, truths, ranges),
+    )
+
+
+def _figures(
+    names: Collection[str], counts: Floats, truths: Floats, ranges: Floats
+) -> dict[str, dict[str, float]]:
+    held = (ranges[:, 0] <= truths) & (truths <= ranges[:, 1])
+    columns = {
+        "mean_count": truths,
+        "mae": np.abs(counts - truths),
+        "coverage": held,
+        "mean_width": np.ptp(ranges, axis=1),
+    }
+    return {
+        name: {key: round(float(np.mean(values[own])), 2) for key, values in columns.items()}
+        for name in sorted(set(names))
+        for own in [np.equal([*names], name)]
+    }

@@ -1,0 +1,162 @@
+"""Each picture gets its own range, from how clearly its people showed and how familiar it is.
+
+Stored models depend on the value and the order of every feature.
+"""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from headcount.camera.frame import at_most, grey_of
+from headcount.core.arrays import Arrays, Bytes, Floats
+from headcount.core.model import check_shapes
+
+# The number of values that `Evidence.features` gives.
+DOUBT_FEATURES = 12
+
+# The number in `Evidence.appearance`: the network's 256 deepest channels, and two more.
+APPEARANCE = 258
+
+# Light and sharpness are measured on a copy of this area.
+QUALITY_PIXELS = 320 * 240
+
+# The networks disagree if `people` finds this many, and `heads` less than this share of them.
+FEWEST_TO_DISAGREE = 2
+DISAGREEING_SHARE = 0.5
+
+# They also do if more of the density is doubted than is counted, and at least this much.
+LEAST_DOUBTED = 10
+
+# A range's ends are the count times and over a factor, once this many people are added to all.
+ADDED_PEOPLE = 3.0
+
+# The logarithm of that factor is at most this, however strange the picture.
+WIDEST_MARGIN = 2.0
+
+
+class Evidence(NamedTuple):
+    """Holds what bears on a count's error. The first seven are in people, and add up over views.
+
+    `variance` is that of the peaks, were they independent, and `faint` is the sum of those too
+    weak to count. `doubted` is the density that the rescorer rejected, and `in_crowds` is the part
+    of the count that the density gave. `heads` and `bodies` are what each network would count
+    alone. `head_cells` is the typical head's width, or 0.
+    """
+
+    people: float
+    variance: float
+    faint: float
+    doubted: float
+    in_crowds: float
+    heads: float
+    bodies: float
+    head_cells: float
+    light: float
+    sharpness: float
+    summary: Floats
+
+    @property
+    def sums(self) -> dict[str, Any]:
+        """The fields that add up over views."""
+        return dict(zip(self._fields, self[:7], strict=False))
+
+    def plus(self, other: "Evidence") -> "Evidence":
+        """Returns the evidence of two views of one picture."""
+        return self._replace(**{name: self.sums[name] + more for name, more in other.sums.items()})
+
+    @property
+    def appearance(self) -> Floats:
+        """How the picture looks to the network, with its light and sharpness."""
+        return np.r_[np.sqrt(self.summary), np.log([self.light + 1, self.sharpness + 0.01])]
+
+    def features(self, novelty: float, poorness: float) -> Floats:
+        """Returns the values in which the logarithms of a range's two margins are linear."""
+        size, heads, bodies = np.log1p([self.people, self.heads, self.bodies])
+        return np.array(
+            [
+                1,
+                min(size, 4.5),
+                np.log((self.variance + 0.05) / (self.people + 1 - self.in_crowds)),
+                np.log((self.faint + 0.02) / (self.people + 1 - self.in_crowds)),
+                np.log1p(self.doubted / (self.people + 3)),
+                self.in_crowds / (self.people + 1),
+                np.log1p(self.in_crowds / 200),
+                abs(size - heads),
+                max(bodies - heads, 0),
+                1 / max(self.head_cells, 0.7) if self.head_cells else 0,
+                min(novelty, 2),
+                np.clip(poorness, -2, 3),
+            ]
+        )
+
+    @property
+    def is_disputed(self) -> bool:
+        """Whether `heads` and `people` disagree."""
+        if self.bodies >= FEWEST_TO_DISAGREE and self.heads < DISAGREEING_SHARE * self.bodies:
+            return True
+        return self.doubted > max(self.people, LEAST_DOUBTED)
+
+
+def picture_quality(rgb: Bytes) -> tuple[float, float]:
+    """Returns a picture's mean grey level, and its finest detail as a share of its contrast."""
+    step = max(int((rgb.size / 3 / QUALITY_PIXELS) ** 0.5), 1)
+    grey = at_most(grey_of(np.ascontiguousarray(rgb[::step, ::step])), QUALITY_PIXELS)
+    (mean,), (spread,) = (each[0] for each in cv2.meanStdDev(grey))
+    return float(mean), float(np.abs(cv2.Laplacian(grey, cv2.CV_16S)).mean() / (spread + 1))
+
+
+class Doubt(NamedTuple):
+    """Holds what held-out errors taught. Model files store the arrays under these names.
+
+    `whitening` maps a picture's appearance, less the `usual` one, to a vector whose length is over
+    1 if it is novel. `poor_camera` weighs its appearance, and ends with a bias, to a sum that is
+    over 0 if it seems taken in the dark, in infrared or coarsely. `weights` is
+    (2, DOUBT_FEATURES, 2): for a familiar picture and another, and for the margins below and above.
+    """
+
+    usual: Floats
+    whitening: Floats
+    poor_camera: Floats
+    weights: Floats
+
+    def novelty(self, evidence: Evidence) -> float:
+        """Returns how far a picture is from those that the model was checked on."""
+        whitened = np.einsum("i,ij->j", evidence.appearance - self.usual, self.whitening)
+        return float(np.sqrt((whitened**2).sum()))
+
+    def poorness(self, evidence: Evidence) -> float:
+        """Returns how much a picture is like those of poor cameras."""
+        return float(np.r_[evidence.appearance, 1] @ self.poor_camera)
+
+    def features(self, evidence: Evidence) -> Floats:
+        """Returns the values that `weights` weighs."""
+        return evidence.features(self.novelty(evidence), self.poorness(evidence))
+
+    def is_unfamiliar(self, evidence: Evidence) -> bool:
+        """Tells whether the picture is novel or poor, or the networks disagree on it."""
+        return self.novelty(evidence) > 1 or self.poorness(evidence) > 0 or evidence.is_disputed
+
+    def bounds(self, evidence: Evidence, *, is_unfamiliar: bool) -> tuple[float, float]:
+        """Returns the 90% range of the count, before rounding."""
+        margins = np.exp(self.features(evidence) @ self.weights[int(is_unfamiliar)])
+        low, high = range_ends(np.array(evidence.people), margins).tolist()
+        return low, high
+
+
+def range_ends(people: Floats, margins: Floats) -> Floats:
+    """Returns lows and highs as (..., 2), given margins that are logarithms of ratios."""
+    ratios = np.exp(np.minimum(margins, WIDEST_MARGIN) * [-1, 1])
+    return ((people[..., None] + ADDED_PEOPLE) * ratios - ADDED_PEOPLE).clip(0)
+
+
+def doubt_of(arrays: Arrays) -> Doubt | None:
+    """Returns what these arrays store, or None for a model whose ranges go by the count alone."""
+    if not arrays:
+        return None
+    shapes = {"usual": "n", "whitening": "n n", "poor_camera": "biased"}
+    shapes |= {"weights": "two features two"}
+    check_shapes(
+        arrays, shapes, n=APPEARANCE, biased=APPEARANCE + 1, features=DOUBT_FEATURES, two=2
+    )
+    return Doubt(*(arrays[name] for name in Doubt._fields))

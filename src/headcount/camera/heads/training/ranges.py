@@ -1,0 +1,127 @@
+"""The ranges of `heads` are fitted here, and measured on sources that each fit left out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.covariance import LedoitWolf
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import LeaveOneGroupOut
+
+from headcount.camera.heads.doubt import ADDED_PEOPLE, DOUBT_FEATURES, Doubt, Evidence, range_ends
+from headcount.core.arrays import Booleans, Floats
+from headcount.core.ranges import COVERAGE, WIDEST_TAIL
+
+# Of familiar held-out photos, these shares may be taken for novel, and for a poor camera's.
+NOVEL_SHARE = 0.005
+POOR_SHARE = 0.015
+
+# The inverse strength of the penalty on the classifier of poor cameras.
+POOR_CAMERA_C = 0.02
+
+# The strength of the penalty on the weights of standardised features.
+L2_PENALTY = 1e-3
+
+# The factors on the margins that are tried.
+GAINS = np.geomspace(0.7, 3, 60)
+
+# A source with this many photos weighs half as much as a large one.
+FEW_PHOTOS = 20
+
+# A new source is one draw from many, so the ranges aim this far above their coverage.
+SPARE_COVERAGE = 0.02
+
+
+class Trial(NamedTuple):
+    """Holds the evidence of a photo with its true count, and whether a poor camera took it."""
+
+    evidence: Evidence
+    truth: int
+    source: str
+    is_poor: bool
+
+
+def fit_familiarity(trials: Sequence[Trial], are_familiar: Booleans) -> Doubt:
+    """Returns a model that has no ranges yet. `are_familiar` marks the photos that set its limits.
+
+    Each of those is judged by a fit that did not see it, and for poorness by none of its source.
+    """
+    looks = np.array([each.evidence.appearance for each in trials])
+    sources, are_poor = (np.array([each[field] for each in trials]) for field in (2, 3))
+    mean, spread = looks.mean(axis=0), looks.std(axis=0) + 1e-3
+    standard, poorness, novelty = (looks - mean) / spread, *np.empty((2, len(trials)))
+    classifier = LogisticRegression(C=POOR_CAMERA_C, max_iter=500)
+    for rest, own in LeaveOneGroupOut().split(looks, groups=sources):
+        classifier.fit(standard[rest], are_poor[rest])
+        poorness[own] = classifier.decision_function(standard[own])
+    for fold in range(5):
+        own = np.arange(len(trials)) % 5 == fold
+        novelty[own] = (
+            LedoitWolf().fit(standard[~own & ~are_poor]).mahalanobis(standard[own]) ** 0.5
+        )
+    gaussian = LedoitWolf().fit(standard[~are_poor])
+    limit = np.quantile(novelty[are_familiar], 1 - NOVEL_SHARE)
+    whitening = np.linalg.cholesky(gaussian.precision_) / spread[:, None] / limit
+    slopes = classifier.fit(standard, are_poor).coef_[0] / spread
+    bias = classifier.intercept_[0] - np.quantile(poorness[are_familiar], 1 - POOR_SHARE)
+    return Doubt(
+        mean + spread * gaussian.location_,
+        whitening.astype(np.float32),
+        np.r_[slopes, bias - mean @ slopes],
+        np.zeros((2, DOUBT_FEATURES, 2)),
+    )
+
+
+def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
+    """Returns the whole model, and each trial's (low, high) when its source was left out."""
+    unfamiliar = np.array([doubt.is_unfamiliar(each.evidence) for each in trials])
+    weights, ranges = np.empty_like(doubt.weights), np.empty((len(trials), 2))
+    for kind, own in enumerate((~unfamiliar, unfamiliar)):
+        weights[kind], ranges[own] = _fit_one_kind(doubt, [*compress(trials, own)])
+    return doubt._replace(weights=weights), ranges
+
+
+def _fit_one_kind(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Floats, Floats]:
+    """Returns weights that are scaled until left-out sources are covered, and their ranges."""
+    features = np.array([doubt.features(each.evidence) for each in trials])
+    people = np.array([each.evidence.people for each in trials])
+    truths, sources = (np.array([each[field] for each in trials]) for field in (1, 2))
+    photos = Counter(sources.tolist())
+    # Sources weigh nearly alike, but one with a handful of photos must not decide.
+    shares = np.array([1 / (photos[source] + FEW_PHOTOS) for source in sources])
+    errors = np.log((truths + ADDED_PEOPLE) / (people + ADDED_PEOPLE))
+    margins = np.empty((len(trials), 2))
+    for source in photos:
+        rest = sources != source
+        fitted = _fit_margins(features[rest], errors[rest], shares[rest])
+        margins[~rest] = np.exp(features[~rest] @ fitted)
+    ranges = np.rint(range_ends(people, GAINS[:, None, None] * margins))
+    held = (ranges[..., 0] <= truths) & (truths <= ranges[..., 1])
+    is_enough = held @ shares >= (COVERAGE + SPARE_COVERAGE) * shares.sum()
+    least = is_enough.argmax() if is_enough.any() else -1
+    weights = _fit_margins(features, errors, shares)
+    weights[0] += np.log(GAINS[least])
+    return weights, ranges[least]
+
+
+def _fit_margins(features: Floats, errors: Floats, weights: Floats) -> Floats:
+    """Returns (features, 2), by quantile regression of the errors below and above the count."""
+    mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-6
+    mean[0], spread[0] = 0, 1
+    standard, shares = (features - mean) / spread, weights / weights.sum()
+
+    def pinball(coefficients: Floats, beyond: Floats) -> tuple[float, Floats]:
+        margin = np.exp((standard @ coefficients).clip(-9, 9))
+        slope = shares * (WIDEST_TAIL - (beyond > margin))
+        penalised = np.r_[0, coefficients[1:]]
+        loss = slope @ (margin - beyond) + L2_PENALTY * penalised @ penalised
+        return loss, (slope * margin) @ standard + 2 * L2_PENALTY * penalised
+
+    start = -np.eye(features.shape[1])[0]
+    sides = [minimize(pinball, start, (sign * errors,), jac=True).x for sign in (-1, 1)]
+    fitted = np.transpose(sides) / spread[:, None]
+    fitted[0] -= mean @ fitted
+    return fitted

@@ -1,0 +1,103 @@
+"""These test the photo default on cameras that it never saw: tiles, fisheyes and poor light."""
+
+import cv2
+import numpy as np
+import pytest
+
+import headcount
+from headcount.camera.heads import views
+from headcount.camera.heads.doubt import APPEARANCE, DOUBT_FEATURES, Doubt, Evidence
+from headcount.camera.heads.training.ranges import Trial, fit_ranges
+
+
+def through_a_lens(rgb, radius_px):
+    rows, columns = np.indices(rgb.shape[:2])
+    inside = np.hypot(columns - rgb.shape[1] / 2, rows - rgb.shape[0] / 2) < radius_px
+    return rgb * inside[..., None].astype(np.uint8)
+
+
+@pytest.mark.parametrize("shape", [(3024, 4032), (1500, 1500), (400, 9000), (9000, 400)])
+def test_each_point_belongs_to_one_tile_which_shows_it(shape):
+    points = np.random.default_rng(0).uniform(0, shape[::-1], (500, 2))
+    tiles = list(views.tiles(np.zeros((*shape, 3), np.uint8)))
+    assert (sum(tile.owns(points).astype(int) for tile in tiles) == 1).all()
+    for tile in tiles:
+        inner = points[tile.owns(points)] - tile.to_picture[:, 2]
+        assert ((inner >= 0) & (inner < tile.rgb.shape[1::-1])).all()
+
+
+@pytest.mark.parametrize(("shape", "radius_px"), [((800, 800), 395), ((720, 1280), 450)])
+def test_a_lens_circle_is_found_though_cut_or_captioned(shape, radius_px):
+    rgb = through_a_lens(np.full((*shape, 3), 120, np.uint8), radius_px)
+    cv2.putText(rgb, "12:00", (5, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 2)
+    expected = shape[1] / 2, shape[0] / 2, radius_px
+    assert views.lens_circle(rgb) == pytest.approx(expected, abs=8)
+
+
+def test_black_bars_darkness_and_a_spotlight_are_no_lens(trio):
+    barred = np.pad(trio, ((90, 90), (90, 90), (0, 0)))
+    spotlit = through_a_lens(np.full((600, 600, 3), 120, np.uint8), 100)
+    assert [views.lens_circle(rgb) for rgb in (trio, barred, trio // 20, spotlit)] == [None] * 4
+
+
+def test_under_a_fisheye_people_at_every_angle_count_once(portrait):
+    one = np.full((900, 900, 3), 150, np.uint8)
+    one[60:210, 375:525] = portrait[:300:2, 80:380:2]
+    rgb, angles = np.full_like(one, 150), range(10, 360, 52)
+    for angle in angles:
+        turn = cv2.getRotationMatrix2D((450, 450), angle, 1)
+        turned = cv2.warpAffine(one, turn, (900, 900), borderValue=(150, 150, 150))
+        rgb = np.where(turned != 150, turned, rgb)
+    [reading] = headcount.count(through_a_lens(rgb, 445))
+    assert (reading.count, "unfamiliar" in reading.flags) == (len(angles), True)
+    from_centre = np.hypot(*(np.array(reading.points) - 450).T)
+    np.testing.assert_allclose(from_centre, 332, atol=25)
+
+
+def test_only_a_photo_with_hidden_detail_pays_for_tiles(shared, monkeypatch):
+    monkeypatch.setattr(views, "tiles", lambda _: pytest.fail("it was tiled"))
+    street = cv2.imread(min((shared / "data/photos/street/test").iterdir()))[..., ::-1]
+    enlarged = cv2.resize(street, (4032, 3024), interpolation=cv2.INTER_CUBIC)
+    assert not views.has_hidden_detail(enlarged)
+    [small], [large] = (headcount.count(np.ascontiguousarray(rgb)) for rgb in (street, enlarged))
+    assert large.count == pytest.approx(small.count, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "people", "most_error_share"),
+    [
+        ("night", 112, 0.4),
+        ("thermal-street", 112, 0.4),
+        ("aerial", 106, 0.35),
+        ("fisheye", 89, 0.45),
+    ],
+)
+def test_cameras_that_nothing_trained_on(shared, name, people, most_error_share):
+    result = headcount.evaluate(shared / f"data/photos/{name}/test.csv", method="heads")
+    assert result.mae * result.samples / people <= most_error_share
+    assert result.coverage >= 0.8
+
+
+def test_describe_sees_the_people_in_a_drone_photo(shared):
+    [found] = headcount.describe(shared / "data/photos/aerial/lawn-2.jpg")
+    assert (found.density != "none", "unfamiliar" in found.flags) == (True, True)
+
+
+def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
+    rng = np.random.default_rng(0)
+
+    def trial(source):
+        people, spread = rng.uniform(20, 80), rng.choice([0.03, 0.3])
+        evidence = Evidence(people, people * spread, 0, 0, 0, people, 0, 3, 100, 1, np.ones(256))
+        return Trial(evidence, round(people * rng.lognormal(0, spread)), source, is_poor=False)
+
+    trials = [trial(source) for source in "abcd" for _ in range(150)]
+    trials += [each._replace(evidence=each.evidence._replace(doubted=999)) for each in trials]
+    zeros = np.zeros(APPEARANCE), np.zeros((APPEARANCE, APPEARANCE)), -np.ones(APPEARANCE + 1)
+    doubt, _ = fit_ranges(Doubt(*zeros, np.zeros((2, DOUBT_FEATURES, 2))), trials)
+    new = [trial("e") for _ in range(600)]
+    low, high = np.rint([doubt.bounds(each.evidence, is_unfamiliar=False) for each in new]).T
+    truths = np.array([each.truth for each in new])
+    is_clear = np.array([each.evidence.variance < each.evidence.people / 10 for each in new])
+    assert 0.87 < np.mean((low <= truths) & (truths <= high)) < 0.97
+    assert (high - low)[is_clear].mean() < (high - low)[~is_clear].mean() / 3
