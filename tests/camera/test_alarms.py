@@ -11,7 +11,7 @@ from headcount.camera.behaviour.classifier import grey_wolf_search
 from headcount.camera.behaviour.features import haar_bands
 from headcount.camera.flow import FlowMeter
 from headcount.camera.motion import MotionDetector
-from headcount.camera.novelty import SelfTaughtScorer
+from headcount.camera.novelty import TimedLearner
 from headcount.camera.stabiliser import stabilised
 from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.core.labels import Label
@@ -26,7 +26,7 @@ def walking(seconds, runs_from_s=np.inf):
 
 
 def watched(given):
-    return list(TrackingPipeline(MotionDetector(), SelfTaughtScorer(10)).run(given))
+    return list(TrackingPipeline(MotionDetector(), TimedLearner(10)).run(given))
 
 
 @pytest.fixture(scope="module")

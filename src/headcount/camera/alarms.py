@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from headcount.camera.frame import Frame
 from headcount.camera.stabiliser import SteadyFrame, stabilised
 from headcount.camera.videos import duration_s, read_video
 from headcount.core.errors import HeadcountError
@@ -26,6 +27,8 @@ class AlarmScorer(ABC):
 
     warm_up_s: float = 0
     """How much of a video's start it must be shown by `prime`, before its first score."""
+    takes_every_frame: bool = True
+    """If not, it is given only the frames that the detector is offered, which costs less."""
 
     def prime(self, first_frames: Sequence[SteadyFrame]) -> None:  # noqa: B027  (most need none)
         """Takes the frames of the first `warm_up_s`, which `update` is then given again."""
@@ -106,5 +109,8 @@ class Span(NamedTuple):
         end_s = label.end_s or math.inf
         return cls(label.path, label.start_s, end_s, (stat.st_mtime_ns, stat.st_size))
 
+    def frames(self) -> Iterator[Frame]:
+        return read_video(self.path, start_s=self.start_s, end_s=self.end_s)
+
     def steady_frames(self) -> Iterator[SteadyFrame]:
-        return stabilised(read_video(self.path, start_s=self.start_s, end_s=self.end_s))
+        return stabilised(self.frames())

@@ -1,6 +1,7 @@
 """Dense optical flow is measured about ten times a second, whatever the frame rate."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -35,6 +36,9 @@ COARSE_LEVEL = 3
 # Past this share, one search of the whole picture is quicker than many of its parts.
 MOST_SEARCHED_SHARE = 0.7
 
+# A box is sampled at up to this many points each way.
+GRID_POINTS = 10
+
 
 class Flow(NamedTuple):
     """Holds the flow since the grey frame `before`, which came `step_s` earlier.
@@ -45,6 +49,15 @@ class Flow(NamedTuple):
     velocity: Floats
     step_s: float
     before: Bytes
+
+    def within(self, box: Floats) -> Floats:
+        """Returns the velocities at a grid of points in a box, as (points, 2)."""
+        left, top, width, height = box.tolist()
+        rows, columns = (
+            slice(max(int(start), 0), max(int(start + side) + 1, 0), int(side / GRID_POINTS) + 1)
+            for start, side in ((top, height), (left, width))
+        )
+        return self.velocity[rows, columns].reshape(-1, 2)
 
 
 class FlowMeter:
@@ -68,9 +81,15 @@ class FlowMeter:
         self._before = steady
         if before is None or step_s > MOST_STEP_S:
             return None
-        velocity = _shifts_px(steady.grey, before.grey)
-        velocity *= np.float32(-1 / step_s)
-        return Flow(velocity, step_s, before.grey)
+        return _flow_between(before, steady)
+
+
+# A camera's scorer and its events ask for the same flow, one just after the other.
+@lru_cache(maxsize=4)
+def _flow_between(before: SteadyFrame, steady: SteadyFrame) -> Flow:
+    step_s, velocity = steady.time_s - before.time_s, _shifts_px(steady.grey, before.grey)
+    velocity *= np.float32(-1 / step_s)
+    return Flow(velocity, step_s, before.grey)
 
 
 def _shifts_px(now: Bytes, before: Bytes) -> Floats:

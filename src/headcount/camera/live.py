@@ -58,13 +58,13 @@ class Camera:
     """Decodes a source in its own thread, and reconnects by itself.
 
     Only the newest frame is kept, so a slow reader skips ahead. Its quickest reader wants one in
-    each `every_s`. Times are in seconds since it was made. `fault` says why there is no picture, or
-    is None.
+    each `every_s`, which may be changed. Times are in seconds since it was made. `fault` says why
+    there is no picture, or is None.
     """
 
     def __init__(self, source: Input, *, loop: bool = False, every_s: float = 0) -> None:
         self._source, self._loop, self._start_s = source, loop, time.monotonic()
-        self._every_s, self._converter = every_s, Converter()
+        self.every_s, self._converter = every_s, Converter()
         self._newest: _Decoded | Frame | None = None
         self._news, self._closed = threading.Condition(), threading.Event()
         self._origin: Literal["photo", "live"] = "live"
@@ -90,10 +90,13 @@ class Camera:
                 self._newest = replace(frame, taken_at=now_text(), origin=self._origin)
             return None if self._closed.is_set() else self._newest
 
-    def frames(self, every_s: float) -> Iterator[Frame]:
-        """Yields a frame about every `every_s` until closed. In a silence they are `missing`."""
-        last_s, due_s = -1.0, 0.0
-        while not self._closed.wait(due_s - self.now_s()):
+    def frames(self, every_s: float, stop: threading.Event | None = None) -> Iterator[Frame]:
+        """Yields a frame about every `every_s`, until it is closed or `stop` is set.
+
+        In a silence they are `missing`.
+        """
+        last_s, due_s = -1.0, self.now_s()
+        while not (stop or self._closed).wait(due_s - self.now_s()) and not self._closed.is_set():
             due_s = max(due_s, self.now_s() - every_s / 2) + every_s
             if frame := self.newest(last_s, SILENT_S):
                 last_s = frame.time_s + 1e-6
@@ -154,7 +157,7 @@ class Camera:
     def _received(self, address: Address) -> Iterator[_Decoded]:
         """Yields a stream's frames. An address that gives one photo is asked again and again."""
         while True:
-            due_s = self.now_s() + max(min(self._every_s, SILENT_S) / 2, STILL_EVERY_S)
+            due_s = self.now_s() + max(min(self.every_s, SILENT_S) / 2, STILL_EVERY_S)
             with connect(address) as container:
                 is_snapshot = container.format.name in SNAPSHOT_FORMATS
                 yield from self._paced(video_stream(container, "it"), video_packets(container))
@@ -187,9 +190,10 @@ class Camera:
     def _paced(
         self, stream: av.VideoStream, packets: Iterator[tuple[Any, float | None]]
     ) -> Iterator[_Decoded]:
-        # With longer between its frames, a camera would be taken to be silent.
-        decoder = PacedDecoder(stream, min(self._every_s, SILENT_S * 3 / 4), self.now_s)
+        decoder = PacedDecoder(stream, 0, self.now_s)
         for frame, came_s in decoder.frames(packets):
+            # With longer between its frames, a camera would be taken to be silent.
+            decoder.every_s = min(self.every_s, SILENT_S * 3 / 4)
             yield _Decoded(frame, came_s, pixel_aspect_of(stream))
 
 

@@ -27,7 +27,7 @@ class PacedDecoder:
     """Decodes one connection's packets, for a reader that wants a frame in each `every_s`."""
 
     def __init__(self, stream: av.VideoStream, every_s: float, clock: Callable[[], float]) -> None:
-        self._stream, self._every_s, self._clock = stream, every_s, clock
+        self._stream, self.every_s, self._clock = stream, every_s, clock
         self._least_offset_s, self._read_s = math.inf, clock()
         self._key_s, self._key_step_s = -math.inf, math.inf
         self._decoded_s = self._passing_since_s = -math.inf
@@ -67,7 +67,7 @@ class PacedDecoder:
             self._least_offset_s, self._passing_since_s = math.inf, -math.inf
 
     def _has_key_frames_enough(self, came_s: float) -> bool:
-        longest_s = (1 + KEY_FRAME_SLACK) * self._every_s
+        longest_s = (1 + KEY_FRAME_SLACK) * self.every_s
         return max(self._key_step_s, came_s - self._key_s) <= longest_s
 
     def _alone(self, packet: Any, came_s: float) -> list[av.VideoFrame]:
@@ -75,7 +75,7 @@ class PacedDecoder:
         self._wants_key_frame, self._passing_since_s = True, -math.inf
         if (
             not packet.is_keyframe
-            or came_s < self._decoded_s + LEAST_KEY_FRAME_SHARE * self._every_s
+            or came_s < self._decoded_s + LEAST_KEY_FRAME_SHARE * self.every_s
         ):
             return []
         self._decoded_s = came_s

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from headcount.camera.frame import Frame
 from headcount.core.boxes import feet_of
 from headcount.core.records import Box, Track
-from headcount.core.results import Result
+from headcount.core.results import Result, ZoneCount
 
 # A visit has ended once its person has been out of the zone, or out of sight, for this long.
 GONE_AFTER_S = 2.0
@@ -37,9 +37,9 @@ class VisitCounter:
         self._visits: dict[int, _Visit] = {}
         self._tracked: set[int] = set()
 
-    def update(self, result: Result[Frame]) -> list[float]:
-        """Returns the length in seconds of each visit that has just ended."""
-        time_s, counted = result.sample.time_s, result.counted
+    def update(self, result: Result[Frame], zone: ZoneCount | None = None) -> list[float]:
+        """Returns the length in seconds of each visit that has just ended. `zone` names another."""
+        time_s, counted = result.sample.time_s, zone or result.counted
         if counted.people.count is None:  # Nobody knows when those who were there will have left.
             self._visits.clear()
         inside = [track for track in result.tracks if track.box in (counted.boxes or ())]
@@ -59,6 +59,11 @@ class VisitCounter:
         stays_s = (visit.end_s - visit.start_s for visit in map(self._visits.pop, ended))
         return [round(stay_s, 1) for stay_s in stays_s if stay_s >= SHORTEST_VISIT_S]
 
+    def longer_than(self, stay_s: float, time_s: float) -> list[Box]:
+        """Returns the boxes of those who are there now, and have been for longer than this."""
+        present = (visit for visit in self._visits.values() if visit.end_s == time_s)
+        return [visit.box for visit in present if time_s - visit.start_s > stay_s]
+
     def _lost_near(self, box: Box) -> _Visit | None:
         """Takes out the nearest visit whose track has ended, if it may be the same person's."""
         apart_px = {
@@ -72,16 +77,18 @@ class VisitCounter:
         return self._visits.pop(nearest)
 
 
-def people_by_cell(result: Result[Frame]) -> Counter[int]:
-    """Counts people in the cells of the grid, which are numbered row by row.
-
-    A tracked person is where their feet are, and a counted one at the centre of their head or box.
-    """
-    counted, (columns, rows), (width, height) = result.counted, GRID, result.sample.size
-    places = counted.points or [
+def places_of(result: Result[Frame], part: ZoneCount) -> list[tuple[float, float]]:
+    """Returns where a part's people are: at their feet if tracked, or else their head or centre."""
+    return [*(part.points or ())] or [
         feet_of(box) if result.tracks else (box[0] + box[2] / 2, box[1] + box[3] / 2)
-        for box in counted.boxes or ()
+        for box in part.boxes or ()
     ]
+
+
+def people_by_cell(result: Result[Frame]) -> Counter[int]:
+    """Counts people in the cells of the grid, which are numbered row by row."""
+    places, (columns, rows) = places_of(result, result.counted), GRID
+    width, height = result.sample.size
     return Counter(_cell(y / height, rows) * columns + _cell(x / width, columns) for x, y in places)
 
 

@@ -19,7 +19,7 @@ from headcount.cli.output import (
 )
 from headcount.core.records import Flag, Moment
 from headcount.core.sources import as_input
-from headcount.jobs.events import Event, EventLog
+from headcount.jobs.events import Episode, EventLog
 
 
 def watch(
@@ -48,11 +48,17 @@ def watch(
     model: Annotated[Path | None, typer.Option(help="A novelty or behaviour model.")] = None,
     learn_s: Annotated[
         float | None,
-        typer.Option(help="Take this much of the start as normal; by default, 10 s of movement."),
+        typer.Option(help="Take this much of the start as normal, and flag what is faster."),
     ] = None,
     no_alarms: Annotated[
         bool, typer.Option("--no-alarms", help="Only track and count, which costs less.")
     ] = False,
+    loiter_s: Annotated[
+        float | None, typer.Option(help="Flag anyone who stays in a zone for longer.")
+    ] = None,
+    one_way: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Flag anyone who exits over line N.")
+    ] = None,
     detections: Annotated[
         Path | None, typer.Option(help="Track these boxes, in MOTChallenge text.")
     ] = None,
@@ -84,6 +90,8 @@ def watch(
             model=model,
             learn_s=learn_s,
             alarms=not no_alarms,
+            loiter_s=loiter_s,
+            one_way=one_way or (),
             detections=detections,
             outputs=Outputs(tracks, crossings, draw),
             rate_hz=rate_hz,
@@ -120,6 +128,6 @@ class EventTable:
         self._add(self._log.finish())
         self._log = EventLog()
 
-    def _add(self, events: Iterable[Event]) -> None:
+    def _add(self, events: Iterable[Episode]) -> None:
         for event in events:
             self._table.add(f"{event.start_s:.1f}", f"{event.end_s:.1f}", event.what)

@@ -21,6 +21,7 @@ class Flag(StrEnum):
     LEARNING = "learning"
     COVERED = "covered"
     POOR_VIEW = "poor_view"
+    UNFAMILIAR = "unfamiliar"
     SIMULATED = "simulated"
 
 
@@ -87,6 +88,17 @@ class Crossing:
     track: int
 
 
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that a person should look at, and the box where it is happening."""
+
+    kind: Literal["unusual", "fall", "loitering", "wrong_way"]
+    box: Box | None
+
+    def __str__(self) -> str:
+        return self.kind
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Moment:
     """What one frame of a video shows.
@@ -95,7 +107,8 @@ class Moment:
     camera is covered or silent. `score` is None then too, and while learning. A higher score is
     stranger, and `where` is the strangest place. `entered` and `exited` have a running total for
     each line, with its low and high in `entered_range` and `exited_range`. `crossings` are those
-    that were just counted, and `zones` has a count for each zone.
+    that were just counted, and `zones` has a count for each zone. `events` are those that are going
+    on, and `abnormal` is true while one of them is `unusual`.
     """
 
     source: str = ""
@@ -115,6 +128,7 @@ class Moment:
     exited_range: tuple[tuple[int, int], ...] | None = None
     crossings: tuple[Crossing, ...] | None = None
     zones: tuple[int | None, ...] | None = None
+    events: tuple[Event, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

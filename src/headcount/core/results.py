@@ -9,7 +9,7 @@ import numpy as np
 
 from headcount.core.arrays import Floats, Integers
 from headcount.core.errors import UsageError
-from headcount.core.records import Box, Count, Crossing, Reading, Region, Track
+from headcount.core.records import Box, Count, Crossing, Event, Reading, Region, Track
 
 Measurement: TypeAlias = float | int | bool | str | tuple[str, ...] | None
 
@@ -40,6 +40,8 @@ class Detections:
             and the rest are weak candidates, which only help a tracker.
         too_small: Whether the people are at the limit of what the detector can see.
         too_faint: How many people it may have seen, but too faintly to count.
+        bounds: The 90% range of the number of people, if the detector has measured its own.
+        unfamiliar: Whether the picture is unlike those that the detector was checked on.
 
     Example:
         >>> found = headcount.Detections([[10, 20, 30, 80]], [0.9])
@@ -53,6 +55,8 @@ class Detections:
     people: float | None = None
     too_small: bool = False
     too_faint: int = 0
+    bounds: tuple[float, float] | None = None
+    unfamiliar: bool = False
 
     def __post_init__(self) -> None:
         try:
@@ -138,6 +142,7 @@ class Result(Generic[SampleT]):
         crossings: The crossings of lines that were completed in this frame.
         totals: The running totals of each line.
         alarm: How strange the movement is.
+        events: What a person should look at.
         regions: The connected crowds, the largest first.
         density_map: For each cell of a grid over the picture, its class of density, from 0 to 3.
         measurements: A value, or None, for each of the method's `measurements`.
@@ -164,6 +169,7 @@ class Result(Generic[SampleT]):
     crossings: tuple[Crossing, ...] = ()
     totals: tuple[LineTotals, ...] = ()
     alarm: Alarm | None = None
+    events: tuple[Event, ...] = ()
     regions: tuple[Region, ...] = ()
     density_map: Integers | None = None
     measurements: Mapping[str, Measurement] = field(default_factory=dict)
@@ -177,12 +183,15 @@ class Result(Generic[SampleT]):
         object.__setattr__(self, "measurements", measured)
 
     @property
+    def whole(self) -> ZoneCount:
+        """Who is in the whole picture."""
+        people = Count(self.count, self.low, self.high, self.flags)
+        return ZoneCount(people, self.points, self.boxes, self.scores)
+
+    @property
     def counted(self) -> ZoneCount:
         """The part that a reading reports: the first zone if there is one, and otherwise all."""
-        whole = Count(self.count, self.low, self.high, self.flags)
-        return (
-            self.zones[0] if self.zones else ZoneCount(whole, self.points, self.boxes, self.scores)
-        )
+        return self.zones[0] if self.zones else self.whole
 
     @property
     def occupied(self) -> bool | None:

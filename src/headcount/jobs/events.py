@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from headcount.core.records import Flag, Moment
+from headcount.core.records import Box, Flag, Moment
 
 # An alarm or a flag that returns within this long is the same event.
 QUIET_S = 1.5
 
 
-class Event(NamedTuple):
+class Episode(NamedTuple):
     """Something that happened between two times, in words."""
 
     start_s: float
@@ -34,9 +34,10 @@ class EventLog:
         self._tracks = self._most = 0
         self._most_in_zones: list[int] = []
 
-    def add(self, moment: Moment) -> Iterator[Event]:
+    def add(self, moment: Moment) -> Iterator[Episode]:
         """Takes the next moment, and yields the events that are now over."""
-        for name in (*moment.flags, *["abnormal"] * moment.abnormal):
+        named = {event.kind for event in moment.events} - {"unusual"}
+        for name in (*moment.flags, *["abnormal"] * moment.abnormal, *sorted(named)):
             first, peak, _ = self._running.get(name, [moment] * 3)
             self._running[name] = [first, max(peak, moment, key=lambda m: m.score or 0), moment]
         for name, (*_, latest) in list(self._running.items()):
@@ -47,7 +48,7 @@ class EventLog:
         pairs = zip_longest(self._most_in_zones, moment.zones or ())
         self._most_in_zones = [max(most or 0, now or 0) for most, now in pairs]
 
-    def finish(self) -> Iterator[Event]:
+    def finish(self) -> Iterator[Episode]:
         """Yields the events that last to the end, and then the totals."""
         yield from (_event(name, *span) for name, span in self._running.items())
         if (last := self._last) is None:
@@ -60,14 +61,18 @@ class EventLog:
         for number, (entered, exited, both) in enumerate(lines, 1):
             within = ", and ".join(f"{low} to {high}" for low, high in both)
             totals.append(f"line {number}: {entered} entered, {exited} exited (ranges {within})")
-        yield from (Event(0, last.time_s, what) for what in totals)
+        yield from (Episode(0, last.time_s, what) for what in totals)
 
 
-def _event(name: str, first: Moment, peak: Moment, last: Moment) -> Event:
+def _event(name: str, first: Moment, peak: Moment, last: Moment) -> Episode:
     what = FLAG_EVENTS.get(name, name.replace("_", " "))
     if name == "abnormal":
         what = f"ABNORMAL, with a score of {peak.score:.2f} at {peak.time_s:.1f} s"
-        if peak.where:
-            left, top, width, height = peak.where
-            what += f", around x {left + width / 2:.0f}, y {top + height / 2:.0f}"
-    return Event(first.time_s, last.time_s, what)
+        what += _around(peak.where)
+    elif boxes := [event.box for event in first.events if event.kind == name]:
+        what = what.upper() + _around(boxes[0])
+    return Episode(first.time_s, last.time_s, what)
+
+
+def _around(box: Box | None) -> str:
+    return f", around x {box[0] + box[2] / 2:.0f}, y {box[1] + box[3] / 2:.0f}" if box else ""

@@ -50,6 +50,8 @@ def watch(
     model: Model | PathLike | None = None,
     learn_s: float | None = None,
     alarms: bool = True,
+    loiter_s: float | None = None,
+    one_way: Iterable[int] = (),
     detections: PathLike | None = None,
     tracks: PathLike | None = None,
     crossings: PathLike | None = None,
@@ -71,9 +73,11 @@ def watch(
         lines: Each is (x1, y1, x2, y2). Drawn downwards, left to right is an entry.
         zones: Each is a `Zone`, or its corners in pixels.
         model: A `novelty` or `behaviour` model for the alarms, or its file.
-        learn_s: Without a model, how much of the start is taken as normal. By default it is the
-            first 10 s of movement.
-        alarms: False turns the alarms off, and saves their cost.
+        learn_s: Without a model, how much of the start is taken as normal. By default running
+            and scattering are alarms at once, and a place's own speeds after 5 minutes of movement.
+        alarms: False turns the alarms and the events off, and saves their cost.
+        loiter_s: Someone who stays longer in a zone, or with no zones in view, is `loitering`.
+        one_way: The numbers, from 1, of the lines over which an exit is the `wrong_way`.
         detections: MOTChallenge text whose boxes are tracked, in place of a detector's.
         tracks: A file that receives the tracks, as MOTChallenge text.
         crossings: A CSV file that receives a row for each crossing.
@@ -102,6 +106,8 @@ def watch(
         model=model,
         learn_s=learn_s,
         alarms=alarms,
+        loiter_s=loiter_s,
+        one_way=one_way,
         detections=detections,
         outputs=Outputs.of(tracks, crossings, draw),
         rate_hz=rate_hz,
@@ -146,6 +152,8 @@ class Watching(Job[Moment]):
         model: Model | PathLike | None,
         learn_s: float | None,
         alarms: bool,
+        loiter_s: float | None,
+        one_way: Iterable[int],
         detections: PathLike | None,
         outputs: Outputs,
         rate_hz: float | None,
@@ -157,6 +165,8 @@ class Watching(Job[Moment]):
             tuple(map(as_zone, _listed(zones))),
         )
         _check_choices(detector, detections, model, learn_s, alarms=alarms)
+        if ((one_way := tuple(_listed(one_way))) or loiter_s is not None) and not alarms:
+            raise UsageError("Loitering and one-way lines raise alarms, which are turned off.")
         if outputs.crossings and not self._lines:
             raise UsageError("Crossings are of lines. Give one or more.")
         if detections or any(outputs):
@@ -175,6 +185,8 @@ class Watching(Job[Moment]):
             zones=self._zones,
             alarms=alarms,
             learn_s=learn_s,
+            loiter_s=loiter_s,
+            one_way=one_way,
             rate_hz=rate_hz,
             aspect=aspect,
             keep_pictures=outputs.film is not None,
@@ -185,6 +197,7 @@ class Watching(Job[Moment]):
             *COLUMNS,
             *("entered", "exited", "entered_range", "exited_range") * bool(self._lines),
             *("zones",) * bool(self._zones),
+            *("events",) * alarms,
         )
 
     def records(self, source: Source) -> Iterator[Moment]:
@@ -238,6 +251,7 @@ def _moment(result: Result[Frame], source: str, number: int) -> Moment:
         exited_range=tuple(line.exited_range for line in totals) or None,
         crossings=result.crossings if totals else None,
         zones=tuple(zone.people.count for zone in result.zones) or None,
+        events=result.events,
     )
 
 

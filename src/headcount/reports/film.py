@@ -104,8 +104,7 @@ def _draw_arrow(pen: ImageDraw.ImageDraw, start: complex, end: complex, thick: i
 
 
 def _draw_alarm(image: Image.Image, moment: Moment) -> None:
-    if moment.abnormal and moment.where:
-        left, top, width, height = moment.where
+    for left, top, width, height in filter(None, (event.box for event in moment.events)):
         corners = left, top, left + width, top + height
         ImageDraw.Draw(image).rectangle(corners, outline=RED, width=3 * line_px(image))
     words = [f"{moment.time_s:.1f} s", *moment.flags]
@@ -114,4 +113,5 @@ def _draw_alarm(image: Image.Image, moment: Moment) -> None:
         f"{count} in zone {n}" for n, count in enumerate(moment.zones or (), 1) if count is not None
     ]
     words += [] if moment.score is None else [f"score {moment.score:.2f}"]
-    write_caption(image, "  ".join(words + ["ABNORMAL"] * moment.abnormal))
+    named = {event.kind.replace("_", " ").upper() for event in moment.events} - {"UNUSUAL"}
+    write_caption(image, "  ".join(words + ["ABNORMAL"] * moment.abnormal + sorted(named)))

@@ -1,6 +1,9 @@
 """`novelty`, the default for `watch`, flags movement that is faster than is usual at its place."""
 
+import logging
+import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,8 +34,22 @@ from headcount.core.progress import progress
 from headcount.core.results import Alarm
 from headcount.core.verdicts import Verdict
 
-# With no model, what is usual is learnt from this much footage in which something moves.
-LEARN_S = 10.0
+# With no model, a place's speeds count once it has seen this much movement. It learns again after
+# each as much more.
+LEARN_S = 300.0
+
+# Nobody has checked that footage to be normal. So an alarm needs this many times the threshold, for
+# this long.
+UNCHECKED_MARGIN = 1.3
+LASTS_S = 1.0
+
+# Training measures its false alarms on this last share of the footage, by a model of the rest.
+# Less than the second time of it is too short to tell their rate.
+HELD_OUT_SHARE = 0.3
+ENOUGH_HELD_OUT_S = 600
+
+# An alarm that returns within this long is the same one.
+SAME_ALARM_S = 1.5
 
 # Something moves if this many cells are above this speed, in picture sizes a second.
 BUSY_CELLS = 3
@@ -40,6 +57,8 @@ BUSY_SPEED = 2 * MOVING
 
 # Training is refused with fewer speed maps than this.
 FEWEST_MAPS = 10
+
+log = logging.getLogger(__name__)
 
 
 class Novelty(WatchMethod):
@@ -49,8 +68,11 @@ class Novelty(WatchMethod):
 
     def scorer(self, model: Model, options: WatchOptions) -> AlarmScorer:
         if not (arrays := arrays_of(model)):
-            return SelfTaughtScorer(options.learn_s)
+            return TimedLearner(options.learn_s) if options.learn_s else LastingLearner()
         return SpeedScorer(arrays["usual"], float(arrays["threshold"]))
+
+    def sees_rushes(self, model: Model, options: WatchOptions) -> bool:
+        return not (arrays_of(model) or options.learn_s)
 
     def train(self, labels: Sequence[Label]) -> Model:
         spans = [span for span in checked_spans(labels) if not span.abnormal]
@@ -65,14 +87,13 @@ class Novelty(WatchMethod):
                 f"{labels[0].table} has too little footage labelled normal, which is all that "
                 "novelty learns from. Label 10 s or more in which people move as usual."
             )
-        usual, threshold, levels = learn(footage.maps)
-        false_alarms = round(float((levels > threshold).mean()), 4)
+        usual, threshold = learn(footage.maps)
         return new_model(
             "novelty",
             {"usual": usual, "threshold": np.array(threshold)},
             data={"files": sorted({span.path.name for span in spans})},
             most_false_alarms=FALSE_ALARM_SHARE,
-            held_out={"split": "time", "samples": len(levels), "false_alarms": false_alarms},
+            held_out=_later_false_alarms(footage.maps),
         )
 
     def check(self, model: Model) -> None:
@@ -87,9 +108,50 @@ class Novelty(WatchMethod):
         self, labels: Sequence[Label], model: Model, options: WatchOptions
     ) -> Iterator[Verdict]:
         for span in progress(checked_spans(labels), "Scoring"):
-            frames = Span.of(span).steady_frames()
-            for steady, alarm in alarms_of(self.scorer(model, options), frames):
-                yield Verdict(span, steady.time_s, *(alarm[:2] if alarm else (None, False)))
+            for time_s, alarm in self._alarms_in(Span.of(span), model, options):
+                yield Verdict(span, time_s, *(alarm[:2] if alarm else (None, False)))
+
+    def _alarms_in(
+        self, span: Span, model: Model, options: WatchOptions
+    ) -> Iterator[tuple[float, Alarm | None]]:
+        if self.sees_rushes(model, options):
+            results = self.start(model, options).run(span.frames())
+            return ((result.sample.time_s, result.alarm) for result in results)
+        alarms = alarms_of(self.scorer(model, options), span.steady_frames())
+        return ((steady.time_s, alarm) for steady, alarm in alarms)
+
+
+def _later_false_alarms(maps: Sequence[tuple[float, Floats]]) -> dict[str, Any]:
+    """Returns a card's figures: the alarms that a model of the first footage raises later."""
+    from scipy.special import gammaincinv  # It is slow to import, and watching does not need it.
+
+    first = round((1 - HELD_OUT_SHARE) * len(maps))
+    usual, threshold = learn(maps[:first])
+    anomaly = AnomalyScore(usual)
+    flagged = np.array([anomaly.add(*each) > threshold for each in maps[first:]])
+    # The clock starts again with each span, and such a jump is taken for one usual step.
+    steps_s = np.diff([time_s for time_s, _ in maps[first - 1 :]])
+    usual_s = max(float(np.median(steps_s)), 1e-3)
+    times_s = np.where((steps_s > 0) & (steps_s < 3 * usual_s), steps_s, usual_s).cumsum()
+    gaps_s = np.diff(times_s[flagged], prepend=-math.inf)
+    alarms, hours = int((gaps_s > max(SAME_ALARM_S, 1.5 * usual_s)).sum()), times_s[-1] / 3600
+    # This is the upper end of a Poisson rate's 95% interval.
+    most_per_hour = round(float(gammaincinv(alarms + 1, 0.95) / hours), 1)
+    if is_short := times_s[-1] < ENOUGH_HELD_OUT_S:
+        log.warning(
+            "The %.0f s held out are too short to tell the rate of false alarms, which may be "
+            "up to %.0f an hour. Give 35 minutes of normal footage or more.",
+            *(times_s[-1], most_per_hour),
+        )
+    return {
+        "split": "time",
+        "samples": len(flagged),
+        "false_alarms": round(float(flagged.mean()), 4),
+        "duration_s": round(float(times_s[-1]), 1),
+        "alarms_per_hour": round(float(alarms / hours), 1),
+        "most_alarms_per_hour": most_per_hour,
+        "too_short_to_tell": bool(is_short),
+    }
 
 
 class SpeedScorer(AlarmScorer):
@@ -115,12 +177,11 @@ class SpeedScorer(AlarmScorer):
         return None if steady.covered else self._alarm
 
 
-class SelfTaughtScorer(AlarmScorer):
-    """Learns from the first `learn_s`, or until it has seen `LEARN_S` of movement."""
+class TimedLearner(AlarmScorer):
+    """Takes the first `learn_s` as normal, and then scores against that."""
 
-    def __init__(self, learn_s: float | None) -> None:
+    def __init__(self, learn_s: float) -> None:
         self._learn_s, self._meter, self._footage = learn_s, SpeedMeter(), NormalFootage()
-        self._busy_s = self._measured_s = 0.0
         self._trained: SpeedScorer | None = None
 
     def update(self, steady: SteadyFrame) -> Alarm | None:
@@ -128,15 +189,40 @@ class SelfTaughtScorer(AlarmScorer):
             return self._trained.update(steady)
         if (speeds := self._meter.speeds(steady)) is not None:
             self._footage.add(steady.time_s, speeds)
-            if (speeds > BUSY_SPEED).sum() >= BUSY_CELLS:
-                self._busy_s += min(steady.time_s - self._measured_s, 1)
-            self._measured_s = steady.time_s
-        enough = steady.time_s >= self._learn_s if self._learn_s else self._busy_s >= LEARN_S
-        if not (enough and (maps := self._footage.maps)):
+        if steady.time_s < self._learn_s or not (maps := self._footage.maps):
             return None
-        usual, threshold, _ = learn(maps)
-        self._trained, self._footage = SpeedScorer(usual, threshold, self._meter), NormalFootage()
+        self._trained, self._footage = SpeedScorer(*learn(maps), self._meter), NormalFootage()
         return self._trained.score(steady, maps[-1][1])
+
+
+class LastingLearner(AlarmScorer):
+    """Scores nothing until it has seen `LEARN_S` of movement, and never stops learning."""
+
+    takes_every_frame = False
+
+    def __init__(self) -> None:
+        self._meter, self._footage = SpeedMeter(), NormalFootage()
+        self._unlearnt_s = self._measured_s = self._calm_s = 0.0
+        self._trained: SpeedScorer | None = None
+
+    def update(self, steady: SteadyFrame) -> Alarm | None:
+        if (speeds := self._meter.speeds(steady)) is not None:
+            self._learn_from(steady.time_s, speeds)
+        alarm = self._trained.score(steady, speeds) if self._trained else None
+        if alarm is None or not alarm.abnormal:
+            self._calm_s = steady.time_s
+        elif steady.time_s - self._calm_s < LASTS_S:
+            return alarm._replace(score=1.0, abnormal=False)
+        return alarm
+
+    def _learn_from(self, time_s: float, speeds: Floats) -> None:
+        step_s, self._measured_s = min(time_s - self._measured_s, 1), time_s
+        if (speeds > BUSY_SPEED).sum() >= BUSY_CELLS:
+            self._footage.add(time_s, speeds)
+            self._unlearnt_s += step_s
+        if self._unlearnt_s >= LEARN_S:
+            usual, threshold = learn(self._footage.maps)
+            self._trained, self._unlearnt_s = SpeedScorer(usual, UNCHECKED_MARGIN * threshold), 0
 
 
 METHOD = Novelty()

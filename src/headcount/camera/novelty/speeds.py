@@ -147,12 +147,12 @@ class NormalFootage:
             self.maps, self._every = self.maps[::2], 2 * self._every
 
 
-def learn(maps: Sequence[tuple[float, Floats]]) -> tuple[Floats, float, Floats]:
-    """Returns the usual speeds, the threshold, and the held-out scores that it came from."""
+def learn(maps: Sequence[tuple[float, Floats]]) -> tuple[Floats, float]:
+    """Returns the usual speeds, and a threshold from the scores of each stretch left out."""
     speeds = np.reshape([each for _, each in maps], (-1, ROWS, COLUMNS))
     levels = []
     for held_out in np.array_split(np.arange(len(maps)), FOLDS):
         anomaly = AnomalyScore(usual_speeds(np.delete(speeds, held_out, axis=0)))
         levels += [anomaly.add(*maps[index]) for index in held_out]
     threshold = MARGIN * float(np.quantile(levels or [0], 1 - FALSE_ALARM_SHARE))
-    return usual_speeds(speeds), max(threshold, LEAST_THRESHOLD), np.array(levels)
+    return usual_speeds(speeds), max(threshold, LEAST_THRESHOLD)

@@ -9,6 +9,7 @@ from typing import Any
 
 from headcount.camera.alarms import AlarmScorer, checked_spans
 from headcount.camera.detectors import DetectorFactory, detector_factory
+from headcount.camera.events import EventWatch
 from headcount.camera.frame import Frame
 from headcount.camera.kinds import picture_kind
 from headcount.camera.lines import Line
@@ -25,17 +26,27 @@ from headcount.core.verdicts import alarm_evaluation
 
 @dataclass(frozen=True, kw_only=True)
 class WatchOptions(FrameOptions):
-    """`learn_s` is how much of the start a scorer with no model takes as normal."""
+    """`learn_s` is how much of the start a scorer with no model takes as normal.
+
+    A stay of over `loiter_s` is an event, and so is an exit over a line whose number is in
+    `one_way`.
+    """
 
     detector: DetectorFactory | None = None
     lines: tuple[Line, ...] = ()
     alarms: bool = True
     learn_s: float | None = None
+    loiter_s: float | None = None
+    one_way: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.learn_s is not None and not 0 < self.learn_s < math.inf:
             raise UsageError(f"The time to learn for must be above 0 s, not {self.learn_s}.")
+        if self.loiter_s is not None and not 0 < self.loiter_s < math.inf:
+            raise UsageError(f"The time for loitering must be above 0 s, not {self.loiter_s}.")
+        for number in (n for n in self.one_way if n not in range(1, len(self.lines) + 1)):
+            raise UsageError(f"There is no line {number} to be one-way. Lines are numbered from 1.")
 
 
 class WatchMethod(FrameMethod[WatchOptions]):
@@ -49,10 +60,22 @@ class WatchMethod(FrameMethod[WatchOptions]):
     def scorer(self, model: Model, options: WatchOptions) -> AlarmScorer:
         """Returns a new scorer, for one source."""
 
+    def sees_rushes(self, model: Model, options: WatchOptions) -> bool:
+        """Tells whether running and scattering are alarms, as they are unless it was taught."""
+        return False
+
     def start(self, model: Model, options: WatchOptions) -> TrackingPipeline:
+        detector = (options.detector or detector_factory(None))()
+        events = EventWatch(
+            sees_rushes=self.sees_rushes(model, options),
+            body_heights=detector.body_heights,
+            loiter_s=options.loiter_s,
+            one_way=options.one_way,
+        )
         return TrackingPipeline(
-            (options.detector or detector_factory(None))(),
+            detector,
             self.scorer(model, options) if options.alarms else None,
+            events=events,
             lines=options.lines,
             zones=options.zones,
             keep_pictures=options.keep_pictures,

@@ -11,6 +11,7 @@ import numpy as np
 from headcount.camera.alarms import AlarmScorer, is_warm, scored_from_the_start
 from headcount.camera.counting import widened
 from headcount.camera.detector import Detector
+from headcount.camera.events import EventWatch
 from headcount.camera.frame import Frame
 from headcount.camera.health import CheckedFrame
 from headcount.camera.lines import Line, WatchedLine, check_within
@@ -52,13 +53,16 @@ class TrackingPipeline(CameraPipeline):
         detector: Detector,
         scorer: AlarmScorer | None = None,
         *,
+        events: EventWatch | None = None,
         lines: Sequence[Line] = (),
         zones: Sequence[Zone] = (),
         keep_pictures: bool = False,
     ) -> None:
         super().__init__(zones, allow_slides=False)
         self._detector, self._scorer, self._keep_pictures = detector, scorer, keep_pictures
-        self._stabiliser = Stabiliser()
+        self._stabiliser, self._events = Stabiliser(), events
+        self._alarm: Alarm | None = None
+        self._held: tuple[Result[Frame], SteadyFrame] | None = None
         self._tracker = Tracker(
             new_track_score=detector.new_track_score,
             body_heights=detector.body_heights,
@@ -74,17 +78,22 @@ class TrackingPipeline(CameraPipeline):
         self._detected_s = self._offered_s = -math.inf
 
     def update(self, frame: Frame) -> Iterable[Result[Frame]]:
-        # With no alarms, a frame that the detector is not offered needs no work on its pixels.
-        if self._latest and not self._scorer and not self._is_offered(frame.time_s):
-            checked, steady = self._latest
-            if frame.size == steady.frame_size:
-                steady = replace(steady, time_s=frame.time_s)
-                return [self._tracked(replace(checked, frame=frame), steady)]
+        # A frame that neither the detector nor the scorer wants needs no work on its pixels.
+        is_wanted = self._is_offered(frame.time_s) or (
+            self._scorer and self._scorer.takes_every_frame
+        )
+        if self._latest and not is_wanted and frame.size == self._latest[1].frame_size:
+            checked, steady = self._latest[0], replace(self._latest[1], time_s=frame.time_s)
+            result = self._tracked(replace(checked, frame=frame), steady)
+            return self._judged(result, self._alarm, steady) if self._scorer else [result]
         return super().update(frame)
 
     def finish(self) -> Iterator[Result[Frame]]:
         yield from self._end_detector_warm_up()
         yield from self._end_scorer_warm_up()
+        if self._events and (held := self._held):
+            self._held = None
+            yield self._events.at_the_end(*held)
 
     def _analyse(self, checked: CheckedFrame) -> Iterable[Result[Frame]]:
         steady = self._stabiliser.steady(checked)
@@ -112,7 +121,7 @@ class TrackingPipeline(CameraPipeline):
         if self._scorer is None:
             return [result]
         if self._before_scorer is None or not self._scorer.warm_up_s:
-            return [_with_alarm(result, self._scorer.update(steady), steady)]
+            return self._looked_at(result, self._scorer.update(steady), steady)
         packed = self._packed(result.sample, steady)
         self._before_scorer.append((steady, replace(result, sample=packed.frame), packed))
         first_frames = [steady for steady, *_ in self._before_scorer]
@@ -123,7 +132,31 @@ class TrackingPipeline(CameraPipeline):
             self._before_scorer = None
             alarms = scored_from_the_start(self._scorer, [steady for steady, *_ in waiting])
             for (steady, result, packed), alarm in zip(waiting, alarms, strict=True):
-                yield _with_alarm(replace(result, sample=packed.unpacked()), alarm, steady)
+                yield from self._looked_at(replace(result, sample=packed.unpacked()), alarm, steady)
+
+    def _looked_at(
+        self, result: Result[Frame], alarm: Alarm | None, steady: SteadyFrame
+    ) -> list[Result[Frame]]:
+        self._alarm = alarm
+        if self._events:
+            self._events.look(result, steady)
+        return self._judged(result, alarm, steady)
+
+    def _judged(
+        self, result: Result[Frame], alarm: Alarm | None, steady: SteadyFrame
+    ) -> list[Result[Frame]]:
+        """Adds the alarm and the events. While someone is down, results come one frame late.
+
+        That frame may prove to be the last, and a video that ends with them down shows a fall.
+        """
+        result = replace(result, alarm=alarm)
+        result = self._events.judged(result, steady) if self._events else result
+        result = result if result.alarm or steady.covered else _flagged_as_learning(result)
+        ready, self._held = [self._held[0]] if self._held else [], None
+        if self._events and self._events.suspects_a_fall:
+            self._held = result, steady
+            return ready
+        return [*ready, result]
 
     def _packed(self, frame: Frame, steady: SteadyFrame) -> _Packed:
         # Four seconds of full frames can take gigabytes.
@@ -215,10 +248,7 @@ class TrackingPipeline(CameraPipeline):
         )
 
 
-def _with_alarm(result: Result[Frame], alarm: Alarm | None, steady: SteadyFrame) -> Result[Frame]:
-    """Returns a result with its alarm, or flagged as learning if it could have had one."""
-    if alarm or steady.covered:
-        return replace(result, alarm=alarm)
+def _flagged_as_learning(result: Result[Frame]) -> Result[Frame]:
     flags = (Flag.LEARNING.value, *result.flags)
     zones = tuple(zone._replace(people=zone.people._replace(flags=flags)) for zone in result.zones)
     return replace(result, flags=flags, zones=zones)

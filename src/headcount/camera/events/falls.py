@@ -1,0 +1,253 @@
+"""A fall is a quick drop to the floor, after which someone stays there.
+
+The detector often loses a person as they fall. So a body on the floor is a low track, or else a
+part of the floor that has changed since they stood beside it. Lengths are in that standing height.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from headcount.camera.flow import Flow
+from headcount.core.arrays import Bytes, Floats
+from headcount.core.boxes import areas, intersections
+
+
+class Limits(NamedTuple):
+    """A fall's top drops by `drop` heights, and by `heights_per_s` over its fastest moment.
+
+    Sitting down and squatting drop by about 0.4.
+    """
+
+    drop: float = 0.55
+    heights_per_s: float = 0.3
+
+
+# Someone is compared with their highest box of this long before. They must be down within the
+# second time of their fastest drop, and then stay there for the third.
+UP_WITHIN_S = 2.0
+DOWN_WITHIN_S = 3.0
+STAYS_DOWN_S = 2.0
+
+# The speed of a drop is measured over this long. Feet stay where they are in a fall, and move at
+# over this share of the head's speed in a walk towards the camera.
+MOMENT_S = 0.6
+WALKING_FEET_SHARE = 0.5
+
+# Someone who is still tracked this long after a drop, and no lower than this, did not fall.
+SETTLED_S = 1.2
+STILL_UP_DROP = 0.25
+
+# At a video's end this long is enough. They have got up once they have not been seen down for the
+# second time.
+SUSPECTED_AFTER_S = 0.4
+UP_AFTER_S = 1.0
+
+# A fall that no track confirms ends after this long, since a change of light could keep it up.
+LONGEST_UNTRACKED_S = 30.0
+
+# Someone who stands or sits is at least this many times as tall as wide, and this many pixels tall.
+# Someone on the floor is at most the last many times.
+UP_ASPECT = 1.1
+LEAST_HEIGHT_PX = 30
+DOWN_ASPECT = 1.1
+
+# A body on the floor is at least this wide, even from its end.
+LEAST_DOWN_WIDTH = 0.3
+
+# The floor reaches this far above where the feet were, and below, and to each side of the box. A
+# bed is higher.
+FLOOR_ABOVE = 0.15
+FLOOR_BELOW = 0.5
+FLOOR_BESIDE = 0.8
+
+# The fastest part of a body is this quantile of its flow.
+FAST_QUANTILE = 0.9
+
+# A pixel has changed by this many grey levels. A body covers this many square heights of floor, and
+# has left at least this share of the place of its head and chest.
+CHANGED_GREY = 22
+LEAST_BODY_AREA = 0.04
+LEAST_VACATED_SHARE = 0.25
+
+# Among more people than this, the floor changes all the time, and only a track shows a body.
+MOST_OTHERS = 2
+
+# With no track, a body must lie still: its mean speed is under this many heights a second.
+STILL_HEIGHTS_PER_S = 0.15
+
+SQUARE = np.ones((3, 3), np.uint8)
+
+
+class _Pose(NamedTuple):
+    """Holds someone at one time, with the downward speeds of their chest and feet in pixels."""
+
+    time_s: float
+    box: Floats
+    grey: Bytes
+    chest_px_per_s: float
+    feet_px_per_s: float
+
+
+@dataclass
+class _Drop:
+    """Holds what is known of someone who went down quickly. `others` were in view already."""
+
+    up: _Pose
+    time_s: float
+    others: set[int]
+    box: Floats | None = None
+    down_since_s: float = math.inf
+    down_s: float = -math.inf
+    tracked_s: float = -math.inf
+
+
+class FallWatch:
+    """Follows one camera's people, and tells who has fallen."""
+
+    def __init__(self, limits: Limits | None = None) -> None:
+        self._limits = limits or Limits()
+        self._poses: dict[int, deque[_Pose]] = {}
+        self._drops: dict[int, _Drop] = {}
+
+    def update(self, boxes: Mapping[int, Floats], flow: Flow, grey: Bytes, time_s: float) -> None:
+        """Takes each track's box, and the flow up to this picture."""
+        for number, box in boxes.items():
+            speeds = (_downwards(flow, box, *part) for part in ((0, 0.6), (0.75, 1)))
+            self._poses.setdefault(number, deque()).append(_Pose(time_s, box, grey, *speeds))
+        for number, poses in list(self._poses.items()):
+            while poses and poses[0].time_s < time_s - UP_WITHIN_S:
+                poses.popleft()
+            if not poses:
+                del self._poses[number]
+            elif number not in self._drops and (up := self._dropping_from(poses, time_s)):
+                self._drops[number] = _Drop(up, time_s, boxes.keys() - {number})
+        for number, drop in list(self._drops.items()):
+            is_up = number in boxes and _is_still_up(boxes[number], drop, time_s)
+            if is_up or not self._follow(number, boxes, flow, grey, time_s):
+                del self._drops[number]
+
+    def fallen(self) -> list[Floats]:
+        """Returns the boxes of those who have stayed down."""
+        return [*self._down_for(STAYS_DOWN_S, math.inf)]
+
+    def suspected(self) -> list[Floats]:
+        """Returns the boxes of those who are down, but have not been for long."""
+        return [*self._down_for(SUSPECTED_AFTER_S, STAYS_DOWN_S)]
+
+    def _down_for(self, least_s: float, most_s: float) -> Iterator[Floats]:
+        for drop in self._drops.values():
+            if drop.box is not None and least_s <= drop.down_s - drop.down_since_s < most_s:
+                yield drop.box
+
+    def _dropping_from(self, poses: deque[_Pose], time_s: float) -> _Pose | None:
+        """Returns someone's highest pose, if they are now moving down from it quickly."""
+        upright = [p for p in poses if p.box[3] > max(UP_ASPECT * p.box[2], LEAST_HEIGHT_PX)]
+        moment = [pose for pose in poses if pose.time_s > time_s - MOMENT_S]
+        if not upright or len(moment) < 2 or poses[-1].time_s < time_s:
+            return None
+        up, first, last = min(upright, key=lambda pose: pose.box[1]), moment[0], moment[-1]
+        # Flow fails on a blur, and a track lags behind a sudden change, so the faster one tells.
+        by_track = (last.box[1] - first.box[1]) / (last.time_s - first.time_s)
+        speed = max(by_track, fmean(pose.chest_px_per_s for pose in moment))
+        walks = fmean(pose.feet_px_per_s for pose in moment) > WALKING_FEET_SHARE * speed
+        return up if speed > self._limits.heights_per_s * up.box[3] and not walks else None
+
+    def _follow(
+        self, number: int, boxes: Mapping[int, Floats], flow: Flow, grey: Bytes, time_s: float
+    ) -> bool:
+        """Looks for the body on the floor, and tells whether to go on looking."""
+        floor = self._floor((drop := self._drops[number]).up.box)
+        near = {n: box for n, box in boxes.items() if intersections(box[None], floor[None]).any()}
+        # A new track can be the same person's only once their own has ended.
+        own = near.keys() & {number} if number in boxes else near.keys() - drop.others
+        lying = [near[n] for n in own if self._is_down(near[n], drop.up)]
+        box = lying[0] if lying else None
+        if lying:
+            drop.tracked_s = time_s
+        elif time_s - max(drop.tracked_s, drop.time_s) < LONGEST_UNTRACKED_S:
+            is_alone = near.keys() <= drop.others and len(drop.others) <= MOST_OTHERS
+            box = self._changed_floor(drop.up, grey, near.values(), flow) if is_alone else None
+        if box is not None:
+            drop.box, drop.down_s = box, time_s
+            drop.down_since_s = min(drop.down_since_s, time_s)
+        if drop.box is None:
+            return time_s - drop.time_s < DOWN_WITHIN_S
+        return time_s - drop.down_s < UP_AFTER_S
+
+    def _floor(self, up: Floats) -> Floats:
+        """Returns the box in which someone would lie who fell from here."""
+        left, top, width, height = up.tolist()
+        beside, drop = FLOOR_BESIDE * height, self._limits.drop * height
+        return np.array(
+            [left - beside, top + drop, width + 2 * beside, (1 + FLOOR_BELOW) * height - drop]
+        )
+
+    def _is_down(self, box: Floats, up: _Pose) -> bool:
+        (_, top, width, height), (_, up_top, _, up_height) = box.tolist(), up.box.tolist()
+        below_the_feet = (top + height - up_top) / up_height - 1
+        return (
+            top - up_top >= self._limits.drop * up_height
+            and -FLOOR_ABOVE <= below_the_feet <= FLOOR_BELOW
+            and width > max(height / DOWN_ASPECT, LEAST_DOWN_WIDTH * up_height)
+        )
+
+    def _changed_floor(
+        self, up: _Pose, grey: Bytes, others: Iterable[Floats], flow: Flow
+    ) -> Floats | None:
+        """Returns the box of something that lies still beside where someone stood, and is new."""
+        changed = (cv2.absdiff(grey, up.grey) > CHANGED_GREY).view(np.uint8)
+        chest = changed[_slices(up.box * [1, 1, 1, 0.5])]
+        if chest.size == 0 or chest.mean() < LEAST_VACATED_SHARE:
+            return None
+        # Where they stood has changed in any case.
+        for box in (up.box, *others):
+            changed[_slices(box)] = 0
+        height, floor = up.box[3], self._floor(up.box)
+        around = floor - [0, floor[1] - up.box[1], 0, up.box[1] - floor[1]]
+        rows, columns = _slices(around)
+        part = cv2.morphologyEx(changed[rows, columns], cv2.MORPH_OPEN, SQUARE)
+        y, x = np.nonzero(part)
+        if len(y) < LEAST_BODY_AREA * height**2:
+            return None
+        # Something that has left changes the floor too, but its outline is then in the old picture.
+        outline = cv2.morphologyEx(part, cv2.MORPH_GRADIENT, SQUARE)
+        now, before = (_edge_strength(each[rows, columns], outline) for each in (grey, up.grey))
+        if now <= before:
+            return None
+        (left, top), (right, bottom) = np.quantile([x, y], [0.1, 0.95], axis=1)
+        box = np.array([columns.start + left, rows.start + top, right - left, bottom - top])
+        is_still = np.hypot(*flow.within(box).T).mean() < STILL_HEIGHTS_PER_S * height
+        return box if areas(box[None]).all() and is_still and self._is_down(box, up) else None
+
+
+def _downwards(flow: Flow, box: Floats, start: float, end: float) -> float:
+    """Returns the fastest downward speed in a band, between shares of a box's height."""
+    band = np.array([box[0], box[1] + start * box[3], box[2], (end - start) * box[3]])
+    speeds = np.sort(flow.within(band)[:, 1])
+    return float(speeds[int(FAST_QUANTILE * len(speeds))]) if len(speeds) else 0.0
+
+
+def _is_still_up(box: Floats, drop: _Drop, time_s: float) -> bool:
+    """Tells whether someone's own track shows that they stayed up, or walked on."""
+    _, top, _, height = drop.up.box.tolist()
+    has_walked_on = (
+        box[3] > UP_ASPECT * box[2] and box[1] + box[3] > top + (1 + FLOOR_BELOW) * height
+    )
+    is_high = time_s - drop.time_s > SETTLED_S and box[1] < top + STILL_UP_DROP * height
+    return bool(has_walked_on or is_high)
+
+
+def _edge_strength(grey: Bytes, where: Any) -> float:
+    return cv2.mean(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, SQUARE), where)[0]
+
+
+def _slices(box: Floats) -> tuple[slice, slice]:
+    left, top, right, bottom = np.rint([*box[:2], *(box[:2] + box[2:])]).clip(0).astype(int)
+    return slice(top, bottom), slice(left, right)
