@@ -87,8 +87,15 @@ def evaluate(
     if report is not None:
         from headcount.reports.pages import write_report  # Matplotlib is slow to import.
 
-        write_report(Path(report), result, outcomes)
+        write_report(Path(report), result, outcomes, _in_words(model or detector, result.method))
     return result
+
+
+def _in_words(given: object, method: str) -> str:
+    """Returns the name of the model or the detector that was scored."""
+    if isinstance(given, str | os.PathLike):
+        return Path(given).name
+    return f"a {method} model from Python" if given else f"the shipped {method} model"
 
 
 def _of_doors(

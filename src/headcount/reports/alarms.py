@@ -8,7 +8,15 @@ import numpy as np
 
 from headcount.core.scores import Evaluation
 from headcount.core.verdicts import Verdict, roc, scores_and_truths
-from headcount.reports.figures import BLUE, INK, RED, encoded, name_files, new_figure
+from headcount.reports.figures import (
+    BLUE,
+    INK,
+    RED,
+    encoded,
+    name_files,
+    new_figure,
+    seconds_in_turn,
+)
 
 
 def alarm_page(result: Evaluation, verdicts: Sequence[Verdict]) -> dict[str, Any]:
@@ -36,8 +44,9 @@ def _roc(result: Evaluation, verdicts: Sequence[Verdict]) -> bytes:
 def _timeline(verdicts: Sequence[Verdict]) -> bytes:
     """Returns a PNG of every sample's score in order of time, over the truly abnormal spans."""
     ordered = sorted(verdicts, key=lambda verdict: (verdict.label.path, verdict.time_s))
-    scores, edges = np.array([v.score for v in ordered], float), np.arange(len(ordered) + 1)
-    flagged, middles = np.array([v.abnormal for v in ordered]), edges[1:] - 0.5
+    scores, paths = np.array([v.score for v in ordered], float), [v.label.path for v in ordered]
+    edges = seconds_in_turn(paths, [verdict.time_s for verdict in ordered])
+    flagged, middles = np.array([v.abnormal for v in ordered]), (edges[1:] + edges[:-1]) / 2
     with new_figure(10, 3.8) as figure:
         panel = figure.subplots()
         top = 1.05 * np.nanmax([*scores, 1])
@@ -45,7 +54,7 @@ def _timeline(verdicts: Sequence[Verdict]) -> bytes:
         panel.stairs(truths, edges, fill=True, color=RED, alpha=0.12, label="truly abnormal")
         for chosen, colour, name in ((~flagged, BLUE, "score"), (flagged, RED, "flagged")):
             panel.plot(middles[chosen], scores[chosen], ".", color=colour, markersize=3, label=name)
-        name_files(panel, [verdict.label.path for verdict in ordered])
-        panel.set(xlabel="samples in order of time, file by file", ylabel="score", ylim=(0, top))
+        name_files(panel, paths, edges)
+        panel.set(ylabel="score", ylim=(0, top))
         figure.legend(loc="outside upper right", ncols=3, markerscale=3)
         return encoded(figure)

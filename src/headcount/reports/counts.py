@@ -16,10 +16,20 @@ from headcount.core.arrays import Floats
 from headcount.core.records import Flag
 from headcount.core.scores import Evaluation, Outcome, evaluation, figures
 from headcount.reports.drawing import as_jpeg, drawn
-from headcount.reports.figures import BLUE, INK, RED, encoded, name_files, new_figure
+from headcount.reports.figures import (
+    BLUE,
+    INK,
+    RED,
+    encoded,
+    name_files,
+    new_figure,
+    seconds_in_turn,
+)
 
 # With more different counts than this, a table is too large to read, so they are put in bands.
 MOST_ROWS = 26
+# A confusion matrix of more columns than this is dropped if three quarters of it are empty.
+ALWAYS_SHOWN_COLUMNS = 10
 # The least count of each band. Bands widen with the count, as the errors do.
 BANDS = [0, 1, 5, 20, 50, 100, 200, 500, 1000]
 # The photos are held in the page itself, so they are few and small.
@@ -83,7 +93,9 @@ def _confusions(outcomes: Sequence[Outcome], *, with_activity: bool) -> dict[str
         return {"cells": cells, "totals": totals, "rows": sorted(totals), "columns": names}
 
     tables = {"count": table(lambda o: (o.truth, o.reading.count))}
-    if len(tables["count"]["columns"]) > MOST_ROWS:
+    cells, _, rows, columns = tables["count"].values()
+    is_sparse = len(columns) > ALWAYS_SHOWN_COLUMNS and len(cells) < len(rows) * len(columns) / 4
+    if len(columns) > MOST_ROWS or is_sparse:
         del tables["count"]
     if with_activity:
         tables["activity"] = table(
@@ -113,7 +125,8 @@ def _timeline_plot(outcomes: Sequence[Outcome]) -> bytes:
     """Returns a PNG of the estimates, ranges and true counts in order of time, file by file."""
     ordered = sorted(outcomes, key=lambda o: (o.label.path, o.reading.time_s))
     truth, count, low, high = _columns(ordered)
-    edges = np.arange(len(ordered) + 1)
+    paths = [outcome.label.path for outcome in ordered]
+    edges = seconds_in_turn(paths, [outcome.reading.time_s for outcome in ordered])
     with new_figure(10, 3.8) as figure:
         panel = figure.subplots()
         panel.stairs(
@@ -126,12 +139,12 @@ def _timeline_plot(outcomes: Sequence[Outcome]) -> bytes:
             label="90% range",
         )
         panel.stairs(truth, edges, baseline=None, color=INK, label="truth")
-        middles = edges[1:] - 0.5
+        middles = (edges[1:] + edges[:-1]) / 2
         panel.plot(middles, count, ".", color=BLUE, markersize=4, label="estimate")
         if (unknown := np.isnan(count)).any():
             panel.plot(middles[unknown], truth[unknown], "x", color=RED, label="unknown")
-        name_files(panel, [outcome.label.path for outcome in ordered])
-        panel.set(xlabel="windows in order of time, file by file", ylabel="people")
+        name_files(panel, paths, edges)
+        panel.set(ylabel="people")
         panel.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         figure.legend(loc="outside upper right", ncols=4)
         return encoded(figure)

@@ -24,8 +24,9 @@ PAGES: dict[type, tuple[str, Callable[[Evaluation, Sequence[Any]], dict[str, Any
 }
 
 
-def write_report(path: Path, result: Evaluation, scored: Sequence[Any]) -> None:
-    """Writes the page that suits what was scored."""
+def write_report(path: Path, result: Evaluation, scored: Sequence[Any], model: str) -> None:
+    """Writes the page that suits what was scored. `model` names what was, in words."""
     template, contents = PAGES[type(scored[0])]
     tables = sorted({Path(each.label.table).name for each in scored})
-    write_page(path, template, result=figures(result), tables=tables, **contents(result, scored))
+    common = {"result": figures(result), "tables": tables, "model": model}
+    write_page(path, template, **common, **contents(result, scored))
