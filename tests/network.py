@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 
 def free_port():
@@ -55,3 +55,11 @@ def sending_udp(port, payloads, **options):
         sending(lambda data: out.sendto(data, ("127.0.0.1", port)), payloads, **options) as thread,
     ):
         yield thread
+
+
+def wait_for_port(port):
+    def answers():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    until(answers)

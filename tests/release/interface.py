@@ -13,7 +13,7 @@ from headcount.core.records import Flag
 from headcount.jobs import counting, describing, watching
 from headcount.jobs.searching import Hit
 from headcount.methods import method_names
-from headcount.service import api, history_api, site
+from headcount.service import api, site
 
 SNAPSHOT = Path(__file__).with_name("interface.txt")
 
@@ -54,7 +54,7 @@ def command_facts():
 
 
 def service_facts():
-    for route in api.router.routes + history_api.router.routes:
+    for route in (route for router in api.ROUTERS for route in router.routes):
         yield (path := f"route {min(route.methods)} {route.path}")
         yield from (f"{path}?{each.alias}" for each in route.dependant.query_params)
     for section in site.Section.__subclasses__():

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -7,8 +8,10 @@ from contextlib import ExitStack, suppress
 import httpx
 import pytest
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
-from tests.network import free_port, until
+from tests.network import free_port, until, wait_for_port
+from tests.service.browser import watch_for_trouble
 from tests.service.clocked import START_S, Clocked
 from tests.service.sites import TOKEN
 
@@ -51,8 +54,8 @@ def serve(start):
 
         def served(site, port=None, **environment):
             port = port or free_port()
-            call = "-m", "headcount", "serve", site, "--port", port
-            process = start(sys.executable, *call, HEADCOUNT_TOKEN=TOKEN, **environment)
+            call = "-m", "headcount", "serve", *filter(None, [site]), "--port", port
+            process = start(sys.executable, *call, **{"HEADCOUNT_TOKEN": TOKEN} | environment)
             options = {
                 "headers": {"Authorization": f"Bearer {TOKEN}"},
                 "timeout": 60,
@@ -75,6 +78,23 @@ def serve(start):
 
 
 @pytest.fixture
+def rtsp_server(start, tmp_path):
+    """Starts MediaMTX with some settings, and returns its port."""
+
+    def started(**settings):
+        port = free_port()
+        usual = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
+        usual |= {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"]}
+        text = json.dumps(usual | {"paths": {"all_others": None}} | settings)
+        (tmp_path / "mediamtx.yml").write_text(text)
+        start("mediamtx")
+        wait_for_port(port)
+        return port
+
+    return started
+
+
+@pytest.fixture
 def site(site_file):
     """Starts a site's hub, with no sensors or server, on a clock of the test's own."""
     with ExitStack() as stores:
@@ -85,3 +105,19 @@ def site(site_file):
             return made
 
         yield started
+
+
+@pytest.fixture
+def page(missing):
+    """A phone's screen in Chromium, on which no script may fail or ask another host."""
+    if not (chromium := shutil.which("chromium")):
+        missing("needs chromium")
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        trouble = watch_for_trouble(
+            page := browser.new_page(viewport={"width": 375, "height": 700})
+        )
+        yield page
+        page.unroute_all(behavior="ignoreErrors")
+        browser.close()
+    assert not trouble

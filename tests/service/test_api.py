@@ -78,10 +78,14 @@ def test_no_route_gives_data_without_the_token(client):
             for method in r.methods
         ]
         answers = {
-            path: stranger.request(method, re.sub("{.*}", "eye", path)).status_code
+            (method, path): stranger.request(method, re.sub("{.*}", "eye", path)).status_code
             for path, method in [*routes, ("/openapi.json", "GET"), ("/static/app.js", "GET")]
         }
-        assert {path for path, status in answers.items() if status != 401} == {"/healthz"}
+        assert {route for route, status in answers.items() if status != 401} == {
+            ("GET", "/healthz"),
+            ("GET", "/login"),
+            ("POST", "/logout"),
+        }
         assert len(answers) > 12
         assert client.get("/api/v1/zones", headers={"Host": "evil.example"}).status_code == 400
         for foreign in ({"Origin": "http://evil.example"}, {"Sec-Fetch-Site": "cross-site"}):

@@ -43,7 +43,7 @@ def test_an_alert_does_not_flap_and_survives_a_restart(site):
     [
         ("surge", {"people": Count(10, 10, 10)}),
         ("too_dense", {"people": Count(1, 1, 1), "peak_per_m2": 4}),
-        ("abnormal", {"people": Count(1, 1, 1), "abnormal": True}),
+        ("abnormal", {"people": Count(1, 1, 1), "events": frozenset({"abnormal"})}),
         ("sensor_covered", {"people": Count(flags=("covered",))}),
     ],
 )

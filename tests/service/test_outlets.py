@@ -1,13 +1,10 @@
-"""A real broker, a real RTSP server and a webhook, all on loopback."""
+"""A real broker and a real RTSP server, both on loopback."""
 
 import getpass
 import json
-import socket
 import sys
-import threading
 import time
-from contextlib import closing, suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import closing
 
 import pytest
 import trustme
@@ -17,22 +14,8 @@ import headcount
 from headcount.camera import connections
 from headcount.camera.live import Camera
 from headcount.core.sources import Address
-from tests.network import free_port, free_udp_ports, until
-from tests.service.sites import NAME, PHOTO_SITE, count
-
-# Without a flicker, its picture would rightly be taken for a frozen one.
-PUBLISHER = """
-import av, itertools, numpy, sys, time
-from PIL import Image
-picture = Image.open("trio.png")
-with av.open(sys.argv[1], "w", format="rtsp", options={"rtsp_transport": "tcp"}) as out:
-    stream = out.add_stream("libx264", 10, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
-    stream.codec_context.width, stream.codec_context.height = picture.size
-    for number in itertools.count():
-        time.sleep(0.1)
-        rgb = numpy.asarray(picture).clip(max=249) + number % 7
-        out.mux(stream.encode(av.VideoFrame.from_ndarray(rgb)))
-"""
+from tests.network import free_port, free_udp_ports, until, wait_for_port
+from tests.service.sites import NAME, PHOTO_SITE, PUBLISHER, count
 
 FALLS_BLIND = """
 import av, itertools, numpy, sys, time
@@ -48,14 +31,6 @@ with av.open(sys.argv[1], "w", format="rtsp", container_options=options) as out:
         if number < 50:
             out.mux(video.encode(av.VideoFrame(640, 480)))
 """
-
-
-def wait_for_port(port):
-    def answers():
-        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-            return True
-
-    until(answers)
 
 
 def test_home_assistant_finds_the_site_through_every_restart(start, serve, site_file, request):
@@ -141,23 +116,6 @@ def test_a_radio_with_no_model_gives_home_assistant_its_motion(start, serve, sit
     assert {"Motion", "Occupied", "Breathing rate"} <= {config["name"] for config in configs}
 
 
-@pytest.fixture
-def rtsp_server(start, tmp_path):
-    """Starts MediaMTX with some settings, and returns its port."""
-
-    def started(**settings):
-        port = free_port()
-        usual = dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)
-        usual |= {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"]}
-        text = json.dumps(usual | {"paths": {"all_others": None}} | settings)
-        (tmp_path / "mediamtx.yml").write_text(text)
-        start("mediamtx")
-        wait_for_port(port)
-        return port
-
-    return started
-
-
 def test_a_server_that_has_no_tcp_is_read_by_udp(start, rtsp_server, site_file):
     rtp = free_udp_ports(1)[0] // 2 * 2
     ports = {"rtpAddress": f"127.0.0.1:{rtp}", "rtcpAddress": f"127.0.0.1:{rtp + 1}"}
@@ -203,29 +161,3 @@ def test_an_rtsp_camera_is_counted_lost_and_found(
     time.sleep(request.config.getoption("outage_s"))
     start(sys.executable, "-c", PUBLISHER, address)
     assert until(lambda: count(site)) == 3
-
-
-@pytest.fixture
-def hook():
-    """It fails the first time."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(503 if len(server.posts) == 1 else 204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts = []
-        threading.Thread(target=server.serve_forever).start()
-        yield server
-        server.shutdown()
-
-
-def test_a_webhook_gets_its_alert_despite_a_failure(hook, serve, site_file):
-    line = f'[alerts]\nwebhook = "http://127.0.0.1:{hook.server_port}/secret"'
-    serve(site_file(PHOTO_SITE.replace("[alerts]", line)))
-    until(lambda: len(hook.posts) == 2)
-    assert [(post["id"], post["kind"], post["zone"]) for post in hook.posts] == [
-        (1, "over_capacity", NAME)
-    ] * 2

@@ -13,9 +13,9 @@ from headcount.service.store import Store
 from tests.camera.scenes import RED, pictures
 from tests.network import until
 from tests.service.clocked import HALL
+from tests.service.sites import ADMIN
 from tests.videos import write_video
 
-ADMIN = {"Authorization": "Bearer another-long-enough-token"}
 WALKER = """
 [zones.hall]
 [sensors.door]

@@ -4,8 +4,29 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from headcount.core import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _CompileWatch(event.Listener):  # type: ignore[misc]
+    """Keeps `progress.compiling` set while anything compiles. One loop may compile another."""
+
+    depth = 0
+
+    def on_start(self, _: object) -> None:
+        self.depth += 1
+        progress.compiling.set()
+
+    def on_end(self, _: object) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            progress.compiling.clear()
+
+
+event.register("numba:compile", _CompileWatch())
 
 
 def compiled(function: Function) -> Function:

@@ -53,15 +53,18 @@ def check_writable(path: Path, *, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yields a temporary file that replaces `path` at the end, so a failure leaves the old one."""
+def replacing(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Yields a temporary file that replaces `path` at the end, so a failure leaves the old one.
+
+    From its first byte it has no more permissions than `mode`.
+    """
     check_writable(path)
     if path.exists() and not path.is_file():
         raise HeadcountError(f"{path} is a pipe or a device. Give the name of a file to write.")
     target = path.resolve()
     partial = target.with_name(f".{os.urandom(6).hex()}.partial")
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """Long loops report their progress here. It is shown only if the command line sets a display."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -8,6 +9,9 @@ Item = TypeVar("Item")
 Display = Callable[[Iterable[Any], str, float | None], Iterator[Any]]
 
 display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+# This is set while Numba compiles a loop, which after an install can take many seconds.
+compiling = threading.Event()
 
 
 def progress(items: Iterable[Item], doing: str, *, total: float | None = None) -> Iterator[Item]:

@@ -2,27 +2,32 @@
 
 import hmac
 import ipaddress
+import re
 import secrets
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from headcount.service.pages import WEB
+from headcount.service.logins import LOGIN_S, Logins
 
-# These need no token: the health check, and what the login page itself uses.
-OPEN_PATHS = {"/healthz", "/login", "/static/style.css"}
+WEB = Path(__file__).with_name("web")
+# These need no token: the health check, and what signing in and out uses.
+OPEN_PATHS = {"/healthz", "/login", "/logout", "/static/style.css", "/static/login.js"}
+# A person opens these, so without a login they show its form.
+PAGES = {"/", "/docs", "/report"}
 # These take a POST, but change nothing.
-READING_ENDINGS = ("/login", "/count")
+COUNTING_PATHS = re.compile(r"/api/v1/(sensors/.+/)?count", re.DOTALL)
+# Under this, even reading needs the admin token.
+SETUP_PATH = "/api/v1/setup"
 COOKIE = "headcount"
-# A login lasts 30 days. A restart also ends it, since the key that signs it is made anew.
-SESSION_S = 30 * 86_400
 # A client with this many different wrong tokens is refused, so that guessing is slow.
 MOST_GUESSES = 10
 # A wrong token counts against its client for this long, which the refusal calls a minute.
@@ -34,6 +39,7 @@ LONGEST_QUERY_BYTES = 2048
 # Every response has these, so that a browser runs only our scripts, and shares or caches nothing.
 HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; "
+    "style-src 'self' 'unsafe-inline'; "  # The charts write styles of their own.
     "frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
     "x-content-type-options": "nosniff",
     "cross-origin-resource-policy": "same-origin",
@@ -63,13 +69,19 @@ def refusal(status: int, cause: str, **headers: str) -> Response:
     )
 
 
+def login_page(status: int, cause: str = "") -> Response:
+    """Returns the login form. `cause` is one of our own sentences."""
+    page = (WEB / "login.html").read_text("utf-8")
+    return HTMLResponse(page.replace("<!-- cause -->", cause), status)
+
+
 class Access:
     """Checks each request's host name, its origin, and its token or session cookie."""
 
-    def __init__(self, tokens: Tokens, hosts: Sequence[str]) -> None:
+    def __init__(self, tokens: Tokens, hosts: Callable[[], Sequence[str]], logins: Logins) -> None:
         self._tokens, self.needs_token, self._key = tokens, any(tokens), secrets.token_bytes(32)
-        own = [socket.gethostname(), f"{socket.gethostname()}.local"] * self.needs_token
-        self._hosts = {name.lower() for name in (*hosts, *own)}
+        self._own_names = [socket.gethostname(), f"{socket.gethostname()}.local"] * any(tokens)
+        self._hosts, self.logins = hosts, logins
         self._guesses: dict[str, dict[str, float]] = {}
 
     def refusal(self, request: HTTPConnection) -> Response | None:
@@ -85,24 +97,30 @@ class Access:
         cross_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if ("origin" in headers and foreign) or (cross_site and path != "/"):
             return refusal(403, "Requests from other sites are refused.")
-        changes = request.scope.get("method") not in ("GET", "HEAD")
-        changes &= not path.endswith(READING_ENDINGS)
         if not self.needs_token or path in OPEN_PATHS:
             return None
-        if self._is_signed_in(request) and not changes:
+        role = self.role(request)
+        if role == "admin" or (role and not _needs_admin(request)):
             return None
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            token = given.strip().encode("latin-1")
-            refused = self.check_token(request, token)
-            if changes and not refused and not self._matches(token, self._tokens.admin):
-                return refusal(403, "This needs the token that is set in HEADCOUNT_ADMIN_TOKEN.")
-            return refused
-        if path == "/":
-            return FileResponse(WEB / "login.html", 401)
-        return refusal(
-            401, "Send the token as: Authorization: Bearer TOKEN", www_authenticate="Bearer"
-        )
+        if (token := _bearer(request)) is not None:
+            if refused := self.check_token(request, token):
+                return refused
+            is_admin = self._matches(token, self._tokens.admin)
+            if is_admin or not _needs_admin(request):
+                return None
+        elif role is None and path in PAGES:
+            return login_page(401)
+        elif role is None:
+            cause = "Send the token as: Authorization: Bearer TOKEN"
+            return refusal(401, cause, www_authenticate="Bearer")
+        return refusal(403, "This needs the token that is set in HEADCOUNT_ADMIN_TOKEN.")
+
+    def role(self, request: HTTPConnection) -> str | None:
+        """Returns admin or reader for a request's login, or None. With no token, all are admins."""
+        cookie = request.cookies.get(COOKIE, "")
+        if not self.needs_token or self.logins.holds(cookie, self._tokens.admin):
+            return "admin"
+        return "reader" if self.logins.holds(cookie, self._tokens.reader) else None
 
     def check_token(self, request: HTTPConnection, given: bytes) -> Response | None:
         """Returns the refusal of a wrong token or of too many, or None if the token is right.
@@ -125,21 +143,24 @@ class Access:
         guesses[self._signature(given)] = now_s
         return refusal(401, "The token is wrong.", www_authenticate="Bearer")
 
-    def sign_in(self, response: Response, *, secure: bool) -> None:
-        """Sets a signed session cookie on a response. With `secure`, it travels only by HTTPS."""
-        ends = str(int(time.time()) + SESSION_S)
-        session = f"{ends}.{self._signature(f'session {ends}'.encode())}"
+    def sign_in(self, request: HTTPConnection, response: Response, token: str) -> None:
+        """Begins a login by a token that was checked, in place of the request's own."""
+        self._end_login(request)
+        cookie, secure = self.logins.begin(token), request.url.scheme == "https"
         response.set_cookie(
-            COOKIE, session, SESSION_S, secure=secure, httponly=True, samesite="strict"
+            COOKIE, cookie, LOGIN_S, secure=secure, httponly=True, samesite="strict"
         )
 
-    def _is_signed_in(self, request: HTTPConnection) -> bool:
-        """Tells whether a request has a session cookie that is ours and has not expired."""
-        ends, _, signature = request.cookies.get(COOKIE, "").partition(".")
-        expected = self._signature(f"session {ends}".encode())
-        return (
-            hmac.compare_digest(signature.encode(), expected.encode()) and int(ends) > time.time()
-        )
+    def sign_out(self, request: HTTPConnection, response: Response) -> bool:
+        """Ends a request's login, and tells whether it had one."""
+        had_one = self.needs_token and self.role(request) is not None
+        self._end_login(request)
+        response.delete_cookie(COOKIE)
+        return had_one
+
+    def _end_login(self, request: HTTPConnection) -> None:
+        for token in filter(None, self._tokens):
+            self.logins.end(request.cookies.get(COOKIE, ""), token)
 
     def _matches(self, given: bytes, token: str | None) -> bool:
         expected = self._signature((token or "").encode())
@@ -157,10 +178,21 @@ class Access:
             name = urlsplit(f"//{header}").hostname or ""
             return (
                 is_loopback(name)
-                or name in self._hosts
+                or name in map(str.lower, (*self._hosts(), *self._own_names))
                 or bool(self.needs_token and ipaddress.ip_address(name))
             )
         return False
+
+
+def _needs_admin(request: HTTPConnection) -> bool:
+    method, path = request.scope.get("method"), request.scope["path"]
+    reads = method in ("GET", "HEAD") or (method == "POST" and COUNTING_PATHS.fullmatch(path))
+    return not reads or path.startswith(SETUP_PATH)
+
+
+def _bearer(request: HTTPConnection) -> bytes | None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return given.strip().encode("latin-1") if scheme.lower() == "bearer" else None
 
 
 class AccessMiddleware:

@@ -2,24 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from headcount.service.alert_kinds import KINDS
 from headcount.service.clock import iso_time
 from headcount.service.site import Alerts
 
 AlertKey: TypeAlias = tuple[str, str, str]
 """An alert is known by its zone, its kind and its sensor, which is empty for the whole zone."""
-Condition: TypeAlias = str | bool | None
-"""A condition is the alert's message if it holds, False if not, and None if nobody can tell."""
 
-KINDS = (
-    *("over_capacity", "too_dense", "surge", "long_wait", "disagreement"),
-    *("sensor_silent", "sensor_covered", "abnormal"),
-)
 
-# These kinds do not wait for the site's `open_after_s`. Abnormal movement may be brief, and sensors
-# disagree for a while whenever one of them follows a change sooner than the other.
-OPEN_AFTER_S = {"abnormal": 0.0, "disagreement": 60.0}
+class Cause(NamedTuple):
+    """Says why an alert holds. An open alert keeps the message of its highest `level`."""
+
+    message: str
+    level: float | None = None
+
+
+Condition: TypeAlias = Cause | Literal[False] | None
+"""A condition is the alert's cause if it holds, False if not, and None if nobody can tell."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,20 @@ class Alert:
     message: str
     opened_s: float
     closed_s: float | None = None
+    peak: float | None = None
+    acknowledged_s: float | None = None
+
+    @property
+    def key(self) -> AlertKey:
+        return self.zone, self.kind, self.sensor
+
+    def shown(self) -> dict[str, Any]:
+        """Returns the alert as the API gives it."""
+        acknowledged_at = self.acknowledged_s and iso_time(self.acknowledged_s)
+        return self.fields() | {"peak": self.peak, "acknowledged_at": acknowledged_at}
 
     def fields(self) -> dict[str, Any]:
-        """Returns the alert as the API, MQTT and the webhook give it."""
+        """Returns the alert as MQTT and the webhook give it."""
         return {
             "id": self.id,
             "zone": self.zone,
@@ -52,8 +64,8 @@ class AlertTracker:
     """Keeps the open alerts, and opens or closes one once its condition has lasted."""
 
     def __init__(self, settings: Alerts, still_open: Iterable[Alert], last_id: int) -> None:
-        self._settings, self._last_id = settings, last_id
-        self.open = {(alert.zone, alert.kind, alert.sensor): alert for alert in still_open}
+        self.settings, self._last_id = settings, last_id
+        self.open = {alert.key: alert for alert in still_open}
         self._differs_since_s: dict[AlertKey, float] = {}
 
     def update(
@@ -68,13 +80,22 @@ class AlertTracker:
             if condition is None or bool(condition) == is_open:
                 self._differs_since_s.pop(key, None)
                 continue
-            wait_s = OPEN_AFTER_S.get(key[1], self._settings.open_after_s)
+            own_s = None if is_open else KINDS[key[1]].open_after_s
+            wait_s = self.settings.open_after_s if own_s is None else own_s
             lasted_s = now_s - self._differs_since_s.setdefault(key, now_s)
-            if lasted_s >= (self._settings.close_after_s if is_open else wait_s):
+            if lasted_s >= (self.settings.close_after_s if is_open else wait_s):
                 del self._differs_since_s[key]
-                if is_open:
+                if not condition:
                     yield replace(self.open.pop(key), closed_s=unix_s)
                 else:
                     self._last_id += 1
-                    self.open[key] = Alert(self._last_id, *key, str(condition), unix_s)
+                    message, level = condition
+                    self.open[key] = Alert(self._last_id, *key, message, unix_s, peak=level)
                     yield self.open[key]
+
+    def worsened(self, conditions: Mapping[AlertKey, Condition]) -> Iterator[Alert]:
+        """Yields each open alert that has reached a new peak."""
+        for key, alert in self.open.items():
+            if (cause := conditions.get(key)) and (cause.level or 0) > (alert.peak or 0):
+                self.open[key] = replace(alert, message=cause.message, peak=cause.level)
+                yield self.open[key]

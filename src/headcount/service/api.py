@@ -2,38 +2,36 @@
 
 import asyncio
 import io
+import json
 import sqlite3
 import time
-from base64 import b64encode
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from importlib.metadata import version
-from typing import Annotated, Any
-from urllib.parse import parse_qs
+from itertools import chain
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import (
-    HTMLResponse,
-    JSONResponse,
-    PlainTextResponse,
-    RedirectResponse,
-)
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
-from starlette.requests import ClientDisconnect
 
-from headcount.camera.frame import ENOUGH_PIXELS, Frame
+from headcount.camera.frame import ENOUGH_PHOTO_PIXELS, Frame
 from headcount.camera.photos import decode_photo
 from headcount.core.errors import HeadcountError
 from headcount.core.records import json_fields
 from headcount.methods import command_for, default_method, find_method
-from headcount.reports.drawing import as_jpeg
 from headcount.service import history_api, pages, replies
-from headcount.service.access import Access, AccessMiddleware, Tokens, refusal
-from headcount.service.cameras import CameraSensor, sketch
+from headcount.service.access import WEB, Access, AccessMiddleware, Tokens, refusal
+from headcount.service.alert_kinds import KINDS
+from headcount.service.alerts import Alert
+from headcount.service.bodies import json_body, takes, takes_json, whole_body
+from headcount.service.cameras import CameraSensor, data_address, sketch
+from headcount.service.editing import routes as editing
 from headcount.service.history.archive import advice_on
 from headcount.service.history_api import SiteDependency, check_zone
+from headcount.service.hub import Status
+from headcount.service.logins import Logins
 from headcount.service.metrics import metrics_text
 from headcount.service.running import RunningSite
 from headcount.service.setup import Setup
@@ -41,20 +39,13 @@ from headcount.service.statistics import LIVE
 
 # An upload is held in memory and never on disk, so its size is limited.
 UPLOAD_LIMIT_MB = 25
-# Photos are counted one at a time. Once those in hand take this much, a further one is turned away.
-HELD_UPLOADS_MB = 100
-# A body must keep coming, and be whole within the second time.
-UPLOAD_PAUSE_S = 10.0
-UPLOAD_WITHIN_S = 120.0
-# The status waits this long for news, which is well within the dashboard's timeout of 6 s.
+# The status waits this long for news.
 LONG_POLL_S = 2.0
 # The hub ticks several times a second, so after this long without one it is stuck, and not busy.
 STALLED_S = 30.0
-# A form or a reset needs no more than this.
-SMALL_BODY_BYTES = 4096
 
 router = APIRouter()
-ROUTERS = (router, history_api.router, pages.router)
+ROUTERS = (router, history_api.router, editing.router, pages.router)
 
 
 def make_app(site: RunningSite, tokens: Tokens) -> FastAPI:
@@ -66,13 +57,15 @@ def make_app(site: RunningSite, tokens: Tokens) -> FastAPI:
         redoc_url=None,
         # This only puts the token in the schema. The middleware checks it.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
-        exception_handlers={sqlite3.Error: _unreadable},
+        exception_handlers={sqlite3.Error: _unreadable, HeadcountError: _refused},
     )
-    app.state.site, app.state.access = site, Access(tokens, site.site.hosts)
+    access = Access(tokens, lambda: site.site.hosts, Logins(site.store.note("logins")))
+    app.state.site, app.state.access, app.state.guides = site, access, {}
+    app.state.status_json = None, ""
     app.state.uploads, app.state.counting = list[bytearray](), asyncio.Lock()
     for each in ROUTERS:
         app.include_router(each)
-    app.mount("/static", StaticFiles(directory=pages.WEB))
+    app.mount("/static", StaticFiles(directory=WEB))
     app.add_middleware(AccessMiddleware, access=app.state.access)
     return app
 
@@ -81,9 +74,9 @@ async def _unreadable(_: Request, error: sqlite3.Error) -> Response:
     return refusal(503, f"History cannot be read: {advice_on(error)}.")
 
 
-def _takes(media_type: str, schema: dict[str, Any]) -> dict[str, Any]:
-    """Returns OpenAPI's description of a body that its route reads by itself, within a limit."""
-    return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
+async def _refused(request: Request, error: HeadcountError) -> Response:
+    cause = str(error).removeprefix(f"{request.app.state.site.path}: ")
+    return refusal(422, cause)
 
 
 @router.get("/api/v1/zones", response_model=list[replies.Zone])
@@ -95,37 +88,70 @@ async def zones(site: SiteDependency) -> Response:
 @router.post(
     "/api/v1/zones/{name:path}/reset",
     response_model=replies.Zone,
-    openapi_extra=_takes("application/json", replies.Reset.model_json_schema()),
+    openapi_extra=takes_json(replies.Reset),
 )
 async def reset(site: SiteDependency, request: Request, name: str) -> Response:
     """Sets the doors' balance from a body such as {"count": 0}. It needs the admin token."""
     check_zone(site, name)
     if not site.site.doors_of(name):
         raise HTTPException(409, "This zone has no sensor with lines, so it has no balance.")
-    async with _body(request, SMALL_BODY_BYTES) as body:
-        try:
-            people = replies.Reset.model_validate_json(body).count
-        except ValueError:
-            raise HTTPException(422, 'Send the number of people, as in {"count": 0}.') from None
-    await asyncio.wrap_future(site.hub.reset(name, people))
+    asked = await json_body(request, replies.Reset, 'Send the number of people: {"count": 0}.')
+    await asyncio.wrap_future(site.hub.reset(name, asked.count))
     return JSONResponse(site.hub.status.zones[name])
+
+
+@router.post("/api/v1/alerts/{number}/acknowledge", response_model=replies.Alert)
+async def acknowledge(
+    site: SiteDependency, number: Annotated[int, Path(ge=1, lt=2**62)]
+) -> Response:
+    """Notes that someone has seen an alert. It needs the admin token."""
+
+    def latest() -> Alert:
+        for alert in chain(
+            site.hub.status.alerts, site.store.alerts(before_id=number + 1, limit=1)
+        ):
+            if alert.id == number:
+                return alert
+        raise HTTPException(404, "There is no such alert.")
+
+    await asyncio.wrap_future(site.hub.acknowledge(await run_in_threadpool(latest)))
+    return JSONResponse((await run_in_threadpool(latest)).shown())
 
 
 @router.get("/api/v1/status", response_model=replies.Status)
 async def status(
-    site: SiteDependency,
+    request: Request,
     after: Annotated[int, Query(description="Waits 2 s for another version")] = -1,
 ) -> Response:
     """Zones, sensors, recent alerts and faults: all that the dashboard shows."""
-    end_s = time.monotonic() + LONG_POLL_S
+    state, end_s = request.app.state, time.monotonic() + LONG_POLL_S
+    site: RunningSite = state.site
     while site.hub.status.version == after and time.monotonic() < end_s:
         await asyncio.sleep(0.05)
-    now = site.hub.status
-    parts = {"zones": [*now.zones.values()], "sensors": [*now.sensors.values()]}
-    parts |= {"alerts": [alert.fields() for alert in now.alerts]}
-    parts |= {"statistics": [statistic._asdict() for statistic in LIVE]}
-    return JSONResponse(
-        {"version": now.version, "now_s": time.time(), "faults": site.faults(), **parts}
+    # Every open dashboard asks once a second, so the large part is written once for them all.
+    if state.status_json[0] is not (now := site.hub.status):
+        state.status_json = now, _status_json(now, site)
+    own = {
+        "now_s": time.time(),
+        "faults": site.faults(),
+        "may_change": state.access.role(request) == "admin",
+        "needs_token": state.access.needs_token,
+    }
+    both = f"{state.status_json[1].removesuffix('}')}, {json.dumps(own).removeprefix('{')}"
+    return Response(both, media_type="application/json")
+
+
+def _status_json(now: Status, site: RunningSite) -> str:
+    return json.dumps(
+        {
+            "version": now.version,
+            "timezone": site.site.timezone.key,
+            "zones": [*now.zones.values()],
+            "sensors": [*now.sensors.values()],
+            "alerts": [alert.shown() for alert in now.alerts],
+            "statistics": [statistic._asdict() for statistic in LIVE],
+            "alert_kinds": {name: kind.title for name, kind in KINDS.items()},
+        }
     )
 
 
@@ -147,24 +173,23 @@ async def count_now(site: SiteDependency, request: Request, name: str) -> Respon
     sensor = _camera_with_view(site, name)
     if (frame := await run_in_threadpool(sensor.newest)) is None:
         raise HTTPException(503, "The camera is silent.")
-    setup = sensor.setup if command_for(sensor.setup.method) == "count" else None
     async with request.app.state.counting:
-        return await run_in_threadpool(_count_frame, lambda: frame, setup)
+        return await run_in_threadpool(_count_frame, lambda: frame, sensor.setup)
 
 
 @router.post(
     "/api/v1/count",
     response_model=replies.PhotoCount,
-    openapi_extra=_takes("image/*", {"type": "string", "format": "binary"}),
+    openapi_extra=takes("image/*", {"type": "string", "format": "binary"}),
 )
 async def count_photo(request: Request) -> Response:
     """Counts the photo that is the request's body, of at most 25 MB. It is not kept."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(422, "Send the photo itself as the body: curl --data-binary @FILE")
-    async with _body(request, UPLOAD_LIMIT_MB * 2**20) as body, request.app.state.counting:
+    async with whole_body(request, UPLOAD_LIMIT_MB * 2**20) as body, request.app.state.counting:
         photo = io.BytesIO(body)
         return await run_in_threadpool(
-            _count_frame, lambda: decode_photo(photo, "The upload", ENOUGH_PIXELS), None
+            _count_frame, lambda: decode_photo(photo, "The upload", ENOUGH_PHOTO_PIXELS), None
         )
 
 
@@ -181,72 +206,20 @@ async def health(site: SiteDependency) -> Response:
     return JSONResponse({"status": "ok" if is_well else "stalled"}, 200 if is_well else 503)
 
 
-@router.post("/login", include_in_schema=False)
-async def login(request: Request) -> Response:
-    """Takes the login form's token, and sets a session cookie or shows the form again."""
-    access: Access = request.app.state.access
-    async with _body(request, SMALL_BODY_BYTES) as body:
-        [token, *_] = parse_qs(body.decode(errors="replace")).get("token", [""])
-    if access.needs_token and (refused := access.check_token(request, token.encode())):
-        cause = (
-            "That token is wrong."
-            if refused.status_code == 401
-            else "Too many tries. Wait a minute."
-        )
-        page = (pages.WEB / "login.html").read_text("utf-8").replace("<!-- cause -->", cause)
-        return HTMLResponse(page, refused.status_code)
-    access.sign_in(response := RedirectResponse("./", 303), secure=request.url.scheme == "https")
-    return response
-
-
 def _camera_with_view(site: RunningSite, name: str) -> CameraSensor:
     """Returns a camera's sensor, or answers 404 unless the site file turns its view on."""
-    if name not in site.cameras or not site.cameras[name].setup.settings.view:
+    if name not in site.feeds.cameras or not site.feeds.cameras[name].setup.settings.view:
         raise HTTPException(404, "There is no such view. Turn it on with: view = true")
-    return site.cameras[name]
-
-
-@asynccontextmanager
-async def _body(request: Request, limit_bytes: int) -> AsyncIterator[bytearray]:
-    """Yields a request's body, which counts against the memory for uploads until the end."""
-    uploads, body = request.app.state.uploads, bytearray()
-    uploads.append(body)
-    try:
-        await _receive(request, body, limit_bytes)
-        yield body
-    finally:
-        uploads[:] = [each for each in uploads if each is not body]
-
-
-async def _receive(request: Request, body: bytearray, limit_bytes: int) -> None:
-    """Fills `body`, or answers as soon as it is known to be too large or to have stalled."""
-    too_large = HTTPException(413, f"It is past the limit of {limit_bytes:,} bytes.")
-    if int(request.headers.get("content-length", "0")) > limit_bytes:
-        raise too_large
-    try:
-        async with asyncio.timeout(UPLOAD_WITHIN_S), asyncio.timeout(UPLOAD_PAUSE_S) as pause:
-            async for part in request.stream():
-                pause.reschedule(asyncio.get_running_loop().time() + UPLOAD_PAUSE_S)
-                body += part
-                if len(body) > limit_bytes:
-                    raise too_large
-                if sum(map(len, request.app.state.uploads)) > HELD_UPLOADS_MB * 2**20:
-                    raise HTTPException(429, "Other photos are being counted. Try again soon.")
-    # The server cancels what is left as it stops, and would log each with a traceback.
-    except (TimeoutError, ClientDisconnect, asyncio.CancelledError):
-        raise HTTPException(408, "The upload stalled.", {"Connection": "close"}) from None
+    return site.feeds.cameras[name]
 
 
 def _count_frame(frame_of: Callable[[], Frame], setup: Setup | None) -> Response:
-    """Counts one picture as a sensor would, or by default as `headcount count` does."""
-    method = setup.method if setup else find_method(default_method("photo"))
-    model = (setup and setup.model) or method.default_model()
-    try:
-        frame = frame_of()
-        processor = method.start(model, setup.options if setup else method.chosen_options())
-        *_, result = processor.run([frame])
-    except HeadcountError as error:
-        raise HTTPException(422, str(error)) from error
+    """Counts one picture in a sensor's zone, with its method if that counts single pictures."""
+    if setup and setup.model and command_for(setup.method) == "count":
+        method, model, options = setup.method, setup.model, setup.options
+    else:
+        method, zone = find_method(default_method("photo")), setup and setup.zone
+        model, options = method.default_model(), method.chosen_options(zones=zone and (zone,))
+    *_, result = method.start(model, options).run([frame := frame_of()])
     reading = result.reading("photo", method.name)
-    picture = "data:image/jpeg;base64," + b64encode(as_jpeg(sketch(frame, reading))).decode()
-    return JSONResponse(json_fields(reading) | {"picture": picture})
+    return JSONResponse(json_fields(reading) | {"picture": data_address(sketch(frame, reading))})

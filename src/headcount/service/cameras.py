@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+from base64 import b64encode
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from PIL import Image
 from headcount.camera.frame import Frame, at_most
 from headcount.camera.live import Camera
 from headcount.camera.method import FrameOptions
-from headcount.camera.visits import VisitCounter, people_by_cell
+from headcount.camera.visits import VisitCounter, people_by_cell, places_of
 from headcount.core.method import Quantity
 from headcount.core.records import Reading
 from headcount.core.results import Result
@@ -43,22 +44,26 @@ def frames_every_s(setup: Setup) -> float:
 
 
 class CameraSensor:
-    """Runs a sensor's method on a camera that other sensors may share."""
+    """Runs a sensor's method on a camera that other sensors may share.
+
+    `places` has the point by which each person in the whole picture was last placed.
+    """
 
     def __init__(self, setup: Setup, camera: Camera, tell: ReportSink) -> None:
         self.setup, self.camera, self._tell = setup, camera, tell
         self._found: Reading | None = None
+        self.places: list[tuple[float, float]] = []
         assert isinstance(setup.options, FrameOptions)
         self._stretched = setup.options.stretched
 
-    def run(self) -> None:
-        """Tells the site of each result, until the camera is closed."""
+    def run(self, stop: threading.Event) -> None:
+        """Tells the site of each result, until `stop` is set."""
         setup = self.setup
         assert setup.model
         is_tracking = setup.gives(Quantity.TRACKS)
         processor, told_s, untold = setup.method.start(setup.model, setup.options), -math.inf, None
         visits, before_s = VisitCounter(), math.inf
-        for frame in self.camera.frames(frames_every_s(setup)):
+        for frame in self.camera.frames(frames_every_s(setup), stop):
             with nullcontext() if is_tracking else _COUNTING:
                 results = [*processor.update(self._stretched(self._freshest(frame)))]
             for result in results:
@@ -88,6 +93,7 @@ class CameraSensor:
         setup, age_s = self.setup, self.camera.now_s() - result.sample.time_s
         if setup.gives(Quantity.COUNT):
             self._found = result.reading(setup.name, setup.method.name)
+            self.places = places_of(result, result.whole)
         report = report_of(setup, result)
         if result.sample.missing:
             return replace(report, fault=self.camera.fault)
@@ -105,6 +111,11 @@ class CameraSensor:
         outlines += [self.setup.zone.polygon] if self.setup.zone else []
         draw_outlines(image, outlines, image.width / frame.size[0])
         return as_jpeg(image), frame.size
+
+
+def data_address(image: Image.Image) -> str:
+    """Returns a picture as an address that holds it, which JSON can carry."""
+    return "data:image/jpeg;base64," + b64encode(as_jpeg(image)).decode()
 
 
 def sketch(frame: Frame, reading: Reading | None) -> Image.Image:

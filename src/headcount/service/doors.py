@@ -19,7 +19,7 @@ class DoorBalance:
     def __init__(
         self, stored: Mapping[str, Any] | None, reset_at: time | None, zone: tzinfo
     ) -> None:
-        self._reset_at, self._zone, stored = reset_at, zone, stored or {}
+        self.reset_at, self.zone, stored = reset_at, zone, stored or {}
         self._inside, self._crossings = stored.get("inside", 0), stored.get("crossings", 0)
         self._perhaps_more, self._time_s = stored.get("perhaps_more", 0), stored.get("time_s")
         self._is_running = self._is_calibrated = False
@@ -67,8 +67,8 @@ class DoorBalance:
         }
 
     def _last_reset_s(self, unix_s: float) -> float:
-        if self._reset_at is None:
+        if self.reset_at is None:
             return 0
-        days = (day_at(unix_s, self._zone) - timedelta(back) for back in (0, 1))
-        resets_s = (datetime.combine(day, self._reset_at, self._zone).timestamp() for day in days)
+        days = (day_at(unix_s, self.zone) - timedelta(back) for back in (0, 1))
+        resets_s = (datetime.combine(day, self.reset_at, self.zone).timestamp() for day in days)
         return next(reset_s for reset_s in resets_s if reset_s <= unix_s)

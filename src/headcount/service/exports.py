@@ -14,6 +14,7 @@ from headcount.jobs.outputs import check_output
 from headcount.service.history import schema
 from headcount.service.history.archive import Archive, advice_on, existing_database
 from headcount.service.site import Site, read_site
+from headcount.service.statistics.periods import period_of
 from headcount.service.store import Store, unusable
 
 
@@ -24,7 +25,7 @@ def write_report(path: Path, out: Path, since: str | None, until: str | None) ->
     if out.suffix.lower() not in (".html", ".htm", ".csv"):
         raise UsageError(f"{out} must end in .html or .csv.")
     site, is_table = _site_with_history(path), out.suffix.lower() == ".csv"
-    period = report.period_of(site, since, until, time.time())
+    period = period_of(site, since, until, time.time())
     check_output(out, "table" if is_table else "web page", inputs=[path, site.database])
     try:
         with _archive_of(site) as archive:

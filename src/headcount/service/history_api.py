@@ -2,22 +2,27 @@
 
 import csv
 import io
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, tzinfo
+from datetime import UTC, timedelta, tzinfo
 from itertools import chain, islice
 from typing import Annotated, Any, Literal, TypeAlias
+from urllib.parse import quote
 
+import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, StreamingResponse
 
-from headcount.core.errors import UsageError
+from headcount.core.arrays import Floats
 from headcount.core.tables import as_text
 from headcount.service import clock, replies
 from headcount.service.clock import DAY_S, HOUR_S, LATEST_S
 from headcount.service.running import RunningSite
+from headcount.service.statistics import PERIODIC
 from headcount.service.statistics.footfall import footfall_rows
+from headcount.service.statistics.periods import ZonePeriod, period_of
 from headcount.service.store import STEPS_S
 
 Row: TypeAlias = dict[str, Any]
@@ -70,6 +75,7 @@ def history(
     step_s: Annotated[int, Query(description="60, 300, 3600 or 86400 for summaries")] = 0,
     limit: LimitQuery = None,
     form: FormQuery = "json",
+    local: Annotated[bool, Query(description="Adds local_time and zone to CSV")] = False,
 ) -> Response:
     """Readings, oldest first. A Link header leads to the next page. CSV with no limit has all."""
     check_zone(site, name)
@@ -92,7 +98,11 @@ def history(
     if form == "json":
         return _page_of(request, rows_from, since_s, limit)
     columns = [*READING_COLUMNS[:5], "most"] if step_s else READING_COLUMNS
-    return _csv("history", columns, islice(_every_row(rows_from, since_s), limit))
+    rows: Iterable[Row] = islice(_every_row(rows_from, since_s), limit)
+    if local:
+        columns, zone = ["local_time", "zone", *columns], site.site.timezone
+        rows = (r | {"local_time": clock.local_time(r["time_s"], zone), "zone": name} for r in rows)
+    return _csv(f"{name} history", columns, rows)
 
 
 @router.get(
@@ -129,7 +139,29 @@ def footfall(
     if form == "json":
         return _page_of(request, rows_from, since_s, limit)
     rows = islice(_every_row(rows_from, since_s), limit)
-    return _csv("footfall", FOOTFALL_COLUMNS, (row | {"zone": name} for row in rows))
+    return _csv(f"{name} footfall", FOOTFALL_COLUMNS, (row | {"zone": name} for row in rows))
+
+
+@router.get("/api/v1/zones/{name:path}/use", response_model=replies.Use)
+def use(
+    site: SiteDependency, name: str, since: DateQuery = None, until: DateQuery = None
+) -> Response:
+    """A zone's part of the report, as numbers. By default it is of the last seven days."""
+    check_zone(site, name)
+    period = period_of(site.site, since, until, time.time())
+    facts = ZonePeriod(site.store, site.site, name, period)
+    mean, occupied_share = facts.by_weekday_and_hour()
+    return JSONResponse(
+        {
+            "statistics": [statistic._asdict() for statistic in PERIODIC],
+            "dates": [str(period.first + timedelta(day)) for day in range(period.days)],
+            "whole": {key: _listed(one)[0] for key, one in facts.figures(period.ends_s).items()},
+            "by_day": {k: _listed(each) for k, each in facts.figures(period.midnights_s).items()},
+            "mean_by_hour": _listed(mean),
+            "occupied_share_by_hour": _listed(occupied_share),
+            "heat_maps": {sensor: _listed(sums) for sensor, sums in facts.heat_maps().items()},
+        }
+    )
 
 
 @router.get("/api/v1/alerts", response_model=list[replies.Alert])
@@ -142,7 +174,7 @@ def alerts(
     """Alerts, newest first. A Link header leads to the next page."""
     shown = [alert for alert in site.hub.status.alerts if alert.id < before]
     by_id = {a.id: a for a in (*site.store.alerts(before_id=before, limit=limit + 1), *shown)}
-    rows = [by_id[number].fields() for number in sorted(by_id, reverse=True)]
+    rows = [by_id[number].shown() for number in sorted(by_id, reverse=True)]
     return _page(request, rows[:limit], {"before": rows[limit - 1]["id"]} if rows[limit:] else {})
 
 
@@ -158,10 +190,7 @@ def report(
     """What `headcount report` writes. By default it is of the last seven days."""
     from headcount.service.statistics import report  # Its plots are slow to import.
 
-    try:
-        period = report.period_of(site.site, since, until, time.time())
-    except UsageError as error:
-        raise HTTPException(422, str(error)) from None
+    period = period_of(site.site, since, until, time.time())
     if form == "csv":
         table = report.table(site.store, site.site, period)
         return Response(table, headers=_saved_as("report"), media_type="text/csv")
@@ -173,6 +202,11 @@ def check_zone(site: RunningSite, name: str) -> None:
     """Answers 404 unless the site has a zone of this name."""
     if name not in site.site.zones:
         raise HTTPException(404, "There is no such zone.")
+
+
+def _listed(values: Floats) -> list[Any]:
+    """Returns an array as JSON holds it, with None for what is unknown."""
+    return np.where(np.isnan(values), np.array(None), values.astype(float).round(3)).tolist()
 
 
 def _times_s(
@@ -245,4 +279,5 @@ def _csv(name: str, columns: Sequence[str], rows: Iterable[Row]) -> Response:
 
 
 def _saved_as(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    plain = re.sub(r"[\W_]+", "-", name).strip("-")
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(plain)}.csv"}

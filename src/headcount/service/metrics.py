@@ -8,7 +8,7 @@ from itertools import product
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from headcount.service.alerts import KINDS
+from headcount.service.alert_kinds import KINDS
 from headcount.service.hub import Status
 from headcount.service.statistics import LIVE
 

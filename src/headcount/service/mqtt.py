@@ -114,10 +114,7 @@ class Publisher:
                 settings.password.get_secret_value() if settings.password else None,
             )
         if secure := bool(settings.tls or settings.ca_file):
-            try:
-                client.tls_set(str(settings.ca_file) if settings.ca_file else None)
-            except OSError as error:
-                raise HeadcountError(f"mqtt.ca_file cannot be used: {error}.") from error
+            client.tls_set(str(settings.ca_file) if settings.ca_file else None)
         client.will_set(self._availability, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, LONGEST_RETRY_S)
         client.max_queued_messages_set(MOST_QUEUED)
@@ -127,6 +124,15 @@ class Publisher:
             settings.host, settings.port or (8883 if secure else 1883), KEEPALIVE_S
         )
         client.loop_start()
+
+    @staticmethod
+    def check(settings: Mqtt) -> None:
+        """Refuses settings with which a publisher could not start."""
+        try:
+            if settings.ca_file:
+                ssl.create_default_context(cafile=settings.ca_file)
+        except OSError as error:
+            raise HeadcountError(f"mqtt.ca_file cannot be used: {error}.") from error
 
     def publish(self, status: Status, zones: set[str], alerts: list[Alert]) -> None:
         """Sends the state of the zones that changed, and the alerts that opened or closed."""
@@ -176,7 +182,7 @@ class Publisher:
             return
         self.fault = None
         client.subscribe(f"{self._settings.discovery_prefix}/status")
-        self._announce()
+        self.announce()
         client.subscribe(self._availability)
 
     def _on_message(self, _: Client, __: Any, message: MQTTMessage) -> None:
@@ -186,10 +192,10 @@ class Publisher:
             if message.payload == b"offline":
                 self._client.publish(self._availability, "online", qos=1, retain=True)
         elif message.payload == b"online" and not (self._resend and self._resend.is_alive()):
-            self._resend = threading.Timer(random.uniform(0.2, 2), self._announce)
+            self._resend = threading.Timer(random.uniform(0.2, 2), self.announce)
             self._resend.start()
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         """Sends the discovery message of every entity, and then every zone's state."""
         status, topic = self._hub.status, self._settings.topic
         for name in status.zones:

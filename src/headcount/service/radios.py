@@ -3,8 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from headcount.core.method import Processor
@@ -15,6 +15,7 @@ from headcount.service.reports import Report, report_of
 from headcount.service.setup import Setup
 from headcount.service.teacher import Teacher
 from headcount.service.workers import ReportSink
+from headcount.wifi.capture import Block
 from headcount.wifi.live import Listener, live_blocks
 from headcount.wifi.live.turns import turn
 from headcount.wifi.method import WindowOptions
@@ -92,19 +93,67 @@ class RadioSensor:
         ]
 
 
-def listen(
-    address: Address, sensors: Sequence[RadioSensor], stop: threading.Event, nap_s: float
-) -> None:
-    """Gives each sensor of a live radio the windows that its method takes, until `stop` is set."""
-    cutters = [
-        LiveWindows(address, each.selector, each.setup.method.window_s, each.setup.method.hop_s)
-        for each in sensors
-    ]
-    step_s = min(each.setup.every_s for each in sensors)
-    with closing(Listener(address, nap_s=nap_s)) as listener:
-        for block in live_blocks(listener, window_s=step_s):
-            if stop.is_set():
-                return
-            for sensor, cutter in zip(sensors, cutters, strict=True):
-                for window in cutter.add(block):
-                    sensor.take(window, listener.fault)
+class RadioFeed:
+    """Listens to a live radio until `closed` is set, for sensors that may join at any time.
+
+    Its first packet is put at a multiple of `step_s`, and it rests for `nap_s` between fetches.
+    """
+
+    def __init__(self, address: Address, step_s: float, nap_s: float) -> None:
+        self._address, self._step_s, self._nap_s = address, step_s, nap_s
+        self._sensors: dict[RadioSensor, threading.Event] = {}
+        self._taps: dict[object, list[Block]] = {}
+        self.closed = threading.Event()
+        self.fault: str | None = None
+
+    def add(self, sensor: RadioSensor, stop: threading.Event) -> None:
+        """Gives a sensor the windows that its method takes, from now until `stop` is set."""
+        self._sensors[sensor] = stop
+
+    def names(self) -> list[str]:
+        """Returns the names of its sensors."""
+        return [each.setup.name for each, stop in [*self._sensors.items()] if not stop.is_set()]
+
+    @contextmanager
+    def tapped(self) -> Iterator[list[Block]]:
+        """Yields a list that gathers the radio's blocks."""
+        self._taps[key := object()] = []
+        try:
+            yield self._taps[key]
+        finally:
+            del self._taps[key]
+
+    def run(self) -> None:
+        """Listens. Each sensor's clock starts as it joins, or it would be owed earlier windows."""
+        cutters: dict[RadioSensor, tuple[LiveWindows, float]] = {}
+        heard_s = 0.0
+        with closing(Listener(self._address, nap_s=self._nap_s)) as listener:
+            for block in live_blocks(listener, window_s=self._step_s):
+                if self.closed.is_set():
+                    return
+                self.fault = listener.fault
+                for tap in [*self._taps.values()]:
+                    tap.append(block)
+                for sensor, stop in [*self._sensors.items()]:
+                    if stop.is_set():
+                        del self._sensors[sensor]
+                        cutters.pop(sensor, None)
+                        continue
+                    if sensor not in cutters:
+                        cutters[sensor] = self._cutter_for(sensor), heard_s
+                    cutter, joined_s = cutters[sensor]
+                    for window in cutter.add(_since(block, joined_s)):
+                        sensor.take(window, listener.fault)
+                heard_s = block.end_s
+
+    def _cutter_for(self, sensor: RadioSensor) -> LiveWindows:
+        method = sensor.setup.method
+        return LiveWindows(self._address, sensor.selector, method.window_s, method.hop_s)
+
+
+def _since(block: Block, start_s: float) -> Block:
+    """Returns a block by a clock that starts at `start_s`."""
+    if not start_s:
+        return block
+    captures = [replace(c, time_s=(c.time_s - start_s).clip(0)) for c in block.captures]
+    return block._replace(captures=captures, until_s=max(block.until_s - start_s, 0))

@@ -34,10 +34,13 @@ log = logging.getLogger(__name__)
 
 
 class Recorder:
-    """Gathers facts in `batch`, and commits them. `fault` says why it cannot, or is None."""
+    """Gathers facts in `batch`, and commits them. `fault` says why it cannot, or is None.
 
-    def __init__(self, store: Store, keep_readings_days: float | None) -> None:
-        self._store, self._keep_s = store, 86_400 * (keep_readings_days or math.inf)
+    Readings are dropped once they are older than `keep_s`.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.keep_s = store, math.inf
         self.batch = Batch()
         self.fault: str | None = None
         self._tidying_fault: str | None = None
@@ -90,12 +93,12 @@ class Recorder:
             self._steady_since_s = now_s
 
     def _tidy(self, now_s: float, unix_s: float) -> None:
-        every_s = min(TIDY_EVERY_S, self._keep_s)
+        every_s = min(TIDY_EVERY_S, self.keep_s)
         if now_s >= self._tidy_s:
             self._tidy_s, self._tidying_fault = now_s + max(every_s, LEAST_TIDY_EVERY_S), None
             # A clock that is wrong for a while must not make every reading look old.
-            may_drop = self._keep_s < math.inf and now_s - self._steady_since_s >= every_s
-            drop_before_s = unix_s - self._keep_s if may_drop else None
+            may_drop = self.keep_s < math.inf and now_s - self._steady_since_s >= every_s
+            drop_before_s = unix_s - self.keep_s if may_drop else None
             self._tidying = self._store.tidy(unix_s - PACKED_AFTER_S, drop_before_s)
         end_s = time.monotonic() + TIDY_BUDGET_S
         try:

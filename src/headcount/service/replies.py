@@ -42,6 +42,8 @@ class Sensor(Counted):
     zone: str
     method: str
     up: bool
+    starting: bool
+    time_s: float | None
     fault: str | None
     view: bool
 
@@ -81,6 +83,21 @@ class Footfall(_Totals):
     lines: list[LineFootfall]
 
 
+class Use(BaseModel):
+    """A zone's figures over some days. The tables are by weekday from Monday, and by hour.
+
+    A heat map has the person-seconds in each cell of a camera's picture, row by row.
+    """
+
+    statistics: list[dict[str, str | bool]]
+    dates: list[str]
+    whole: dict[str, float | None]
+    by_day: dict[str, list[float | None]]
+    mean_by_hour: list[list[float | None]]
+    occupied_share_by_hour: list[list[float | None]]
+    heat_maps: dict[str, list[list[float]]]
+
+
 class Alert(BaseModel):
     """An alert, which is about a whole zone if it has no sensor."""
 
@@ -92,14 +109,23 @@ class Alert(BaseModel):
     open: bool
     opened_at: str
     closed_at: str | None
+    peak: float | None
+    acknowledged_at: str | None
 
 
 class Status(BaseModel):
-    """All that the dashboard shows. `statistics` names the zones' optional fields."""
+    """All that the dashboard shows. `statistics` names the zones' optional fields.
+
+    `may_change` tells whether the dashboard's login may change things.
+    """
 
     version: int
     now_s: float
+    timezone: str
     faults: list[str]
+    may_change: bool
+    needs_token: bool
+    alert_kinds: dict[str, str]
     zones: list[Zone]
     sensors: list[Sensor]
     alerts: list[Alert]

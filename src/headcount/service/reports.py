@@ -19,6 +19,7 @@ SILENCE = Count(flags=(Flag.NO_SIGNAL.value,))
 class Report:
     """Holds a sensor's latest result. With only its name, it says that the sensor is silent.
 
+    `events` has the kinds of alert that its camera raises, or is None if it cannot tell. They, the
     `crossings`, the `stays_s` of the visits that ended, and the person-seconds in the `cells` of a
     camera's grid are those since the last report. `details` are shown as they are. `made_s` is on
     the monotonic clock.
@@ -29,7 +30,7 @@ class Report:
     occupied: bool | None = None
     fault: str | None = None
     peak_per_m2: float | None = None
-    abnormal: bool | None = None
+    events: frozenset[str] | None = None
     crossings: tuple[Crossing, ...] = ()
     stays_s: tuple[float, ...] = ()
     cells: Mapping[int, float] = field(default_factory=dict)
@@ -51,7 +52,7 @@ class Report:
         """Returns this report with all that happened in an earlier one."""
         return replace(
             self,
-            abnormal=earlier.abnormal or self.abnormal,
+            events=(earlier.events | (self.events or set())) if earlier.events else self.events,
             crossings=earlier.crossings + self.crossings,
             stays_s=earlier.stays_s + self.stays_s,
             cells=Counter(earlier.cells) + Counter(self.cells),
@@ -70,7 +71,15 @@ def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:
         people=people,
         occupied=result.occupied,
         peak_per_m2=peak_per_m2,
-        abnormal=result.alarm.abnormal if result.alarm else None,
+        events=_alert_kinds(result),
         crossings=result.crossings,
         details={**result.measurements, **details},
     )
+
+
+def _alert_kinds(result: Result[Any]) -> frozenset[str] | None:
+    """Returns the kinds of alert that a result raises. An unusual event's is `abnormal`."""
+    if result.alarm is None and not result.events:
+        return None
+    named = {event.kind for event in result.events} - {"unusual"}
+    return frozenset(named | {"abnormal"} if result.alarm and result.alarm.abnormal else named)

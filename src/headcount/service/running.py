@@ -1,81 +1,132 @@
-"""This module starts and stops all of a site's parts."""
+"""This module starts and stops all of a site's parts, and changes them as its file changes."""
 
 import logging
 import sqlite3
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
-from headcount.camera.live import Camera
 from headcount.core.errors import HeadcountError
-from headcount.core.sources import Address, Input
-from headcount.service.cameras import CameraSensor, frames_every_s
+from headcount.service.alerts import Alert
+from headcount.service.delivery import Courier, Router, Send, senders_of
+from headcount.service.feeds import STOP_WITHIN_S, Feeds
 from headcount.service.hub import TICK_S, Hub
 from headcount.service.mqtt import Publisher
-from headcount.service.radios import RadioSensor, listen, nap_s
+from headcount.service.radios import nap_s
 from headcount.service.reports import Report
 from headcount.service.setup import Setup, setups_of
-from headcount.service.site import read_site
-from headcount.service.store import Store, unusable
+from headcount.service.site import Site, read_site, secrets_path
+from headcount.service.store import Message, Store, unusable
 from headcount.service.teacher import Teacher
-from headcount.service.webhook import Webhook
 from headcount.service.workers import keep_running
-
-# All threads together get this long to end, so that one that is stuck cannot hold up the exit.
-STOP_WITHIN_S = 5
 
 # A site that is just stopping gets this long to let go of the database.
 LOCK_WAIT_S = 2
 
+# The site file is looked at this often. A change is read once it has stood for as long, since an
+# editor may write in several steps.
+WATCH_EVERY_S = 0.5
+
 log = logging.getLogger(__name__)
 
 
+class Plan(NamedTuple):
+    """Holds a site that has been checked whole, so that running it cannot fail half way."""
+
+    site: Site
+    setups: dict[str, Setup]
+    teachers: dict[str, Teacher]
+    senders: dict[str, Send]
+
+
 class RunningSite:
-    """Checks a site file, and as a context manager runs its sensors, hub, store and publishers."""
+    """Checks a site file, and as a context manager runs its sensors, hub, store and publishers.
+
+    Whoever changes the site holds `changing`.
+    """
 
     def __init__(self, path: Path) -> None:
+        self.path, self.changing, self._stop = path, threading.RLock(), threading.Event()
+        self._read_stamp, self._file_fault = self._stamp(), ""
         self.site = read_site(path)
-        self._setups = setups_of(self.site, path)
-        self._stop, self._threads = threading.Event(), list[threading.Thread]()
-        self._publishers: list[Publisher | Webhook] = []
-        self.cameras: dict[str, CameraSensor] = {}
+        self._plan = Plan(self.site, {}, {}, {})
+        self._first_plan = self.planned(self.site)
+        self._publisher: Publisher | None = None
+        self.couriers: dict[str, Courier] = {}
+        self.feeds, self._router = Feeds(self._deliver), Router()
 
     def __enter__(self) -> Self:
         with ExitStack() as parts:
             self._open_history(parts)
-            self._teachers = {
-                setup.name: Teacher(setup, self._setups, self.site.database)
-                for setup in self._setups
-                if setup.method.learns_from_cameras and self.site.zones[setup.settings.zone].teach
-            }
-            if self.site.mqtt:
-                self._publishers.append(
-                    parts.enter_context(closing(Publisher(self.site.mqtt, self.hub)))
-                )
-            parts.callback(self._stop_threads)
-            if webhook := self.site.alerts.webhook:
-                self._publishers.append(Webhook(webhook.get_secret_value(), self._stop))
-            self.hub.listeners += [publisher.publish for publisher in self._publishers]
-            self._start_sensors(parts)
-            self._start_thread(self._run_hub, [])
+            parts.callback(self._close_outlets)
+            self._connect_outlets(self._first_plan)
+            for message in self.store.waiting_messages():
+                self._post(message)
+            parts.enter_context(closing(self.feeds))
+            self._start_sensors(self._first_plan)
+            for work in (self._run_hub, self._watch_file):
+                thread = keep_running(work, list, self._deliver, self._stop)
+                parts.callback(thread.join, STOP_WITHIN_S)
+            parts.callback(self._stop.set)
             self._parts = parts.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
         self._parts.close()
 
+    @property
+    def setups(self) -> dict[str, Setup]:
+        return self._plan.setups
+
     def faults(self) -> list[str]:
-        """Returns what is now wrong with the storage, MQTT or the webhook, in words."""
-        faults = self.hub.status.storage_fault, *(publisher.fault for publisher in self._publishers)
+        """Returns what is now wrong with the site file, the storage or a receiver, in words."""
+        outlets = (self._publisher, *self.couriers.values())
+        faults = self._file_fault, self.hub.status.storage_fault, *(o.fault for o in outlets if o)
         return [fault for fault in faults if fault]
+
+    def planned(self, site: Site) -> Plan:
+        """Checks a site, and keeps whatever is the same as in the one that runs."""
+        before = self._plan
+        if site.database != before.site.database:
+            raise HeadcountError(f"{self.path}: database: another one needs a restart.")
+        same = {n: s for n, s in before.setups.items() if _is_unchanged(s, before.site, site)}
+        setups = {setup.name: setup for setup in setups_of(site, self.path, same)}
+        teachers = {
+            name: (name in same and before.teachers.get(name))
+            or Teacher(setup, [*setups.values()], site.database)
+            for name, setup in setups.items()
+            if setup.method.learns_from_cameras and site.zones[setup.settings.zone].teach
+        }
+        try:
+            if site.mqtt:
+                Publisher.check(site.mqtt)
+            return Plan(site, setups, teachers, senders_of(site))
+        except HeadcountError as error:
+            raise HeadcountError(f"{self.path}: {error}") from error
+
+    def follow(self, plan: Plan) -> None:
+        """Runs the plan of what the site file now holds. Sensors that are the same carry on."""
+        with self.changing:
+            self._read_stamp, self._file_fault = self._stamp(), ""
+            for name, setup in self._plan.setups.items():
+                if plan.setups.get(name) is not setup:
+                    self.feeds.stop(name)
+            change = partial(self._change_hub, plan)
+            self.hub.call(change).result()
+            self._start_sensors(plan)
+
+    def _change_hub(self, plan: Plan) -> None:
+        self.store.capacities = plan.site.capacities
+        with suppress(sqlite3.Error):  # The hub shows the fault, and a later start renames.
+            self._take_over_names(plan.site)
+        self.hub.configure(plan.site, [*plan.setups.values()])
+        self._connect_outlets(plan)
+        self.site = plan.site
 
     def _open_history(self, parts: ExitStack) -> None:
         """Takes the database for this site alone, and starts the hub from what it holds."""
@@ -91,65 +142,101 @@ class RunningSite:
             raise HeadcountError(f"{path} cannot be opened: {error.strerror}.") from error
         self.store = parts.enter_context(closing(Store(path, self.site.capacities)))
         try:
-            for name, zone in self.site.zones.items():
-                if zone.formerly:
-                    self.store.rename(zone.formerly, name)
-            self.hub = Hub(self.site, self._setups, self.store)
+            self._take_over_names(self.site)
+            self.hub = Hub(self.site, [*self._first_plan.setups.values()], self.store)
         except sqlite3.Error as error:
             raise unusable(path, error) from error
+        self.hub.messages_of = self._messages_of
 
-    def _start_sensors(self, parts: ExitStack) -> None:
-        """Starts every sensor and teacher. Sensors that name one source share it."""
-        # A file that loops for one sensor and ends for another is played twice.
-        by_source: dict[tuple[Input, bool], list[Setup]] = defaultdict(list)
-        for setup in self._setups:
-            loops = setup.settings.loop and isinstance(setup.source, Path)
-            by_source[setup.source, loops].append(setup)
-        nap = nap_s(sum(setups[0].is_radio for setups in by_source.values()))
-        for (source, loops), setups in by_source.items():
-            if setups[0].is_radio:
-                self._start_radio(source, setups, nap)
-                continue
-            every_s = min(map(frames_every_s, setups))
-            camera = parts.enter_context(closing(Camera(source, loop=loops, every_s=every_s)))
-            for setup in setups:
-                self.cameras[setup.name] = CameraSensor(setup, camera, self._deliver)
-                self._start_thread(self.cameras[setup.name].run, [setup.name])
-        for teacher in self._teachers.values():
-            self._start_thread(partial(teacher.run, self._stop), [])
+    def _take_over_names(self, site: Site) -> None:
+        for name, zone in site.zones.items():
+            if zone.formerly:
+                self.store.rename(zone.formerly, name)
 
-    def _start_radio(self, source: Input, setups: list[Setup], nap: float) -> None:
-        """Starts one thread for all sensors of a live radio, or one for each sensor of a file.
+    def _connect_outlets(self, plan: Plan) -> None:
+        """Gives the broker and each receiver of alerts their present settings."""
+        if self._publisher and plan.site.mqtt != self.site.mqtt:
+            self._publisher.close()
+            self._publisher = None
+        if self._publisher:
+            self._publisher.announce()
+        elif plan.site.mqtt:
+            self._publisher = Publisher(plan.site.mqtt, self.hub)
+        self.hub.listeners = [self._publisher.publish] if self._publisher else []
+        couriers = {}
+        for name, send in plan.senders.items():
+            couriers[name] = self.couriers.get(name) or Courier(send, self.hub.forget)
+            couriers[name].send = send
+        for name in self.couriers.keys() - couriers.keys():
+            self.couriers[name].close()
+        self.couriers = couriers
 
-        A live radio rests for `nap` seconds between fetches.
-        """
-        sensors = [
-            RadioSensor(each, self._teachers.get(each.name), self._deliver) for each in setups
-        ]
-        if isinstance(source, Address):
-            names = [setup.name for setup in setups]
-            self._start_thread(partial(listen, source, sensors, self._stop, nap), names)
-            return
-        for sensor in sensors:
-            self._start_thread(partial(sensor.play, self._stop), [sensor.setup.name])
+    def _close_outlets(self) -> None:
+        for outlet in filter(None, (self._publisher, *self.couriers.values())):
+            outlet.close()
 
-    def _start_thread(self, work: Callable[[], None], sensors: list[str]) -> None:
-        """Runs `work` in a thread, whose failures are reported as those of `sensors`."""
-        self._threads.append(keep_running(work, sensors, self._deliver, self._stop))
+    def _messages_of(self, alerts: list[Alert], now_s: float) -> list[Message]:
+        """Returns the messages of alerts, which are sent once the hub has tried to store them."""
+        messages = [*self._router.messages(self.site, alerts, now_s)]
+        for message in messages:
+            self.hub.call(partial(self._post, message))
+        return messages
+
+    def _post(self, message: Message) -> None:
+        if courier := self.couriers.get(message.receiver):
+            courier.add(message)
+        else:
+            self.hub.forget(message)
+
+    def _start_sensors(self, plan: Plan) -> None:
+        before, self._plan = self._plan, plan
+        nap = nap_s(len({setup.source for setup in plan.setups.values() if setup.is_radio}))
+        for name, setup in plan.setups.items():
+            if before.setups.get(name) is not setup:
+                self.feeds.start(setup, plan.teachers.get(name), nap)
+        self.feeds.close_unused()
 
     def _deliver(self, report: Report) -> None:
         """Gives a sensor's report to the hub, and to each teacher."""
         self.hub.tell(report)
-        for teacher in self._teachers.values():
+        for teacher in self._plan.teachers.values():
             teacher.see(report)
 
     def _run_hub(self) -> None:
         while not self._stop.wait(TICK_S):
             self.hub.tick(time.monotonic(), time.time())
 
-    def _stop_threads(self) -> None:
-        """Asks every thread to stop, and waits for them for at most `STOP_WITHIN_S`."""
-        self._stop.set()
-        end_s = time.monotonic() + STOP_WITHIN_S
-        for thread in self._threads:
-            thread.join(max(end_s - time.monotonic(), 0))
+    def _watch_file(self) -> None:
+        """Follows each change of the site file. After a wrong one, the site runs on as it was."""
+        seen = self._read_stamp
+        while not self._stop.wait(WATCH_EVERY_S):
+            with self.changing:
+                if seen == (seen := self._stamp()) != self._read_stamp:
+                    try:
+                        self.follow(self.planned(read_site(self.path)))
+                    except HeadcountError as error:
+                        self._read_stamp = seen
+                        self._file_fault = f"{str(error).rstrip('.')}. The site runs on as it was."
+                        log.error("%s", self._file_fault)
+
+    def _stamp(self) -> list[tuple[int, int, int]]:
+        """Returns something that differs after any change of the site file or its passwords."""
+        stamps = []
+        for path in (self.path, secrets_path(self.path)):
+            with suppress(OSError):
+                stamps.append(((stat := path.stat()).st_mtime_ns, stat.st_size, stat.st_ino))
+        return stamps
+
+
+def _is_unchanged(setup: Setup, before: Site, after: Site) -> bool:
+    """Tells whether a sensor can carry on. A radio that is taught depends on its whole zone."""
+    zone = setup.settings.zone
+    if after.sensors.get(setup.name) != setup.settings:
+        return False
+    if not setup.method.learns_from_cameras:
+        return True
+    then, now = (
+        site.zones[zone].teach and {n: s for n, s in site.sensors.items() if s.zone == zone}
+        for site in (before, after)
+    )
+    return then == now

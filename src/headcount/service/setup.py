@@ -1,5 +1,7 @@
 """Each sensor of a site, checked before anything starts."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from headcount.service.site import Sensor, Site
 from headcount.wifi.live.radios import radio_at
 
 CAMERA_KEYS = {"every_s", "view", "polygon", "ground", "lines", "learn_s", "detector", "alarms"}
-CAMERA_KEYS |= {"aspect", "ca_file"}
+CAMERA_KEYS |= {"aspect", "ca_file", "loiter_s", "one_way"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +53,13 @@ class Setup:
         return quantity in self.method.gives
 
 
-def setups_of(site: Site, path: Path) -> list[Setup]:
-    """Returns each of a site's sensors, checked and with its model loaded."""
+def setups_of(site: Site, path: Path, known: Mapping[str, Setup] | None = None) -> list[Setup]:
+    """Returns each of a site's sensors, checked and with its model loaded, unless it is `known`."""
     setups, models = [], dict[Path, Model]()
     for name, sensor in site.sensors.items():
+        if known and name in known:
+            setups.append(known[name])
+            continue
         try:
             if sensor.model and sensor.model not in models:
                 models[sensor.model] = load_model(sensor.model)
@@ -68,20 +73,26 @@ def setups_of(site: Site, path: Path) -> list[Setup]:
     return setups
 
 
-def _setup(name: str, sensor: Sensor, model: Model | None, taught: bool, folder: Path) -> Setup:
-    source = as_input(sensor.source.get_secret_value())
-    if isinstance(source, Address):
-        kind: str | None = source.kind
-        if kind == "capture":
+def source_of(typed: str, folder: Path) -> tuple[Input, str]:
+    """Returns a source and its kind. It must be a live address, a photo, a video or a capture."""
+    if isinstance(source := as_input(typed), Address):
+        if source.kind == "capture":
             radio_at(source)
-        elif sensor.ca_file:
-            head_of(sensor.ca_file)
-            source = replace(source, ca_file=sensor.ca_file)
-    elif "@" in str(source) and not (folder / source).exists():
+        return source, source.kind
+    if "\0" in typed or ("@" in typed and not os.path.exists(folder / source)):  # noqa: PTH110
         raise HeadcountError("its source is no file. An address starts with, say, rtsp://")
-    else:
-        kind = kind_of(source := folder / source.expanduser())
-    usual = default_method(kind, tracks=bool(sensor.lines or sensor.detector))
+    path = folder / os.path.expanduser(source)  # noqa: PTH111  (Path's fails on an unknown user)
+    if (kind := kind_of(path)) not in ("photo", "video", "capture"):
+        raise HeadcountError(f"{path} is not a photo, a video or a capture that Headcount reads.")
+    return path, kind
+
+
+def _setup(name: str, sensor: Sensor, model: Model | None, taught: bool, folder: Path) -> Setup:
+    source, kind = source_of(sensor.source.get_secret_value(), folder)
+    if isinstance(source, Address) and kind != "capture" and sensor.ca_file:
+        head_of(sensor.ca_file)
+        source = replace(source, ca_file=sensor.ca_file)
+    usual = default_method(kind, tracks=bool(sensor.lines or sensor.detector or sensor.loiter_s))
     method = find_method(model.method if model else sensor.method or usual)
     if kind not in method.reads:
         kinds = " or ".join(method.reads)
@@ -121,5 +132,7 @@ def _options(method: Method[Any, Any], sensor: Sensor, zone: Zone | None, folder
         lines=tuple(sensor.lines) or None,
         detector=detector,
         aspect=sensor.aspect,
+        loiter_s=sensor.loiter_s,
+        one_way=tuple(sensor.one_way) or None,
         **{key: value for key, value in harmless.items() if method.accepts(key)},
     )

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from datetime import time
 from difflib import get_close_matches
 from pathlib import Path
@@ -25,6 +26,7 @@ from pydantic import (
 from headcount.core.errors import HeadcountError
 from headcount.core.tables import read_lines
 from headcount.methods import method_names
+from headcount.service.alert_kinds import KINDS
 from headcount.service.open_hours import as_one_text, open_slots, time_of_day
 
 Positive: TypeAlias = Annotated[float, Field(gt=0)]
@@ -45,6 +47,8 @@ log = logging.getLogger(__name__)
 def hint(name: str, choices: Any) -> str:
     """Returns a sentence that suggests the nearest of the choices, or lists them all."""
     [*nearest] = get_close_matches(name.lower(), choices, n=1, cutoff=LEAST_SIMILARITY)
+    if not choices:
+        return "Add it first."
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
 
 
@@ -111,6 +115,21 @@ class Alerts(Section):
         return self
 
 
+class Notify(Section):
+    """Holds `[notify.NAME]`: an Apprise address, and its alerts. An empty list means all."""
+
+    url: SecretStr
+    zones: list[str] = []
+    kinds: list[str] = []
+    repeat_after_s: Annotated[float, Field(ge=0)] = 300
+
+    @model_validator(mode="after")
+    def _kinds_exist(self) -> Self:
+        for kind in (kind for kind in self.kinds if kind not in KINDS):
+            raise ValueError(f"there is no kind of alert {kind!r}. {hint(kind, KINDS)}")
+        return self
+
+
 class Zone(Section):
     """Holds `[zones.NAME]`: a place whose people are counted, and its limits."""
 
@@ -160,6 +179,8 @@ class Sensor(Section):
     learn_s: Positive | None = None
     detector: str | None = None
     alarms: bool = True
+    loiter_s: Positive | None = None
+    one_way: list[int] = []
     aspect: str | None = None
     ca_file: _FolderPath | None = None
     options: dict[str, Any] = {}
@@ -184,15 +205,16 @@ class Site(Section):
     hosts: list[str] = []
     mqtt: Mqtt | None = None
     alerts: Alerts = Alerts()
-    zones: Annotated[dict[Name, Zone], Field(min_length=1)]
+    notify: dict[Name, Notify] = {}
+    zones: dict[Name, Zone]
     sensors: dict[Name, Sensor] = {}
 
     @model_validator(mode="after")
     def _zones_exist(self) -> Self:
-        for name, sensor in self.sensors.items():
-            if sensor.zone not in self.zones:
-                cause = f"there is no zone {sensor.zone!r}. {hint(sensor.zone, self.zones)}"
-                raise ValueError(f"sensors.{name}.zone: {cause}")
+        named = [(f"sensors.{name}.zone", sensor.zone) for name, sensor in self.sensors.items()]
+        named += [(f"notify.{n}.zones", zone) for n, to in self.notify.items() for zone in to.zones]
+        for key, missing in (pair for pair in named if pair[1] not in self.zones):
+            raise ValueError(f"{key}: there is no zone {missing!r}. {hint(missing, self.zones)}")
         for name, zone in self.zones.items():
             if zone.formerly in self.zones:
                 raise ValueError(f"zones.{name}.formerly: {zone.formerly!r} is still a zone.")
@@ -207,15 +229,36 @@ class Site(Section):
         return {n: len(s.lines) for n, s in self.sensors.items() if s.zone == zone and s.lines}
 
 
+def secrets_path(path: Path) -> Path:
+    """Returns the file that holds the passwords of a site file."""
+    return path.with_name(f"{path.stem}.secrets")
+
+
+def read_secrets(path: Path) -> dict[str, str]:
+    """Returns the passwords that stand beside a site file, by name."""
+    if not (secrets := secrets_path(path)).exists():
+        return {}
+    try:
+        return {k: str(v) for k, v in tomllib.loads("".join(read_lines(secrets))).items()}
+    except tomllib.TOMLDecodeError:  # Its text could show a part of a password.
+        raise HeadcountError(f'{secrets} is not valid TOML. Write NAME = "password".') from None
+
+
 def read_site(path: Path, *, for_history: bool = False) -> Site:
     """Reads a site file, whose paths start from its own folder. An error names the wrong key.
 
-    With `for_history`, it leaves out whatever may need a password from the environment.
+    With `for_history`, it leaves out whatever may need a password.
     """
+    return site_from("".join(read_lines(path)), None if for_history else read_secrets(path), path)
+
+
+def site_from(text: str, secrets: Mapping[str, str] | None, path: Path) -> Site:
+    """Checks the text of the site file at `path`. With no `secrets`, it is only for history."""
     try:
-        typed = tomllib.loads("".join(read_lines(path)))
-        typed = _without_secrets(typed) if for_history else typed
-        return Site.model_validate(_expanded(typed, ""), context=path.absolute().parent)
+        typed = tomllib.loads(text)
+        typed = _without_secrets(typed) if secrets is None else typed
+        expanded = _expanded(typed, "", {**(secrets or {}), **os.environ})
+        return Site.model_validate(expanded, context=path.absolute().parent)
     except tomllib.TOMLDecodeError as error:
         raise HeadcountError(f"{path} is not valid TOML: {error}.") from None
     except LookupError as error:
@@ -230,23 +273,25 @@ def read_site(path: Path, *, for_history: bool = False) -> Site:
 
 
 def _without_secrets(typed: dict[str, Any]) -> dict[str, Any]:
-    """Returns a table with no broker or webhook, and with every source empty."""
-    kept = {key: value for key, value in typed.items() if key not in ("mqtt", "alerts")}
+    """Returns a table with no broker or receiver of alerts, and with every source empty."""
+    kept = {key: value for key, value in typed.items() if key not in ("mqtt", "alerts", "notify")}
     if isinstance(sensors := kept.get("sensors"), dict):
         kept["sensors"] = {n: s | {"source": ""} for n, s in sensors.items() if isinstance(s, dict)}
     return kept
 
 
-def _expanded(value: Any, key: str) -> Any:
-    """Returns the value of `key` with each ${NAME} in it taken from the environment."""
+def _expanded(value: Any, key: str, variables: Mapping[str, str]) -> Any:
+    """Returns the value of `key`, with each ${NAME} in it taken from `variables`."""
 
     def variable(found: re.Match[str]) -> str:
-        if found[1] not in os.environ:
+        if found[1] not in variables:
             raise LookupError(f"{key} needs the environment variable {found[1]}, which is not set.")
-        return os.environ[found[1]]
+        return variables[found[1]]
 
     if isinstance(value, dict):
-        return {name: _expanded(part, f"{key}.{name}".lstrip(".")) for name, part in value.items()}
+        return {
+            n: _expanded(part, f"{key}.{n}".lstrip("."), variables) for n, part in value.items()
+        }
     if isinstance(value, list):
-        return [_expanded(part, key) for part in value]
+        return [_expanded(part, key, variables) for part in value]
     return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value

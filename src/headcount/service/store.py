@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from headcount.core.errors import HeadcountError
 from headcount.service.alerts import Alert
@@ -38,6 +38,21 @@ log = logging.getLogger(__name__)
 _waiting = partial(deque[Any], maxlen=MOST_UNSTORED)
 
 
+class Message(NamedTuple):
+    """Holds an alert's fields as JSON, for one receiver."""
+
+    receiver: str
+    json: str
+
+    @classmethod
+    def of(cls, receiver: str, alert: Mapping[str, Any]) -> "Message":
+        return cls(receiver, json.dumps(alert))
+
+    @property
+    def alert(self) -> dict[str, Any]:
+        return json.loads(self.json)
+
+
 @dataclass
 class Batch:
     """Holds all that waits to be stored in one transaction.
@@ -54,6 +69,8 @@ class Batch:
         default_factory=lambda: defaultdict(float)
     )
     heard: dict[tuple[str, int], int] = field(default_factory=dict)
+    to_send: deque[Message] = field(default_factory=_waiting)
+    sent: deque[Message] = field(default_factory=_waiting)
     notes: dict[str, Any] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
@@ -72,7 +89,7 @@ class Store(Archive):
         try:
             schema.version_of(self._writer)
             self._writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-            schema.migrate(self._writer, self._capacities)
+            schema.migrate(self._writer, self.capacities)
         except sqlite3.Error as error:
             self._writer.close()
             raise unusable(path, error) from error
@@ -108,7 +125,9 @@ class Store(Archive):
                 f"INSERT INTO summaries VALUES (?, ?, ?, 1, ?, ?, ?, ?) {_ADD_TO_SUMMARY}",
                 summaries,
             )
-            add("REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?)", map(astuple, batch.alerts))
+            add("REPLACE INTO alerts VALUES (?,?,?,?,?,?,?,?,?)", map(astuple, batch.alerts))
+            add("INSERT OR IGNORE INTO outbox VALUES (?, ?)", batch.to_send)
+            add("DELETE FROM outbox WHERE receiver = ? AND json = ?", batch.sent)
             add("INSERT INTO crossings VALUES (?, ?, ?, ?, ?)", batch.crossings)
             add("INSERT INTO visits VALUES (?, ?, ?, ?)", batch.visits)
             add(
@@ -120,6 +139,10 @@ class Store(Archive):
             add("REPLACE INTO heard VALUES (?, ?, ?)", _as_rows(batch.heard))
             notes = ((name, json.dumps(note)) for name, note in batch.notes.items())
             add("REPLACE INTO notes VALUES (?, ?)", notes)
+
+    def waiting_messages(self) -> list[Message]:
+        """Returns the messages that have not been sent, oldest first."""
+        return [Message(*row) for row in self._rows("SELECT * FROM outbox ORDER BY rowid")]
 
     def tidy(self, pack_before_s: float, drop_before_s: float | None = None) -> Iterator[None]:
         """Packs older facts and drops expired readings, of every zone that it ever had.
@@ -150,6 +173,10 @@ class Store(Archive):
                 names,
             )
             database.execute("DELETE FROM summaries WHERE zone = :old", names)
+            database.execute(
+                "UPDATE OR IGNORE notes SET name = 'doors ' || :new WHERE name = 'doors ' || :old",
+                names,
+            )
 
     def close(self) -> None:
         self._writer.close()
@@ -174,7 +201,7 @@ class Store(Archive):
                 ending = (
                     following if len(following["time_ms"]) else packs.chosen(facts, slice(-1, None))
                 )
-                slots = slots_of(packs.joined([facts, ending]), self._capacities.get(zone))
+                slots = slots_of(packs.joined([facts, ending]), self.capacities.get(zone))
                 schema.add_to_packs(database, SLOTS, zone, slots)
             database.execute(f"DELETE {older}", (zone, end_ms))
         return True

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from headcount.core.errors import HeadcountError
@@ -20,11 +20,15 @@ log = logging.getLogger(__name__)
 
 
 def keep_running(
-    work: Callable[[], None], sensors: Sequence[str], send_report: ReportSink, stop: threading.Event
+    work: Callable[[], None],
+    sensors: Callable[[], Iterable[str]],
+    send_report: ReportSink,
+    stop: threading.Event,
 ) -> threading.Thread:
     """Returns a started thread that runs `work` until it returns, or `stop` is set.
 
-    Each failure is reported as the fault of `sensors`, and the work is tried again.
+    Each failure is reported as the fault of the `sensors` that it then serves, and the work is
+    tried again.
     """
 
     def run() -> None:
@@ -37,8 +41,8 @@ def keep_running(
                 known = isinstance(error, HeadcountError)
                 fault = str(error) if known else f"an internal fault ({type(error).__name__})"
                 if fault != logged:
-                    log.error("%s: %s", ", ".join(sensors), logged := fault, exc_info=not known)
-                for name in sensors:
+                    log.error("%s: %s", ", ".join(sensors()), logged := fault, exc_info=not known)
+                for name in () if stop.is_set() else sensors():
                     send_report(Report(sensor=name, fault=fault))
             stop.wait(retry_s := min(2 * retry_s, LONGEST_RETRY_S))
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from headcount.combine import fusion
 from headcount.combine.fusion import Fusion
+from headcount.core import progress
 from headcount.core.method import Quantity
 from headcount.core.records import Count, Flag
-from headcount.service.alerts import Condition
+from headcount.service.alerts import Cause, Condition
 from headcount.service.doors import DoorBalance
 from headcount.service.reports import SILENCE, Report
 from headcount.service.setup import Setup
@@ -18,8 +19,8 @@ from headcount.service.site import Zone
 
 # A report may be this much later than it is due, as on a busy machine, before its sensor is silent.
 LATE_S = 4.0
-# A sensor's first report may be later still, since models take a while to load.
-FIRST_LATE_S = 5 * LATE_S
+# A sensor's first report may be later still, since models take a while to load on a small board.
+FIRST_LATE_S = 60.0
 # A surge is a rise within this time, which its alert calls a minute.
 SURGE_S = 60.0
 # Unless the site file says otherwise, a surge is a rise by this share of the capacity.
@@ -28,6 +29,14 @@ SURGE_SHARE = 0.25
 LEAST_SURGE = 10
 # Errors at a line add up, so its count is reset once other sensors have seen nobody for this long.
 SURELY_EMPTY_S = 60.0
+
+# What each event's alert says, after its sensor's name.
+EVENTS = {
+    "abnormal": "sees abnormal movement",
+    "fall": "sees someone who may have fallen",
+    "loitering": "sees someone who has stayed too long",
+    "wrong_way": "sees someone go the wrong way",
+}
 
 # Fruin's levels of service, from *Pedestrian Planning and Design*. Each kind of place has the least
 # area for a person, in square feet, of grades A to E.
@@ -62,19 +71,28 @@ class SensorState:
         self.totals = {key: (stored or {}).get(key, 0) for key in keys}
         # A door's count is that of its zone's doors together.
         self.balance = SILENCE
+        self.time_s: float | None = None
+        # These gather every report since the last tick, so that no brief event is lost.
+        self.events: frozenset[str] | None = None
 
-    def take(self, report: Report) -> None:
+    def take(self, report: Report, unix_s: float) -> None:
         """Makes a report the latest one, and adds its crossings to the totals."""
         self.report, self.heard = report, True
+        self.time_s = self.time_s if self.silent else unix_s
+        self.events = (self.events | (report.events or set())) if self.events else report.events
         for key, crossed in zip(self.totals, report.crossed, strict=False):
             self.totals[key] += crossed
 
-    def expire(self, now_s: float) -> bool:
-        """Makes the sensor silent if its next report is overdue, and tells whether it was."""
+    def expire(self, now_s: float, unix_s: float) -> bool:
+        """Makes the sensor silent if its next report is overdue, and tells whether it was.
+
+        While loops compile, as they do after an install, it is only starting.
+        """
         late_s = LATE_S if self.heard else FIRST_LATE_S
         if now_s < self.report.made_s + self.setup.every_s + late_s:
             return False
-        self.take(Report(sensor=self.setup.name, fault=self.report.fault))
+        self.take(Report(sensor=self.setup.name, fault=self.report.fault, made_s=now_s), unix_s)
+        self.heard = not progress.compiling.is_set()
         return True
 
     @property
@@ -94,6 +112,24 @@ class SensorState:
             return count > 0
         return None if self.totals else self.report.occupied
 
+    def conditions(self) -> dict[str, Condition]:
+        """Returns the condition of each alert that the sensor can have, and forgets its events."""
+        name, report, events = self.setup.name, self.report, self.events
+        self.events = None if report.events is None else frozenset()
+        silence = Cause(f"{name} is silent" + (f": {report.fault}" if report.fault else ""))
+        covered = Flag.COVERED in report.people.flags and Cause(f"{name} is covered or frozen")
+        found: dict[str, Condition] = {
+            "sensor_silent": (self.silent and silence) if self.heard else None,
+            "sensor_covered": None if self.silent else covered,
+        }
+        # With its alarms off, an alert that is open must still close.
+        can_tell = events is not None or not self.setup.settings.alarms
+        for kind, words in EVENTS.items():
+            found[kind] = (
+                (kind in (events or ()) and Cause(f"{name} {words}")) if can_tell else None
+            )
+        return found
+
     def fields(self) -> dict[str, Any]:
         """Returns the sensor as the API gives it."""
         setup = self.setup
@@ -105,11 +141,17 @@ class SensorState:
             "zone": setup.settings.zone,
             "method": setup.method.name,
             "up": not self.silent,
+            "starting": not self.heard,
+            "time_s": self.time_s,
             "fault": self.report.fault,
             "view": setup.settings.view,
             **self.people._asdict(),
             **self.totals,
         }
+
+
+def _people(number: int | None, more: str = "") -> str:
+    return f"{number} {more}{'person' if number == 1 else 'people'}"
 
 
 def _occupied(sensors: Sequence[SensorState]) -> bool | None:
@@ -215,39 +257,38 @@ class ZoneState:
         )
         density = max(self.people_per_m2 or 0, self.peak_per_m2 or 0)
         rise = (self.people.low or 0) - min((high for _, high in self._recent), default=0)
-        for kind, holds, message in (
+        for kind, holds, cause in (
             (
                 "over_capacity",
                 zone.capacity is not None and (count or 0) > zone.capacity,
-                f"{count} people, with a capacity of {zone.capacity}",
+                Cause(f"{_people(count)}, with a capacity of {zone.capacity}", count),
             ),
-            ("too_dense", density > most_per_m2, f"{density:.2f} people per m²"),
+            (
+                "too_dense",
+                density > most_per_m2,
+                Cause(f"{density:.2f} people per m²", round(density, 2)),
+            ),
             (
                 "surge",
                 rise >= (zone.surge_people or max(LEAST_SURGE, (zone.capacity or 0) * SURGE_SHARE)),
-                f"At least {rise} more people within a minute",
+                Cause(f"At least {_people(rise, 'more ')} within a minute", rise),
             ),
             (
                 "long_wait",
                 (wait_s or 0) > (zone.longest_wait_s or math.inf),
-                f"The expected wait is {(wait_s or 0) / 60:.1f} minutes",
+                Cause(f"The expected wait is {(wait_s or 0) / 60:.1f} minutes", wait_s),
             ),
             (
                 "disagreement",
                 any(fusion.disagree(_heeded(part)) for part in self._parts.values()),
-                "Its sensors disagree by more than their ranges",
+                Cause("Its sensors disagree by more than their ranges"),
             ),
         ):
             # With no sensor left that counts, an open alert could otherwise never close.
             is_unknown = count is None and bool(self._parts or self.doors)
-            found[kind, ""] = None if is_unknown else holds and message
+            found[kind, ""] = None if is_unknown else holds and cause
         for sensor in self.sensors:
-            name, report = sensor.setup.name, sensor.report
-            cause = f"{name} is silent" + (f": {report.fault}" if report.fault else "")
-            covered = Flag.COVERED in report.people.flags and f"{name} is covered or frozen"
-            found["sensor_silent", name] = (sensor.silent and cause) if sensor.heard else None
-            found["sensor_covered", name] = None if sensor.silent else covered
-            found["abnormal", name] = report.abnormal and f"{name} sees abnormal movement"
+            found |= {(kind, sensor.setup.name): c for kind, c in sensor.conditions().items()}
         return found
 
     def _update_doors(self, reports: Sequence[Report], now_s: float) -> None:

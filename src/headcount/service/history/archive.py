@@ -38,7 +38,7 @@ class Archive:
     """
 
     def __init__(self, path: Path, capacities: Mapping[str, int | None] | None = None) -> None:
-        self.path, self._capacities = path, capacities or {}
+        self.path, self.capacities = path, capacities or {}
 
     def facts(self, kind: Kind, zone: str, start_s: float, end_s: float) -> Facts:
         """Returns a zone's facts from one Unix time up to another, oldest first."""
@@ -52,7 +52,7 @@ class Archive:
             parts = [_packed(database, SLOTS, zone, start_ms, end_ms)]
             around_ms = start_ms - LONGEST_HOLD_MS, end_ms + LONGEST_HOLD_MS
             recent = unpacked_facts(database, READINGS.without_texts(), zone, *around_ms)
-        parts.append(slots_of(recent, self._capacities.get(zone)))
+        parts.append(slots_of(recent, self.capacities.get(zone)))
         return every_slot(_between(packs.joined(parts), start_ms, end_ms), start_s, end_s)
 
     def heard_s(self, sensor: str) -> Floats:

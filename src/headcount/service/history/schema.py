@@ -35,6 +35,9 @@ PRAGMA application_id = {APPLICATION_ID}
 # A fact stands in the table of its kind for about an hour, and then moves to its day's pack.
 VERSION_2 = """
 ALTER TABLE readings ADD COLUMN occupied INTEGER;
+ALTER TABLE alerts ADD COLUMN peak REAL;
+ALTER TABLE alerts ADD COLUMN acknowledged_s REAL;
+CREATE TABLE outbox (receiver TEXT, json TEXT, UNIQUE (receiver, json));
 CREATE TABLE crossings (zone TEXT, time_ms INTEGER, direction INTEGER, line INTEGER, sensor TEXT);
 CREATE INDEX crossings_by_time ON crossings (zone, time_ms);
 CREATE TABLE visits (zone TEXT, time_ms INTEGER, stay_s REAL, sensor TEXT);

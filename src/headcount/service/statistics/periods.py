@@ -8,13 +8,17 @@ import numpy as np
 
 from headcount.camera.visits import GRID
 from headcount.core.arrays import Floats, Integers
-from headcount.service.clock import DAY_S, HOUR_S, WEEK_S, midnight_s
+from headcount.core.errors import UsageError
+from headcount.service.clock import DAY_S, HOUR_S, WEEK_S, date_of, day_at, midnight_s
 from headcount.service.history.archive import Archive
 from headcount.service.history.packs import CELLS, CROSSINGS, SLOTS, VISITS, Facts
 from headcount.service.history.slots import SLOT_S
 from headcount.service.open_hours import open_slots
 from headcount.service.site import Site
 from headcount.service.statistics import footfall
+
+USUAL_DAYS = 7
+MOST_DAYS = 731
 
 # A zone's figures need only these columns of its crossings, which are quicker to unpack.
 DIRECTIONS = CROSSINGS._replace(numbers=("direction",), texts=())
@@ -53,6 +57,24 @@ class Period:
         offsets_s = [(offset or timedelta()) // timedelta(seconds=1) for offset in offsets]
         local_s = self.slot_starts_s + np.repeat(offsets_s, SLOTS_PER_OFFSET)
         return (local_s + EPOCH_IN_WEEK_S) % WEEK_S
+
+
+def period_of(site: Site, since: str | None, until: str | None, now_s: float) -> Period:
+    """Returns the days between two typed dates, both included. By default it is the last week."""
+    last = _typed_date(until) if until else day_at(now_s, site.timezone)
+    first = _typed_date(since) if since else last - timedelta(USUAL_DAYS - 1)
+    if not 1 <= (days := (last - first).days + 1) <= MOST_DAYS:
+        raise UsageError(f"A report is of 1 to {MOST_DAYS} days, and {first} to {last} is not.")
+    return Period(first, days, site.timezone, now_s)
+
+
+def _typed_date(text: str) -> date:
+    try:
+        if 1980 < (day := date_of(text)).year < 5000:
+            return day
+    except ValueError:
+        pass
+    raise UsageError(f"{text!r} is no date that can be read one way. Write it as in 2026-12-30.")
 
 
 class ZonePeriod:

@@ -6,7 +6,7 @@ import math
 import threading
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from headcount.core.arrays import Floats
-from headcount.core.errors import UsageError
 from headcount.core.tables import as_text
 from headcount.reports.figures import BLUE, encoded, new_figure
 from headcount.reports.templates import rendered
-from headcount.service.clock import HOUR_S, date_of, day_at, local_time
+from headcount.service.clock import HOUR_S, local_time
 from headcount.service.history.archive import Archive
 from headcount.service.open_hours import DAYS
 from headcount.service.site import Site
 from headcount.service.statistics import PERIODIC, Statistic
 from headcount.service.statistics.periods import Period, ZonePeriod
-
-USUAL_DAYS = 7
-MOST_DAYS = 731
 
 # A period of up to this many days is charted by the hour, and a longer one by the day.
 MOST_HOURLY_DAYS = 14
@@ -35,15 +31,6 @@ GREY = "#9aa5b1"
 
 # Matplotlib's style is global, so a server's threads draw in turn.
 _DRAWING = threading.Lock()
-
-
-def period_of(site: Site, since: str | None, until: str | None, now_s: float) -> Period:
-    """Returns the days between two typed dates, both included. By default it is the last week."""
-    last = _typed_date(until) if until else day_at(now_s, site.timezone)
-    first = _typed_date(since) if since else last - timedelta(USUAL_DAYS - 1)
-    if not 1 <= (days := (last - first).days + 1) <= MOST_DAYS:
-        raise UsageError(f"A report is of 1 to {MOST_DAYS} days, and {first} to {last} is not.")
-    return Period(first, days, site.timezone, now_s)
 
 
 def table(archive: Archive, site: Site, period: Period) -> bytes:
@@ -74,15 +61,6 @@ def page(archive: Archive, site: Site, period: Period) -> bytes:
         ranked=sorted(zones, key=lambda zone: zone["rank"]),
         alerts=[(zone, kind, number, _duration(open_s)) for zone, kind, number, open_s in alerts],
     )
-
-
-def _typed_date(text: str) -> date:
-    try:
-        if 1980 < (day := date_of(text)).year < 5000:
-            return day
-    except ValueError:
-        pass
-    raise UsageError(f"{text!r} is no date that can be read one way. Write it as in 2026-12-30.")
 
 
 def _zone(archive: Archive, site: Site, name: str, *periods: Period) -> dict[str, Any]:

@@ -1,0 +1,180 @@
+"""Alerts are sent to the webhook, and through Apprise. They wait in the database until they are."""
+
+import logging
+import math
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias
+from urllib.parse import urljoin, urlsplit
+
+from headcount.core.errors import HeadcountError
+from headcount.service.alert_kinds import KINDS
+from headcount.service.alerts import Alert, AlertKey
+from headcount.service.site import Notify, Site
+from headcount.service.store import Message
+
+Send: TypeAlias = Callable[[Mapping[str, Any]], None]
+"""It sends an alert's fields, or raises `NotDeliveredError`."""
+
+# The webhook's name among the receivers, which no `[notify.NAME]` can have.
+WEBHOOK = ""
+
+# Each receiver has a thread of its own, which a server that hangs holds up for this long.
+TIMEOUT_S = 5
+
+# The wait after a failure triples up to this, so a receiver that is back is soon found.
+FIRST_RETRY_S = 0.3
+LONGEST_RETRY_S = 30
+
+# This many messages wait for one receiver. Past that, the oldest are dropped.
+MOST_WAITING = 10_000
+
+# These statuses refuse the message itself, so trying again would only hold up the rest.
+REFUSALS = (400, 413, 415, 422)
+MOST_REDIRECTS = 3
+
+log = logging.getLogger(__name__)
+
+
+class NotDeliveredError(HeadcountError):
+    """Says why a message did not arrive. Addresses are secrets, so it names none."""
+
+    def __init__(self, cause: str, *, is_final: bool = False) -> None:
+        super().__init__(cause)
+        self.is_final = is_final
+
+
+def poster(url: str) -> Send:
+    """Returns a function that posts an alert as JSON. A redirect on the same host stays a POST."""
+    import requests
+
+    def post(alert: Mapping[str, Any]) -> None:
+        address = url
+        for _ in range(1 + MOST_REDIRECTS):
+            try:
+                with requests.post(
+                    address, json=alert, timeout=TIMEOUT_S, allow_redirects=False, stream=True
+                ) as reply:
+                    status, moved = reply.status_code, reply.headers.get("Location", "")
+                    address = urljoin(address, moved)
+                    before, after = urlsplit(url), urlsplit(address)
+            except (requests.RequestException, ValueError):
+                raise NotDeliveredError("The webhook cannot be reached.") from None
+            if status < 300:
+                return
+            if status not in (301, 302, 307, 308):
+                cause = f"The webhook answers {status}."
+                raise NotDeliveredError(cause, is_final=status in REFUSALS)
+            if after.hostname != before.hostname or after.scheme not in (before.scheme, "https"):
+                break
+        raise NotDeliveredError("The webhook has moved. Put its new address in the site file.")
+
+    return post
+
+
+def notifier(name: str, url: str) -> Send:
+    """Returns a function that sends an alert as plain text to an Apprise address."""
+    import apprise
+
+    logging.getLogger("apprise").disabled = True  # Its lines can hold addresses and tokens.
+    asset = apprise.AppriseAsset(app_id="Headcount", async_mode=False, image_url_mask="")
+    if not (service := apprise.Apprise(asset=asset)).add(url):
+        raise HeadcountError(f"notify.{name}.url is no address that Apprise knows.")
+
+    def notify(alert: Mapping[str, Any]) -> None:
+        title = f"{alert['zone']}: {KINDS[alert['kind']].title if alert['id'] else 'Test'}"
+        ended = "" if alert["open"] else f" It ended at {alert['closed_at']}."
+        if not service.notify(
+            f"{alert['message']}. It began at {alert['opened_at']}.{ended}",
+            title if alert["open"] else f"{title} (ended)",
+            apprise.NotifyType.WARNING if alert["open"] else apprise.NotifyType.SUCCESS,
+            body_format=apprise.NotifyFormat.TEXT,
+        ):
+            raise NotDeliveredError(f"{name} cannot be reached, or refuses its messages.")
+
+    return notify
+
+
+def senders_of(site: Site) -> dict[str, Send]:
+    """Returns each receiver's function, by name. A wrong address raises an error."""
+    senders = {name: notifier(name, to.url.get_secret_value()) for name, to in site.notify.items()}
+    webhook = site.alerts.webhook
+    return senders | ({WEBHOOK: poster(webhook.get_secret_value())} if webhook else {})
+
+
+class Router:
+    """Chooses who is told of an alert, by zone and kind, and holds back repeats."""
+
+    def __init__(self) -> None:
+        self._told_s: dict[tuple[str, AlertKey], float] = {}
+        self._untold: set[tuple[str, int]] = set()
+
+    def messages(self, site: Site, alerts: Iterable[Alert], now_s: float) -> Iterator[Message]:
+        """Yields a message for each receiver of each alert that has just opened or closed."""
+        for alert in alerts:
+            names = [WEBHOOK] * bool(site.alerts.webhook)
+            names += [n for n, to in site.notify.items() if self._is_for(n, to, alert, now_s)]
+            yield from (Message.of(name, alert.fields()) for name in names)
+
+    def _is_for(self, name: str, to: Notify, alert: Alert, now_s: float) -> bool:
+        if alert.zone not in (to.zones or [alert.zone]) or alert.kind not in (to.kinds or KINDS):
+            return False
+        if alert.closed_s is not None:
+            was_told = (name, alert.id) not in self._untold
+            self._untold.discard((name, alert.id))
+            return was_told and not KINDS[alert.kind].is_event
+        if now_s - self._told_s.get((name, alert.key), -math.inf) < to.repeat_after_s:
+            self._untold.add((name, alert.id))
+            return False
+        self._told_s[name, alert.key] = now_s
+        return True
+
+
+class Courier:
+    """Sends one receiver's messages in order, from its own thread, and calls `done` after each."""
+
+    def __init__(self, send: Send, done: Callable[[Message], None]) -> None:
+        self.send, self._done, self._waiting = send, done, deque[Message]()
+        self._news, self._closed = threading.Condition(), threading.Event()
+        self.fault: str | None = None
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def add(self, message: Message) -> None:
+        """Queues a message."""
+        with self._news:
+            self._waiting.append(message)
+            if len(self._waiting) > MOST_WAITING:
+                self._done(self._waiting.popleft())
+            self._news.notify()
+
+    def close(self) -> None:
+        """Ends its thread. What still waits stays in the database."""
+        self._closed.set()
+        with self._news:
+            self._news.notify()
+
+    def _run(self) -> None:
+        while True:
+            with self._news:
+                self._news.wait_for(lambda: self._waiting or self._closed.is_set())
+                if self._closed.is_set():
+                    return
+                message = self._waiting.popleft()
+            retry_s = FIRST_RETRY_S
+            while not self._is_done_with(message):
+                if self._closed.wait(retry_s):
+                    return
+                retry_s = min(3 * retry_s, LONGEST_RETRY_S)
+            self._done(message)
+
+    def _is_done_with(self, message: Message) -> bool:
+        try:
+            self.send(message.alert)
+        except NotDeliveredError as error:
+            if str(error) != self.fault:
+                log.warning("%s", error)
+            self.fault = str(error)
+            return error.is_final
+        self.fault = None
+        return True
