@@ -1,4 +1,4 @@
-"""This scores `heads` and `faces` on the full official test splits, beside YuNet and dlib."""
+"""This scores `heads` on familiar and on other cameras, and `faces` beside YuNet and dlib."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,8 +12,11 @@ from headcount.camera import faces, heads
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.method import DetectorMethod
 from headcount.camera.photos import read_rgb
+from headcount.core.labels import read_labels
 from headcount.core.scores import Evaluation, Outcome, evaluation
+from recipes import people_sets
 from recipes.common import SAMPLES
+from recipes.heads_ranges import as_marked
 from recipes.photo_sets import SOURCES, load_splits
 
 NAMES = {scene: source.name for scene, source in SOURCES.items()} | {"meeting": "Meetings"}
@@ -40,20 +43,33 @@ def scores(outcomes: list[Outcome]) -> Evaluation:
     return evaluation(outcomes, method="", split=None)
 
 
-def head_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list[object]]:
-    """Yields the figures of `heads` on each scene, with YuNet's MAE."""
+def head_row(name: str, outcomes: list[Outcome]) -> list[object]:
+    """Returns the figures of `heads` on one set."""
+    found, people = scores(outcomes), fmean(outcome.truth for outcome in outcomes)
+    bias = fmean((o.reading.count or 0) - o.truth for o in outcomes)
+    unfamiliar = fmean("unfamiliar" in o.reading.flags for o in outcomes)
+    sure_of_nobody = [o.reading.high == 0 and not o.reading.flags for o in outcomes if o.truth]
+    return [
+        *(name, len(outcomes), people, found.mae, percent(found.mae / people if people else None)),
+        *(bias, percent(found.coverage), found.mean_width, percent(unfamiliar)),
+        percent(fmean(sure_of_nobody) if sure_of_nobody else None),
+    ]
+
+
+def familiar_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list[object]]:
+    """Yields the figures on the test splits of the sets that it trained on."""
     for scene, photos in scenes.items():
-        found, peer = scores(seen := ours(heads.METHOD, photos)), theirs(peers.yunet(sets), photos)
-        errors = found.mae, fmean((o.reading.count or 0) - o.truth for o in seen)
-        ranges = percent(found.coverage), found.mean_width
-        yield [
-            NAMES[scene],
-            len(photos),
-            fmean(o.truth for o in seen),
-            *errors,
-            *ranges,
-            scores(peer).mae,
-        ]
+        yield head_row(NAMES[scene], ours(heads.METHOD, photos))
+    voc = [as_marked(photo) for photo in people_sets.load_splits(sets).test]
+    yield head_row("VOC's odd half", ours(heads.METHOD, voc))
+
+
+def other_rows() -> Iterator[list[object]]:
+    """Yields the figures on cameras that nothing trained on."""
+    model, options = heads.METHOD.default_model(), heads.METHOD.chosen_options()
+    for name in ("night", "thermal-street", "aerial", "fisheye"):
+        labels = read_labels(SAMPLES / name / "test.csv")
+        yield head_row(name, list(heads.METHOD.score(labels, model, options)))
 
 
 def face_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[list[object]]:
@@ -73,7 +89,9 @@ if __name__ == "__main__":
     folder, by_scene = sets_folder(__doc__), {}
     for each in load_splits(folder, SAMPLES).test:
         by_scene.setdefault(each.scene, []).append(each)
-    header = ["set", "photos", "mean count", "MAE", "bias", "coverage", "width", "YuNet's MAE"]
-    print_table("`heads`", header, head_rows(by_scene, folder))
+    header = ["set", "photos", "mean count", "MAE", "as a share", "bias", "coverage", "width"]
+    header += ["`unfamiliar`", "people read 0 to 0"]
+    print_table("`heads` on other cameras", header, other_rows())
+    print_table("`heads`", header, familiar_rows(by_scene, folder))
     header = ["detector", "F1", "MAE", "coverage", "width", "mean count when empty"]
     print_table("Faces in meetings", header, face_rows(by_scene, folder))

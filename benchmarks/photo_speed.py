@@ -41,6 +41,14 @@ def speed_rows(folder: Path) -> Iterator[list[object]]:
     yield ["the whole command", 1e3 * ours, name, 1e3 * theirs, f"1 / {ours / theirs:.2f}"]
 
 
+def aerial_row() -> list[object]:
+    """Returns the time of a drone photo over that of an ordinary one, and its command's MB."""
+    aerial = DATA / "photos/aerial/lawn-1.jpg"
+    works = (lambda path=path: next(headcount.count(path)) for path in (PHOTOS[0], aerial))
+    ordinary_s, aerial_s = best_seconds(*works, rounds=1)
+    return [f"{aerial_s / ordinary_s:.1f}×", round(command_cost("count", aerial)[1])]
+
+
 def memory_rows(folder: Path) -> Iterator[list[object]]:
     """Yields how each command's time and peak memory in MB grow with its input."""
     with Image.open(PHOTOS[0]) as photo:
@@ -58,5 +66,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
         header = ["work", "ms", "peer", "its ms", "ratio"]
         print_table("One photo of 1024 × 768", header, speed_rows(Path(temporary)))
+        print_table("12 megapixels from the air", ["time", "MB"], [aerial_row()])
         header = ["command", "time, 50 photos over 5", "MB, 5 photos", "50 photos", "48 megapixels"]
         print_table("Growth", header, memory_rows(Path(temporary)))

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
@@ -136,6 +136,33 @@ def camera_row(folder: Path, number: int, height: int, key_frame_s: int) -> list
     return [number, f"{height}p", key_frame_s, cores, round(max(sizes_mb)), known, max(ages_s)]
 
 
+def dashboards_row(folder: Path, zones: int = 30, screens: int = 50) -> list[object]:
+    """Each screen asks what the overview and a zone's page ask, at their own pace."""
+    site = 'database = "screens.db"\n' + "".join(f"[zones.z{n}]\n" for n in range(zones))
+    capture = radios.write_capture(folder / "screens.csv", 60, 20)
+    site += "".join(
+        f'[sensors.s{n}]\nzone = "z{n}"\nsource = "{capture.name}"\nloop = true\n'
+        'method = "wifi-presence"\n'
+        for n in range(zones)
+    )
+    with served(folder, site) as (client, server), ExitStack() as opened:
+        options = {"base_url": client.base_url, "trust_env": False}
+        clients, cores = [opened.enter_context(httpx.Client(**options)) for _ in range(screens)], []
+        time.sleep(WARM_UP_S / 2)
+        for watching in ([], clients):
+            server.cpu_percent()
+            for second in range(20):
+                due_s = time.monotonic() + 1
+                for number, each in enumerate(watching):
+                    each.get("/api/v1/status").raise_for_status()
+                    if number % 20 == second:
+                        day = {"since": time.time() - DAY_S, "step_s": 300}
+                        each.get("/api/v1/zones/z0/history", params=day).raise_for_status()
+                time.sleep(max(due_s - time.monotonic(), 0))
+            cores.append(server.cpu_percent() / 100)
+    return [zones, screens, f"{cores[1] - cores[0]:.3f}"]
+
+
 def enlarged(path: Path, height: int, key_frame_s: int) -> None:
     """Writes 8 s of PETS09 as a camera of that height would send it."""
     with av.open(VIDEOS[0]) as source, av.open(path, "w") as out:
@@ -200,6 +227,7 @@ if __name__ == "__main__":
         header = ["cameras", "size", "key frame every (s)", "cores", "MB", "known", "oldest (s)"]
         cameras = [(8, 1080, 2), (8, 1080, 4), (5, 2160, 4)]
         print_table("Large cameras", header, (camera_row(work, *each) for each in cameras))
+        print_table("Dashboards", ["zones", "screens", "cores more"], [dashboards_row(work)])
         header = ["points, day", "year", "ms, day", "year", "ratio"]
         print_table("A chart's history", header, [history_row(work)])
         header = ["packets sent", "counted", "readings equal to the file's"]

@@ -1,27 +1,28 @@
 """Rebuilds the shipped `heads` model. Run it again to carry on from its checkpoints."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from huggingface_hub import hf_hub_download
 
-from headcount.camera.heads import METHOD, as_arrays
+from headcount.camera import people
+from headcount.camera.heads import METHOD
 from headcount.camera.heads.training.export import from_onnx, to_onnx
 from headcount.camera.heads.training.fitting import Schedule, fit
 from headcount.camera.heads.training.network import Network
-from headcount.camera.heads.training.postprocessing import best_blend, fit_rescorer
 from headcount.camera.marked import MarkedPhoto
-from headcount.core.model import arrays_of
+from headcount.camera.people.training.crops import BoxedPhoto
+from headcount.core.arrays import Arrays
+from headcount.core.model import Model, arrays_of, new_model
+from recipes import heads_ranges, people_sets
+from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_without, data_card, parser
 from recipes.photo_sets import load_splits
 
 # The ImageNet weights that training starts from.
 TRUNK = "timm/resnet18.a1_in1k"
-
-# Listed as empty, and model-checked to show a crowd.
-NOT_EMPTY = {"bullring_sun_amoyglwvwppnboht.jpg"}
 
 # The order of the values that `by_scene` takes.
 SCENES = ("dense", "street", "hall", "classroom", "groups", "empty", "scenes")
@@ -81,11 +82,24 @@ OTHER_CAMERAS_CYCLE = Schedule(
     seed=4,
 )
 
-# What one peak weighs in fitting the rescorer. Crowds have the most peaks, and need it least.
-PEAK_WEIGHTS = by_scene(0.025, 0.15, 0.3, 2, 0.075, 2, 0.33)
+# Of the sets of whole people, one in this many photos has its heads marked.
+MARKED_EVERY = {"voc": 1, "web": 3, "thermal": 2}
 
 
-def trained_network(training: Sequence[MarkedPhoto], checkpoints: Path) -> bytes:
+def to_be_marked(photos: Sequence[BoxedPhoto]) -> list[BoxedPhoto]:
+    """Returns a choice of the photos of whole people, with no altered copies."""
+    firsts = {(photo.source, photo.group): photo for photo in reversed(photos)}.values()
+    useful = [p for p in reversed(firsts) if len(p.corners) or p.source == "voc"]
+    return [
+        photo
+        for source, every in MARKED_EVERY.items()
+        for photo in [each for each in useful if each.source == source][::every]
+    ]
+
+
+def trained_network(
+    training: Sequence[MarkedPhoto], bodies: Sequence[BoxedPhoto], checkpoints: Path
+) -> bytes:
     """Returns the ONNX graph after every cycle, each of which resumes from `checkpoints`."""
     checkpoints.mkdir(exist_ok=True)
     torch.manual_seed(0)
@@ -98,8 +112,35 @@ def trained_network(training: Sequence[MarkedPhoto], checkpoints: Path) -> bytes
     fit(network, training, LOW_RESOLUTION_CYCLE, checkpoints / "heads-coarse.safetensors")
     network = from_onnx(to_onnx(network, training))
     network.layer1.requires_grad_(True)
-    fit(network, training, THAWED_CYCLE, checkpoints / "heads-last.safetensors")
+    fit(network, training, THAWED_CYCLE, checkpoints / "heads-thawed.safetensors")
+    graph = to_onnx(network, training)
+    training = [*training, *with_heads_marked(to_be_marked(bodies), graph)]
+    network = from_onnx(graph)
+    network.layer1.requires_grad_(True)
+    fit(network, training, OTHER_CAMERAS_CYCLE, checkpoints / "heads-cameras.safetensors")
     return to_onnx(network, training)
+
+
+def with_its_card(
+    arrays: Arrays,
+    figures: Mapping[str, object],
+    training: Sequence[MarkedPhoto],
+    *,
+    saw_unseen: bool,
+) -> Model:
+    """Returns the model, with a card that names all its data."""
+    whole_people = (
+        people_sets.SOURCES | (people_sets.UNSEEN_SOURCES if saw_unseen else {})
+    ).values()
+    return new_model(
+        METHOD.name,
+        arrays,
+        data=data_card(training) + [source._asdict() for source in whole_people],
+        also_shown="drawn heaps and tilings of the empty scenes, as pictures with nobody; and the "
+        "heads of whole people, model-labelled",
+        started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k). It holds a copy of `people`",
+        held_out={"split": "source", "by_source": figures},
+    )
 
 
 if __name__ == "__main__":
@@ -110,23 +151,19 @@ if __name__ == "__main__":
     either.add_argument("--keep-network", action="store_true", help="fit only what follows it")
     arguments = options.parse_args()
     training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
+    whole = people_sets.load_splits(arguments.sets)
     if arguments.keep_network:
         graph = arrays_of(METHOD.default_model())["network"].tobytes()
     else:
-        graph = trained_network(training, arguments.checkpoints)
+        graph = trained_network(training, whole.training, arguments.checkpoints)
 
-    rescorer = fit_rescorer(graph, training, PEAK_WEIGHTS)
-    validation = [photo for photo in validation if photo.path.name not in NOT_EMPTY]
-    # WIDER FACE marks no backs of heads, and the few held-out empty photos would weigh as a set.
-    blend = best_blend(
-        graph, rescorer, [p for p in validation if p.scene not in ("groups", "empty")]
-    )
-    model = METHOD.calibrated(
-        as_arrays(graph, blend, rescorer),
-        validation,
-        data=data_card(training),
-        also_shown="drawn heaps and tilings of the empty scenes, as pictures with nobody",
-        started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k)",
-    )
-    model.save(METHOD.shipped_path)
-    print(model.card["held_out"])
+    # CrowdHuman is non-commercial too.
+    unseen = [] if arguments.without else people_sets.unseen_photos(arguments.sets)
+    jobs = [
+        *heads_ranges.jobs_for([*validation, *whole.validation, *unseen], is_held_out=True),
+        *heads_ranges.jobs_for([*training, *whole.training], is_held_out=False),
+    ]
+    graphs = graph, arrays_of(people.METHOD.default_model())["network"].tobytes()
+    arrays, figures = heads_ranges.fitted(jobs, heads_ranges.examples_of(jobs, *graphs), *graphs)
+    with_its_card(arrays, figures, training, saw_unseen=bool(unseen)).save(METHOD.shipped_path)
+    print(figures)

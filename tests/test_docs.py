@@ -51,8 +51,13 @@ def test_the_photo_guide_runs(follow, portrait):
     Path("event").mkdir()
     Image.fromarray(portrait).save("event/stage.jpg")
     Image.fromarray(data.brick()).save("event/wall.jpg")
+    write_video("street.mp4", pictures(6, (pacing(35), 200, RED)))
+    assert "stage.jpg" in follow("docs/photos.md", "words.csv", "truth.csv")
+
+
+def test_the_alarm_guide_runs(follow):
     write_video("street.mp4", pictures(22, (pacing(35, runs_from_s=14), 200, RED)))
-    assert "ABNORMAL" in follow("docs/photos.md", "words.csv", "clips.csv", "truth.csv")
+    assert "ABNORMAL" in follow("docs/alarms.md", "clips.csv")
 
 
 def test_the_door_guide_runs(follow, capsys):

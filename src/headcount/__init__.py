@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from headcount.camera.zones import Zone
     from headcount.core.errors import HeadcountError
     from headcount.core.model import Model
-    from headcount.core.records import Crossing, Description, Moment, Reading, Region, Track
+    from headcount.core.records import Crossing, Description, Event, Moment, Reading, Region, Track
     from headcount.core.results import Detections
     from headcount.core.scores import Evaluation
     from headcount.jobs.counting import count
@@ -35,6 +35,7 @@ __all__ = [
     "Description",
     "Detections",
     "Evaluation",
+    "Event",
     "HeadcountError",
     "Hit",
     "LineCounter",
@@ -62,6 +63,7 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     Crossing="core.records",
+    Event="core.records",
     Description="core.records",
     Detections="core.results",
     Evaluation="core.scores",

@@ -18,7 +18,9 @@ Then:
     headcount train wifi labels.csv --out room.model
     headcount count today.dat --model room.model
 
-docs/first-room.md has the details."""
+docs/first-room.md has the details. To see a whole site, with a door, rooms and weeks of history:
+
+    headcount serve --demo"""
 
 
 def demo(as_json: JsonOption = False) -> None:

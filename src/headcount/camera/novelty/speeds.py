@@ -22,16 +22,16 @@ ROWS = 36
 # A cell slower than this, in picture sizes a second, is at rest.
 MOVING = 0.008
 
-# The usual speed is a mean of cubes, which is near the brisk end of what is seen, and still adds up
-# as a stream.
-POWER = 3
+# The usual speed is a mean of fourth powers, which is near the brisk end of what is seen, and still
+# adds up as a stream.
+POWER = 4
 
 # Usual speeds are smoothed by a Gaussian of these standard deviations, across and down: perspective
 # changes with the row, and hardly with the column.
-REACH_CELLS = (4.0, 1.2)
+REACH_CELLS = (8.0, 1.2)
 
 # Each place's usual speed is drawn, with this weight, to this share of the whole scene's.
-PRIOR_WEIGHT = 0.08
+PRIOR_WEIGHT = 0.04
 UNVISITED_SHARE = 0.5
 
 # Ratios to the usual speed are smoothed over this many cells, so that no one cell decides.
