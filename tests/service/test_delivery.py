@@ -58,7 +58,7 @@ def test_a_webhook_gets_its_alert_despite_a_failure(serve, site_file):
 
 
 def test_a_redirect_stays_a_post_and_never_leads_to_another_host():
-    with webhook((301, "/moved"), (204, ""), (302, "http://localhost:9/")) as hook:
+    with webhook((301, "/moved"), (303, "/receipt"), (302, "http://localhost:9/")) as hook:
         poster(hook.url)({"id": 1})
         with pytest.raises(NotDeliveredError, match="has moved"):
             poster(hook.url)({"id": 2})
@@ -115,7 +115,8 @@ def test_receivers_are_chosen_by_zone_and_kind_and_repeats_held_back(site_file):
     assert told(1, "a", "fall", 9, closed_s=9) == []
     assert (told(3, "a", "surge", 10), told(3, "a", "surge", 20, 20)) == (["all"], ["all"])
     assert (told(4, "a", "surge", 30), told(4, "a", "surge", 40, 40)) == ([], [])
-    assert told(5, "a", "surge", 111) == ["all"]
+    assert (told(5, "a", "surge", 50), told(6, "a", "fall", 50)) == ([], ["all", "nurse"])
+    assert [message.alert["id"] for message in router.messages(site, [], 111)] == [5]
 
 
 def test_an_event_between_two_ticks_still_opens_its_alert(site):
@@ -127,3 +128,12 @@ def test_an_event_between_two_ticks_still_opens_its_alert(site):
     assert hall.alerts() == [("fall", False)]
     brief = Report(sensor="door", events=frozenset({"abnormal"}))
     assert Report(sensor="door", **calm).merged_with(brief).events == {"abnormal"}
+
+
+def test_an_events_alert_closes_once_its_camera_no_longer_tracks(site):
+    site("[zones.hall]\n" + DOOR).run(
+        1, door={"people": Count(1, 0, 2), "events": frozenset({"fall"})}
+    )
+    hall = site("[zones.hall]\n" + DOOR.replace("lines = [[0, 0, 0, 9]]", ""))
+    hall.run(25, door=1)
+    assert hall.alerts() == [("fall", False)]

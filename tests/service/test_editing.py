@@ -12,11 +12,12 @@ import pytest
 
 from headcount.core.errors import HeadcountError
 from headcount.service import api
-from headcount.service.editing.site_file import editing
+from headcount.service.editing.site_file import Draft, editing
 from headcount.service.running import RunningSite
 from tests.network import free_port, sending_udp, until
 from tests.service.clocked import HALL
 from tests.service.sites import ADMIN, ADMIN_TOKEN, PHOTO_SITE, TOKEN, radio_line
+from tests.videos import write_video
 
 SETUP = "/api/v1/setup"
 EYE = '[sensors.{0}]\nzone = "{0}"\nsource = "trio.png"\nmethod = "faces"\nevery_s = 0.5\n'
@@ -53,6 +54,8 @@ def test_an_edit_keeps_comments_and_puts_the_password_apart(running, tmp_path):
         ("zones", {"capacity": [None]}, "cannot hold"),
         ("sensors", {"source": "/etc/passwd"}, "not a photo, a video or a capture"),
         ("sensors", {"source": "file:///etc/passwd"}, "not a live address"),
+        ("sensors", {"source": "192.0.2.1/cgi?password=hunter2"}, "its source is no file"),
+        ("sensors", {"model": "~no-such-user/a.model"}, "no known user"),
         ("sensors", {"source": "${HOME}"}, "only in the site file"),
         ("sensors", {"part": "${HOME}"}, "only in the site file"),
         ("sensors", {"polygon": [[0, 0], [9, 9], [9, 0], [0, 9]]}, "crosses itself"),
@@ -70,7 +73,7 @@ def test_a_wrong_edit_changes_nothing(running, tmp_path, part, keys, cause):
 def test_a_change_in_an_editor_is_followed_and_a_wrong_one_reported(running):
     running.path.write_text(COMMENTED.replace("capacity", "capcity"))
     [fault] = until(running.faults)
-    assert "Did you mean 'capacity'? The site runs on" in fault.replace("?.", "?")
+    assert "Did you mean 'capacity'? The site runs on" in fault
     version = running.hub.status.version
     until(lambda: running.hub.status.version > version)
     running.path.write_text(COMMENTED + EYE.format("b"))
@@ -78,13 +81,54 @@ def test_a_change_in_an_editor_is_followed_and_a_wrong_one_reported(running):
     assert running.faults() == []
 
 
-def test_a_renamed_zone_keeps_its_sensor_and_history(running):
-    until(lambda: running.hub.status.zones["a"]["count"])
+def test_a_save_during_a_slow_change_is_not_missed(running, monkeypatch):
+    def planned_slowly(site):
+        monkeypatch.undo()
+        running.path.write_text(COMMENTED.replace("= 5", "= 77"))
+        return running.planned(site)
+
+    monkeypatch.setattr(running, "planned", planned_slowly)
+    running.path.write_text(COMMENTED.replace("= 5", "= 6"))
+    until(lambda: running.site.zones["a"].capacity == 77)
+
+
+def test_a_renamed_zone_keeps_its_sensor_history_and_alert_and_frees_its_name(running):
+    with editing(running) as draft:
+        draft.put("zones", "a", {"capacity": 1})
+    until(lambda: running.hub.status.alerts)
     first = running.store.readings("a", 0, 2e9, 1)
     with editing(running) as draft:
         draft.rename_zone("a", "front")
     until(lambda: running.hub.status.zones["front"]["count"] == 3)
     assert running.store.readings("front", 0, 2e9, 1) == first
+    assert [(a.id, a.zone, a.closed_s) for a in running.hub.status.alerts] == [(1, "front", None)]
+    assert "[zones.front]  # the front\ncapacity = 1  # by law" in running.path.read_text()
+    with editing(running) as draft:
+        draft.put("zones", "a", {})
+    assert running.store.readings("a", 0, 2e9, 1) == []
+
+
+def test_each_comment_stays_with_its_own_table(site_file):
+    tables = {name: f"# about {name}\n[zones.{name}]\nreset_at = 03:00:00\n\n" for name in "abc"}
+    draft = Draft(site_file("# Our shop\n\n" + "".join(tables.values())))
+    draft.remove("zones", "b")
+    draft.put("zones", "Café 1", {"capacity": 2})
+    assert draft.text == f'# Our shop\n\n{tables["a"]}{tables["c"]}[zones."Café 1"]\ncapacity = 2\n'
+
+
+@pytest.mark.parametrize("text", ["zones = {a = {capacity = 1}}", "zones.a.capacity = 1"])
+def test_a_layout_that_cannot_be_edited_is_refused(site_file, text):
+    with pytest.raises(HeadcountError, match="in an editor"):
+        Draft(site_file(text)).rename_zone("a", "b")
+
+
+def test_a_file_that_has_ended_is_played_again_for_a_changed_sensor(site_file, tmp_path, trio):
+    write_video(tmp_path / "a.mp4", [trio] * 15)
+    with RunningSite(site_file(COMMENTED.replace("trio.png", "a.mp4"))) as site:
+        until(lambda: site.hub.status.sensors["a"]["fault"] == "it has ended")
+        with editing(site) as draft:
+            draft.put("sensors", "a", {"part": "x"})
+        until(lambda: site.hub.status.zones["a"]["count"] == 3)
 
 
 def test_other_sensors_lose_no_reading_even_on_the_same_source(site_file):

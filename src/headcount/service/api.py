@@ -27,6 +27,7 @@ from headcount.service.alert_kinds import KINDS
 from headcount.service.alerts import Alert
 from headcount.service.bodies import json_body, takes, takes_json, whole_body
 from headcount.service.cameras import CameraSensor, data_address, sketch
+from headcount.service.clock import browser_name
 from headcount.service.editing import routes as editing
 from headcount.service.history.archive import advice_on
 from headcount.service.history_api import SiteDependency, check_zone
@@ -145,7 +146,7 @@ def _status_json(now: Status, site: RunningSite) -> str:
     return json.dumps(
         {
             "version": now.version,
-            "timezone": site.site.timezone.key,
+            "timezone": browser_name(site.site.timezone),
             "zones": [*now.zones.values()],
             "sensors": [*now.sensors.values()],
             "alerts": [alert.shown() for alert in now.alerts],

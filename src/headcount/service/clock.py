@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from itertools import count
+from zoneinfo import ZoneInfo
 
 HOUR_S = 3600
 DAY_S = 86_400
@@ -25,6 +26,11 @@ def iso_time(unix_s: float) -> str:
 def local_time(unix_s: float, zone: tzinfo) -> str:
     """Returns a Unix time in ISO 8601, with the offset that a time zone had then."""
     return datetime.fromtimestamp(unix_s, zone).isoformat(timespec="seconds")
+
+
+def browser_name(zone: ZoneInfo) -> str:
+    """Returns a time zone's IANA name or, if the machine knows none for it, its present offset."""
+    return datetime.now(zone).isoformat()[-6:] if zone.key in (None, "local") else zone.key
 
 
 def date_of(text: str) -> date:

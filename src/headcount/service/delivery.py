@@ -61,7 +61,8 @@ def poster(url: str) -> Send:
                     before, after = urlsplit(url), urlsplit(address)
             except (requests.RequestException, ValueError):
                 raise NotDeliveredError("The webhook cannot be reached.") from None
-            if status < 300:
+            # 303 says that the message was taken, and points to a receipt.
+            if status < 300 or status == 303:
                 return
             if status not in (301, 302, 307, 308):
                 cause = f"The webhook answers {status}."
@@ -104,31 +105,36 @@ def senders_of(site: Site) -> dict[str, Send]:
 
 
 class Router:
-    """Chooses who is told of an alert, by zone and kind, and holds back repeats."""
+    """Chooses who is told of an alert, by zone and kind.
+
+    A repeat is held back until its limit has passed, and is dropped if it has ended by then.
+    """
 
     def __init__(self) -> None:
         self._told_s: dict[tuple[str, AlertKey], float] = {}
-        self._untold: set[tuple[str, int]] = set()
+        self._held: dict[tuple[str, int], Alert] = {}
 
     def messages(self, site: Site, alerts: Iterable[Alert], now_s: float) -> Iterator[Message]:
-        """Yields a message for each receiver of each alert that has just opened or closed."""
+        """Yields the messages that are due, given the alerts that just opened or closed."""
         for alert in alerts:
-            names = [WEBHOOK] * bool(site.alerts.webhook)
-            names += [n for n, to in site.notify.items() if self._is_for(n, to, alert, now_s)]
-            yield from (Message.of(name, alert.fields()) for name in names)
+            if site.alerts.webhook:
+                yield Message.of(WEBHOOK, alert.fields())
+            for name in (name for name, to in site.notify.items() if _is_for(to, alert)):
+                if alert.closed_s is None:
+                    self._held[name, alert.id] = alert
+                elif not self._held.pop((name, alert.id), None) and not KINDS[alert.kind].is_event:
+                    yield Message.of(name, alert.fields())
+        for (name, number), alert in list(self._held.items()):
+            limit_s = site.notify[name].repeat_after_s if name in site.notify else 0
+            since_s = now_s - self._told_s.get((name, alert.key), -math.inf)
+            # A second fall may be another person's.
+            if since_s >= limit_s or alert.kind == "fall":
+                self._told_s[name, alert.key] = now_s
+                yield Message.of(name, self._held.pop((name, number)).fields())
 
-    def _is_for(self, name: str, to: Notify, alert: Alert, now_s: float) -> bool:
-        if alert.zone not in (to.zones or [alert.zone]) or alert.kind not in (to.kinds or KINDS):
-            return False
-        if alert.closed_s is not None:
-            was_told = (name, alert.id) not in self._untold
-            self._untold.discard((name, alert.id))
-            return was_told and not KINDS[alert.kind].is_event
-        if now_s - self._told_s.get((name, alert.key), -math.inf) < to.repeat_after_s:
-            self._untold.add((name, alert.id))
-            return False
-        self._told_s[name, alert.key] = now_s
-        return True
+
+def _is_for(to: Notify, alert: Alert) -> bool:
+    return alert.zone in (to.zones or [alert.zone]) and alert.kind in (to.kinds or KINDS)
 
 
 class Courier:

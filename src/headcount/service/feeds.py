@@ -68,7 +68,8 @@ class Feeds:
 
     def camera_at(self, source: Input) -> Camera | None:
         """Returns the camera that is open at a source, if one is."""
-        return self._cameras.get((source, False)) or self._cameras.get((source, True))
+        cameras = (self._cameras.get((source, loops)) for loops in (False, True))
+        return next((camera for camera in cameras if _is_playing(source, camera)), None)
 
     def close(self) -> None:
         """Stops everything, and waits for it for at most `STOP_WITHIN_S`."""
@@ -81,7 +82,9 @@ class Feeds:
 
     def _camera_of(self, setup: Setup) -> Camera:
         source, loops = key = _camera_key(setup)
-        if key not in self._cameras:
+        if not _is_playing(source, self._cameras.get(key)):
+            if ended := self._cameras.get(key):
+                ended.close()
             self._cameras[key] = Camera(source, loop=loops, every_s=frames_every_s(setup))
         return self._cameras[key]
 
@@ -101,3 +104,8 @@ class Feeds:
 def _camera_key(setup: Setup) -> tuple[Input, bool]:
     """A file that loops for one sensor and ends for another is played twice."""
     return setup.source, setup.settings.loop and isinstance(setup.source, Path)
+
+
+def _is_playing(source: Input, camera: Camera | None) -> bool:
+    """A stream is tried again by itself, but a file that has ended must be opened anew."""
+    return camera is not None and not (isinstance(source, Path) and camera.fault)

@@ -105,7 +105,10 @@ class Hub:
 
     def configure(self, site: Site, setups: Sequence[Setup]) -> None:
         """Takes a site's settings, and keeps the state of all that is the same. Use `call`."""
+        renamed = {zone.formerly: name for name, zone in site.zones.items()}
+        alerts = [replace(a, zone=renamed.get(a.zone, a.zone)) for a in self.status.alerts]
         self._alerts.settings = site.alerts
+        self._alerts.open = {alert.key: alert for alert in alerts if alert.closed_s is None}
         self._recorder.keep_s = 86_400 * (site.keep_readings_days or math.inf)
         self._sensors = {setup.name: self._sensor_state(setup) for setup in setups}
         before, self._zones = self._zones, {n: self._zone_state(site, n) for n in site.zones}
@@ -128,7 +131,7 @@ class Hub:
         self._touched_zones = {n for n in before.keys() - same if n in zones and before[n].sensors}
         sensors = {name: sensor.fields() for name, sensor in self._sensors.items()}
         self.status = self.status._replace(
-            version=self.status.version + 1, zones=zones, sensors=sensors
+            version=self.status.version + 1, zones=zones, sensors=sensors, alerts=alerts
         )
 
     def tick(self, now_s: float, unix_s: float) -> None:
@@ -138,6 +141,14 @@ class Hub:
         """
         self._unix_s = unix_s = round(unix_s, 3)
         done = self._do_calls()
+        try:
+            self._advance(now_s, unix_s)
+        finally:  # Whoever waits may hold a lock.
+            for future in done:
+                future.set_result(None)
+        self.ticked_s = now_s
+
+    def _advance(self, now_s: float, unix_s: float) -> None:
         changed = {name: list[Report]() for name in self._touched_zones}
         changed |= self._take_reports(now_s, unix_s)
         zones, sensors = dict(self.status.zones), dict(self.status.sensors)
@@ -156,9 +167,6 @@ class Hub:
             self.status = Status(self.status.version + 1, zones, sensors, shown, recorder.fault)
             for listener in self.listeners:
                 listener(self.status, set(changed), alerts)
-        for future in done:
-            future.set_result(None)
-        self.ticked_s = now_s
 
     def _do_calls(self) -> list[Future[None]]:
         """Does the queued work, and returns the futures of that which did not fail."""

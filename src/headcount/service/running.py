@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 from filelock import FileLock, Timeout
 
@@ -24,6 +24,8 @@ from headcount.service.site import Site, read_site, secrets_path
 from headcount.service.store import Message, Store, unusable
 from headcount.service.teacher import Teacher
 from headcount.service.workers import keep_running
+
+Stamp: TypeAlias = list[tuple[int, int, int]]
 
 # A site that is just stopping gets this long to let go of the database.
 LOCK_WAIT_S = 2
@@ -52,7 +54,7 @@ class RunningSite:
 
     def __init__(self, path: Path) -> None:
         self.path, self.changing, self._stop = path, threading.RLock(), threading.Event()
-        self._read_stamp, self._file_fault = self._stamp(), ""
+        self._read_stamp, self._file_fault = self.stamp(), ""
         self.site = read_site(path)
         self._plan = Plan(self.site, {}, {}, {})
         self._first_plan = self.planned(self.site)
@@ -89,6 +91,14 @@ class RunningSite:
         faults = self._file_fault, self.hub.status.storage_fault, *(o.fault for o in outlets if o)
         return [fault for fault in faults if fault]
 
+    def stamp(self) -> Stamp:
+        """Returns something that differs after any change of the site file or its passwords."""
+        stamps = []
+        for path in (self.path, secrets_path(self.path)):
+            with suppress(OSError):
+                stamps.append(((stat := path.stat()).st_mtime_ns, stat.st_size, stat.st_ino))
+        return stamps
+
     def planned(self, site: Site) -> Plan:
         """Checks a site, and keeps whatever is the same as in the one that runs."""
         before = self._plan
@@ -109,10 +119,10 @@ class RunningSite:
         except HeadcountError as error:
             raise HeadcountError(f"{self.path}: {error}") from error
 
-    def follow(self, plan: Plan) -> None:
-        """Runs the plan of what the site file now holds. Sensors that are the same carry on."""
+    def follow(self, plan: Plan, stamp: Stamp) -> None:
+        """Runs the plan of the site file as it was at `stamp`. Unchanged sensors carry on."""
         with self.changing:
-            self._read_stamp, self._file_fault = self._stamp(), ""
+            self._read_stamp, self._file_fault = stamp, ""
             for name, setup in self._plan.setups.items():
                 if plan.setups.get(name) is not setup:
                     self.feeds.stop(name)
@@ -211,32 +221,34 @@ class RunningSite:
         seen = self._read_stamp
         while not self._stop.wait(WATCH_EVERY_S):
             with self.changing:
-                if seen == (seen := self._stamp()) != self._read_stamp:
+                if seen == (seen := self.stamp()) != self._read_stamp:
                     try:
-                        self.follow(self.planned(read_site(self.path)))
-                    except HeadcountError as error:
-                        self._read_stamp = seen
-                        self._file_fault = f"{str(error).rstrip('.')}. The site runs on as it was."
-                        log.error("%s", self._file_fault)
+                        self.follow(self.planned(read_site(self.path)), seen)
+                    except Exception as error:  # No mistake in the file may end the watching.
+                        self._refuse(error, seen)
 
-    def _stamp(self) -> list[tuple[int, int, int]]:
-        """Returns something that differs after any change of the site file or its passwords."""
-        stamps = []
-        for path in (self.path, secrets_path(self.path)):
-            with suppress(OSError):
-                stamps.append(((stat := path.stat()).st_mtime_ns, stat.st_size, stat.st_ino))
-        return stamps
+    def _refuse(self, error: Exception, stamp: Stamp) -> None:
+        is_known = isinstance(error, HeadcountError)
+        cause = str(error) if is_known else f"{self.path} cannot be run ({type(error).__name__})"
+        cause += "" if cause.endswith((".", "?")) else "."
+        self._read_stamp, self._file_fault = stamp, f"{cause} The site runs on as it was."
+        log.error("%s", self._file_fault, exc_info=not is_known)
 
 
 def _is_unchanged(setup: Setup, before: Site, after: Site) -> bool:
-    """Tells whether a sensor can carry on. A radio that is taught depends on its whole zone."""
+    """Tells whether a sensor can carry on. A radio that is taught depends on its teachers."""
     zone = setup.settings.zone
     if after.sensors.get(setup.name) != setup.settings:
         return False
     if not setup.method.learns_from_cameras:
         return True
-    then, now = (
-        site.zones[zone].teach and {n: s for n, s in site.sensors.items() if s.zone == zone}
-        for site in (before, after)
-    )
-    return then == now
+    return _teaching_in(before, zone) == _teaching_in(after, zone)
+
+
+def _teaching_in(site: Site, zone: str) -> object:
+    """Returns all that decides which of a zone's sensors teach its radios."""
+    return site.zones[zone].teach and {
+        name: (s.source, s.part, s.method, s.model, s.detector, bool(s.lines or s.loiter_s))
+        for name, s in site.sensors.items()
+        if s.zone == zone
+    }

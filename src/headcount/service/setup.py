@@ -1,6 +1,7 @@
 """Each sensor of a site, checked before anything starts."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -79,7 +80,8 @@ def source_of(typed: str, folder: Path) -> tuple[Input, str]:
         if source.kind == "capture":
             radio_at(source)
         return source, source.kind
-    if "\0" in typed or ("@" in typed and not os.path.exists(folder / source)):  # noqa: PTH110
+    # An address that lacks its scheme may hold a password, so it is not repeated.
+    if "\0" in typed or (re.search("[@?=]", typed) and not os.path.exists(folder / source)):  # noqa: PTH110
         raise HeadcountError("its source is no file. An address starts with, say, rtsp://")
     path = folder / os.path.expanduser(source)  # noqa: PTH111  (Path's fails on an unknown user)
     if (kind := kind_of(path)) not in ("photo", "video", "capture"):
@@ -121,7 +123,7 @@ def _options(method: Method[Any, Any], sensor: Sensor, zone: Zone | None, folder
     detector = None
     if name := sensor.detector:
         detector = detector_factory(
-            name if name.lower() in DETECTORS else folder / Path(name).expanduser()
+            name if name.lower() in DETECTORS else folder / os.path.expanduser(name)  # noqa: PTH111
         )
     # These two only say what need not be done, so a method that would not do it may have them.
     harmless = {"learn_s": sensor.learn_s, "alarms": sensor.alarms}

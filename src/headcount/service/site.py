@@ -35,13 +35,20 @@ Corners: TypeAlias = tuple[Point, Point, Point, Point]
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=100)]
 Topic: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$")]
 _FolderPath: TypeAlias = Annotated[
-    Path, AfterValidator(lambda path, info: (info.context or Path()) / path.expanduser())
+    Path, AfterValidator(lambda path, info: (info.context or Path()) / _expanded_path(path))
 ]
 
 # A choice is suggested from this similarity, of 0 to 1. difflib's own default is a stricter 0.6.
 LEAST_SIMILARITY = 0.4
 
 log = logging.getLogger(__name__)
+
+
+def _expanded_path(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path} starts with the home folder of no known user.") from None
 
 
 def hint(name: str, choices: Any) -> str:

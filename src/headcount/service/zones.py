@@ -122,8 +122,9 @@ class SensorState:
             "sensor_silent": (self.silent and silence) if self.heard else None,
             "sensor_covered": None if self.silent else covered,
         }
-        # With its alarms off, an alert that is open must still close.
-        can_tell = events is not None or not self.setup.settings.alarms
+        # With no alarms any more, an alert that is open must still close.
+        has_alarms = self.setup.settings.alarms and self.setup.gives(Quantity.ALARM)
+        can_tell = events is not None or not has_alarms
         for kind, words in EVENTS.items():
             found[kind] = (
                 (kind in (events or ()) and Cause(f"{name} {words}")) if can_tell else None

@@ -16,7 +16,7 @@ export async function ask(path, options = {}, timeoutMs = USUAL_TIMEOUT_MS) {
   throw new Error(typeof detail === "string" ? detail : "The server could not do that.");
 }
 
-export const read = async (path) => (await ask(path)).json();
+export const read = async (path, timeoutMs = WORK_TIMEOUT_MS) => (await ask(path, {}, timeoutMs)).json();
 
 export async function send(method, path, content) {
   const body = content instanceof Blob ? content : JSON.stringify(content);
@@ -26,7 +26,12 @@ export async function send(method, path, content) {
 /** Does some work again and again, with a rest between, until `signal` aborts. A hidden tab does none. */
 export async function repeat(restMs, signal, work) {
   for (let isFirst = true; !signal?.aborted; isFirst = false) {
-    if (isFirst || !document.hidden) await work();
+    try {
+      if (isFirst || !document.hidden) await work();
+    } catch (error) {
+      // Were the loop to end, old counts would look live.
+      reportError(error);
+    }
     await pause(restMs);
   }
 }

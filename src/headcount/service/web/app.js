@@ -16,6 +16,7 @@ import { setupPage } from "./setup/index.js";
 import { useTimeZone } from "./time.js";
 
 const STATUS_EVERY_MS = 1000;
+const STATUS_TIMEOUT_MS = 6000;
 const PAGES = new Map([
   ["", overviewPage],
   ["zones", zonePage],
@@ -70,7 +71,7 @@ function unknownNow({ zones, sensors, ...rest }) {
 }
 
 async function followStatus() {
-  const latest = await read("api/v1/status").catch(() => null);
+  const latest = await read("api/v1/status", STATUS_TIMEOUT_MS).catch(() => null);
   byId("lost").hidden = latest !== null;
   status = latest ?? (status && unknownNow(status));
   if (!status) return;

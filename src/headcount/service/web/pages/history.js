@@ -102,7 +102,7 @@ export function historyCards({ signal, query, status }, zone, { hasDoors, onSpan
   let shown;
 
   function typed() {
-    const asked = ends.map((end) => unixSeconds(end.value));
+    const asked = ends.map((end) => (end.value ? unixSeconds(end.value) : Number.NaN));
     if (asked[0] < asked[1]) choose(asked);
     else said.say("Choose a start that is before the end.", true);
   }

@@ -13,7 +13,7 @@ export function text(key, words, help, attributes) {
 }
 
 export const number = (key, words, help, attributes) =>
-  text(key, words, help, { type: "number", min: 0, ...attributes });
+  text(key, words, help, { type: "number", min: 0, step: "any", ...attributes });
 
 export function choice(key, words, choices, help) {
   return (table) => {

@@ -57,6 +57,8 @@ function tableForm(root, { part, name, table = {}, main, more, extra = {}, after
       ),
     ),
   );
+  // A browser cannot point at a wrong value while its field is folded away.
+  root.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
   return Object.fromEntries(fields.map((field) => [field.key, field]));
 }
 
@@ -73,14 +75,14 @@ export function zoneForm({ root }, setup, name) {
     table: setup.zones[name],
     main: [
       number("capacity", "Capacity", "More people than this raise an alert."),
-      number("area_m2", "Area in m²", "This gives people per m², and a grade of crowding.", { step: "any" }),
+      number("area_m2", "Area in m²", "This gives people per m², and a grade of crowding."),
     ],
     more: [
       choice("kind", "Kind of place", kinds, "It sets the grades of crowding. A queue also gets an expected wait."),
       text("open_hours", "Open hours", "Reports count these alone. For example: Mon-Fri 08:00-18:00, Sat 10:00-14:00"),
       text("reset_at", "Empty each day at", "The doors' count becomes 0 then. For example: 03:00"),
       number("longest_wait_s", "Longest wait in seconds", "A longer expected wait raises an alert."),
-      number("most_people_per_m2", "Most people per m²", "More raise an alert.", { step: "any" }),
+      number("most_people_per_m2", "Most people per m²", "More raise an alert."),
       number("surge_people", "Surge", "This many more within a minute raise an alert."),
       tick("teach", "Let this zone's cameras teach its radios"),
     ],
@@ -133,7 +135,7 @@ export function sensorForm({ root, query }, setup, name) {
       choice("method", "Method", methods, "A camera counts heads, or tracks people once it has a line."),
       text("model", "Model file", "A model that you trained, in place of a method."),
       !running?.is_radio && [
-        number("every_s", "Seconds between a camera's counts", "", { step: "any" }),
+        number("every_s", "Seconds between a camera's counts"),
         number("loiter_s", "Loitering, in seconds", "Someone who is tracked in the zone for longer raises an alert."),
         tick("view", "Show its picture to everyone who can see these pages"),
         tick("alarms", "Raise alarms for running and falls", true),
