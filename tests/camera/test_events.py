@@ -60,6 +60,8 @@ def test_a_places_own_speeds_count_once_enough_was_seen(monkeypatch):
 
     assert not times_of("unusual", watched(18, (brisk_from_14_s, 200, RED)))
     monkeypatch.setattr(novelty, "LEARN_S", 10)
+    assert not times_of("unusual", watched(18, (brisk_from_14_s, 200, RED)))
+    monkeypatch.setattr(novelty, "KNOWN_AFTER_S", 0.5)
     assert 15 <= times_of("unusual", watched(18, (brisk_from_14_s, 200, RED)))[0] < 17
 
 

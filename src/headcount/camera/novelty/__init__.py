@@ -15,8 +15,10 @@ from headcount.camera.alarms import (
     checked_spans,
 )
 from headcount.camera.novelty.speeds import (
+    BODY_CELLS,
     COLUMNS,
     FALSE_ALARM_SHARE,
+    FIRST_BODY_CELLS,
     MOVING,
     ROWS,
     AnomalyScore,
@@ -37,6 +39,9 @@ from headcount.core.verdicts import Verdict
 # With no model, a place's speeds count once it has seen this much movement. It learns again after
 # each as much more.
 LEARN_S = 300.0
+
+# Even then, a cell counts only if something has moved in it for this long.
+KNOWN_AFTER_S = 10.0
 
 # Nobody has checked that footage to be normal. So an alarm needs this many times the threshold, for
 # this long.
@@ -69,7 +74,8 @@ class Novelty(WatchMethod):
     def scorer(self, model: Model, options: WatchOptions) -> AlarmScorer:
         if not (arrays := arrays_of(model)):
             return TimedLearner(options.learn_s) if options.learn_s else LastingLearner()
-        return SpeedScorer(arrays["usual"], float(arrays["threshold"]))
+        body_cells = float(arrays.get("body_cells", FIRST_BODY_CELLS))
+        return SpeedScorer(arrays["usual"], float(arrays["threshold"]), body_cells=body_cells)
 
     def sees_rushes(self, model: Model, options: WatchOptions) -> bool:
         return not (arrays_of(model) or options.learn_s)
@@ -90,7 +96,7 @@ class Novelty(WatchMethod):
         usual, threshold = learn(footage.maps)
         return new_model(
             "novelty",
-            {"usual": usual, "threshold": np.array(threshold)},
+            {"usual": usual, "threshold": np.array(threshold), "body_cells": np.array(BODY_CELLS)},
             data={"files": sorted({span.path.name for span in spans})},
             most_false_alarms=FALSE_ALARM_SHARE,
             held_out=_later_false_alarms(footage.maps),
@@ -103,6 +109,8 @@ class Novelty(WatchMethod):
         check_shapes(arrays, shapes, rows=ROWS, columns=COLUMNS)
         if min(arrays["usual"].min(), arrays["threshold"]) <= 0:
             raise ValueError("its speeds are not above 0")
+        if not 0 < float(arrays.get("body_cells", FIRST_BODY_CELLS)) < ROWS:
+            raise ValueError("its smoothing is out of range")
 
     def score(
         self, labels: Sequence[Label], model: Model, options: WatchOptions
@@ -159,8 +167,15 @@ class SpeedScorer(AlarmScorer):
 
     warm_up_s = FIRST_SCORE_WITHIN_S
 
-    def __init__(self, usual: Floats, threshold: float, meter: SpeedMeter | None = None) -> None:
-        self._anomaly, self._threshold = AnomalyScore(usual), threshold
+    def __init__(
+        self,
+        usual: Floats,
+        threshold: float,
+        meter: SpeedMeter | None = None,
+        *,
+        body_cells: float = BODY_CELLS,
+    ) -> None:
+        self._anomaly, self._threshold = AnomalyScore(usual, body_cells), threshold
         self._meter = meter or SpeedMeter()
         self._alarm: Alarm | None = None
 
@@ -203,6 +218,7 @@ class LastingLearner(AlarmScorer):
     def __init__(self) -> None:
         self._meter, self._footage = SpeedMeter(), NormalFootage()
         self._unlearnt_s = self._measured_s = self._calm_s = 0.0
+        self._moving_s = np.zeros((ROWS, COLUMNS))
         self._trained: SpeedScorer | None = None
 
     def update(self, steady: SteadyFrame) -> Alarm | None:
@@ -220,8 +236,10 @@ class LastingLearner(AlarmScorer):
         if (speeds > BUSY_SPEED).sum() >= BUSY_CELLS:
             self._footage.add(time_s, speeds)
             self._unlearnt_s += step_s
+            self._moving_s += step_s * (speeds > MOVING)
         if self._unlearnt_s >= LEARN_S:
             usual, threshold = learn(self._footage.maps)
+            usual[self._moving_s < KNOWN_AFTER_S] = np.inf
             self._trained, self._unlearnt_s = SpeedScorer(usual, UNCHECKED_MARGIN * threshold), 0
 
 

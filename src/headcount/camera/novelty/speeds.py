@@ -22,20 +22,22 @@ ROWS = 36
 # A cell slower than this, in picture sizes a second, is at rest.
 MOVING = 0.008
 
-# The usual speed is a mean of fourth powers, which is near the brisk end of what is seen, and still
+# The usual speed is a mean of cubes, which is near the brisk end of what is seen, and still
 # adds up as a stream.
-POWER = 4
+POWER = 3
 
 # Usual speeds are smoothed by a Gaussian of these standard deviations, across and down: perspective
 # changes with the row, and hardly with the column.
-REACH_CELLS = (8.0, 1.2)
+REACH_CELLS = (4.0, 1.2)
 
 # Each place's usual speed is drawn, with this weight, to this share of the whole scene's.
-PRIOR_WEIGHT = 0.04
+PRIOR_WEIGHT = 0.08
 UNVISITED_SHARE = 0.5
 
-# Ratios to the usual speed are smoothed over this many cells, so that no one cell decides.
-BODY_CELLS = 1.0
+# Ratios to the usual speed are smoothed over this many cells, so that no one cell decides. A model
+# stores the value that its threshold was set with, and one that stores none had the second.
+BODY_CELLS = 1.3
+FIRST_BODY_CELLS = 1.0
 
 # The time constants with which the score rises and falls.
 RISE_S = 0.3
@@ -109,14 +111,14 @@ def usual_speeds(maps: Floats) -> Floats:
 class AnomalyScore:
     """Follows the highest ratio of speed to usual speed. It rises quickly, and falls slowly."""
 
-    def __init__(self, usual: Floats) -> None:
-        self._usual, self._steps, self._time_s = usual, 0, 0.0
+    def __init__(self, usual: Floats, body_cells: float = BODY_CELLS) -> None:
+        self._usual, self._body_cells, self._steps, self._time_s = usual, body_cells, 0, 0.0
         self.level = 0.0
         self.ratios = np.zeros_like(usual)
 
     def add(self, time_s: float, speeds: Floats) -> float:
         """Takes the next speed map, and returns the smoothed score."""
-        ratios = cv2.GaussianBlur(speeds / self._usual, (0, 0), BODY_CELLS)
+        ratios = cv2.GaussianBlur(speeds / self._usual, (0, 0), self._body_cells)
         self.ratios, now = np.asarray(ratios, np.float32), float(ratios.max())
         share = -math.expm1(-abs(time_s - self._time_s) / (RISE_S if now > self.level else FALL_S))
         self._steps, self._time_s = self._steps + 1, time_s
