@@ -139,7 +139,7 @@ def with_its_card(
         also_shown="drawn heaps and tilings of the empty scenes, as pictures with nobody; and the "
         "heads of whole people, model-labelled",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k). It holds a copy of `people`",
-        held_out={"split": "source", "by_source": figures},
+        held_out={"split": "source", **figures},
     )
 
 

@@ -22,7 +22,7 @@ from headcount.camera.heads.training.postprocessing import (
 from headcount.camera.heads.training.ranges import Trial, fit_familiarity, fit_ranges
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
-from headcount.core.arrays import Arrays, Floats
+from headcount.core.arrays import Arrays, Booleans, Floats
 
 # Listed as empty, and model-checked to show a crowd.
 NOT_EMPTY = {"bullring_sun_amoyglwvwppnboht.jpg"}
@@ -48,7 +48,7 @@ USES = {
     "classroom": Use(200, 100, 2, 3),
     "groups": Use(200, 0, 1, 0),
     "empty": Use(40, 120, 2, 1),
-    "scenes": Use(100, 0, 0.5, 2),
+    "scenes": Use(100, 100, 1, 2),
     "voc bodies": Use(250, 200, 4, 2),
     "web bodies": Use(200, 0, 1.5, 3),
     "thermal bodies": Use(100, 0, 1, 0),
@@ -153,16 +153,20 @@ def fitted(
 
 def _figures(
     names: Collection[str], counts: Floats, truths: Floats, ranges: Floats
-) -> dict[str, dict[str, float]]:
-    held = (ranges[:, 0] <= truths) & (truths <= ranges[:, 1])
+) -> dict[str, Any]:
+    """Returns the figures of all photos together, and of each source."""
     columns = {
         "mean_count": truths,
         "mae": np.abs(counts - truths),
-        "coverage": held,
+        "exact": counts == truths,
+        "coverage": (ranges[:, 0] <= truths) & (truths <= ranges[:, 1]),
         "mean_width": np.ptp(ranges, axis=1),
     }
-    return {
-        name: {key: round(float(np.mean(values[own])), 2) for key, values in columns.items()}
-        for name in sorted(set(names))
-        for own in [np.equal([*names], name)]
-    }
+
+    def of(own: Booleans) -> dict[str, float]:
+        means = {key: float(np.mean(values[own])) for key, values in columns.items()}
+        means["rmse"] = float(np.sqrt(np.mean(columns["mae"][own] ** 2)))
+        return {"samples": int(own.sum())} | {key: round(mean, 2) for key, mean in means.items()}
+
+    by_source = {name: of(np.equal([*names], name)) for name in sorted(set(names))}
+    return of(np.ones(len(names), bool)) | {"by_source": by_source}

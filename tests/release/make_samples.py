@@ -160,19 +160,23 @@ def red_finder():
     return model.SerializeToString()
 
 
+def heads_alone():
+    return {"network": np.frombuffer(red_finder(), np.uint8), "blend": np.array(Blend())}
+
+
 def store_judged_heads(photos, out):
     """Its weights are random, so that every clue counts. Its bias keeps the chances mid-way."""
     rng = np.random.default_rng(0)
     hidden = rng.normal(0, 0.2, (PEAK_FEATURES + 1, 8))
     rescorer = Rescorer(hidden, np.append(rng.normal(0, 0.5, 8), 7.5))
-    arrays = heads.as_arrays(red_finder(), Blend(), rescorer)
+    arrays = heads_alone() | {f"judge/{name}": layer for name, layer in rescorer._asdict().items()}
     heads.METHOD.calibrated(arrays, photos).save(out / "heads-judged.model")
 
 
 def store_photo(work, out):
     photos = [drawn_faces(work / f"{people}.png", people) for people in range(5)]
     drawn_faces(out / "picture.png", 3)
-    arrays = heads.as_arrays(red_finder(), Blend())
+    arrays = heads_alone()
     heads.METHOD.calibrated(arrays, photos).save(out / "heads.model")
     store_judged_heads(photos, out)
 

@@ -189,3 +189,11 @@ def range_text(record: Reading | Moment) -> str:
 def flags_where(conditions: dict[Flag, bool]) -> tuple[str, ...]:
     """Returns the names of the flags whose conditions hold."""
     return tuple(flag.value for flag, holds in conditions.items() if holds)
+
+
+def as_a_teacher(people: Count) -> Count:
+    """Returns a camera's count with only the flags that bar it from teaching a radio.
+
+    Most cheap cameras are `unfamiliar`, and its wide range goes into the labels in any case.
+    """
+    return people._replace(flags=tuple(flag for flag in people.flags if flag != Flag.UNFAMILIAR))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 import os
 from pathlib import Path
@@ -19,7 +20,7 @@ from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.files import PathLike, replacing
 from headcount.core.labels import MODEL_LABELLED, name_from
 from headcount.core.model import Model
-from headcount.core.records import Count
+from headcount.core.records import Count, Flag, as_a_teacher
 from headcount.core.tables import as_text
 from headcount.jobs.models import chosen_model
 from headcount.jobs.outputs import check_output
@@ -32,6 +33,8 @@ from headcount.wifi.sources import windows_of
 
 # The offset is first sought within this many seconds of what the files' wall clocks say.
 WALL_CLOCK_SLACK_S = 120
+
+log = logging.getLogger(__name__)
 
 
 def label(
@@ -114,12 +117,14 @@ def _checked_outputs(out: Path, report: Path | None, inputs: list[Path]) -> Path
 
 def _watched(video: Path, teacher: Model) -> Occupancy:
     """Returns a video's count over time, or raises an error if it has nothing to teach."""
-    method = find_method(teacher.method)
+    method, were_unfamiliar = find_method(teacher.method), list[bool]()
 
     def count_alone(frame: Frame) -> Count:
         # Frames are counted out of order, so none may be smoothed with another.
         [result] = method.start(teacher, method.chosen_options()).run([frame])
-        return result.counted.people
+        people = result.counted.people
+        were_unfamiliar.append(Flag.UNFAMILIAR in people.flags)
+        return as_a_teacher(people)
 
     seen = occupancy(read_video(video, every_s=STEP_S), count_alone, STEP_S)
     counts = np.unique(seen.counts[np.isfinite(seen.counts)])
@@ -132,6 +137,8 @@ def _watched(video: Path, teacher: Model) -> Occupancy:
         raise HeadcountError(
             f"{cause} in {video}, so it has nothing to teach. Film people coming and going."
         )
+    if sum(were_unfamiliar) > len(were_unfamiliar) / 2:
+        log.warning("%s is unlike what its counter was checked on. Check the labels' page.", video)
     return seen
 
 

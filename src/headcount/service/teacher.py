@@ -15,7 +15,7 @@ from headcount.combine.spans import what_to_record
 from headcount.core.errors import HeadcountError
 from headcount.core.files import replacing
 from headcount.core.model import Model, arrays_of, new_model
-from headcount.core.records import Count
+from headcount.core.records import Count, as_a_teacher
 from headcount.jobs.models import load_model
 from headcount.methods import command_for
 from headcount.service.mqtt import slug
@@ -139,7 +139,7 @@ class Teacher:
             if not reports or reports[-1].made_s < since_s:
                 return None
             during = sum(report.made_s >= since_s for report in reports)
-            said += [report.people for report in reports[-during - 1 :]]
+            said += [as_a_teacher(report.people) for report in reports[-during - 1 :]]
         counts = {None if each.flags else each.count for each in said}
         return (
             said[-1]
