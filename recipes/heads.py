@@ -82,6 +82,10 @@ OTHER_CAMERAS_CYCLE = Schedule(
     seed=4,
 )
 
+# This share of that cycle's change is kept (WiSE-FT: Wortsman and others, 2022). With all of it,
+# the network does worse on sharp photos, and takes more patterns for crowds.
+KEPT_SHARE = 0.6
+
 # Of the sets of whole people, one in this many photos has its heads marked.
 MARKED_EVERY = {"voc": 1, "web": 3, "thermal": 2}
 
@@ -118,6 +122,8 @@ def trained_network(
     network = from_onnx(graph)
     network.layer1.requires_grad_(True)
     fit(network, training, OTHER_CAMERAS_CYCLE, checkpoints / "heads-cameras.safetensors")
+    for after, before in zip(network.parameters(), from_onnx(graph).parameters(), strict=True):
+        after.data = torch.lerp(before.data, after.data, KEPT_SHARE)
     return to_onnx(network, training)
 
 

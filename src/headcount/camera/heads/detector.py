@@ -34,10 +34,10 @@ from headcount.core.results import Detections
 BODY_ZOOMS = (0.75, 1.35)
 CLOSE_BODY_ZOOMS = (0.75, 2.2)
 
-# Density counts in full where the rescorer leaves the peaks within about the first many cells this
-# share of their probability.
+# Density counts from not at all to in full, as the rescorer leaves the peaks within about this many
+# cells between these shares of their probability.
 BELIEF_CELLS = 8.0
-FULL_BELIEF = 0.7
+BELIEVED_SHARES = (0.35, 0.8)
 
 # A small copy may hide people if it shows no head, or the typical one is under this many cells.
 HIDDEN_HEAD_CELLS = 1.25
@@ -71,7 +71,7 @@ class Look(NamedTuple):
             cv2.GaussianBlur(each * maps.peaks, (0, 0), BELIEF_CELLS)
             for each in (probability, maps.probability)
         )
-        belief = np.minimum(after / (FULL_BELIEF * before + 1e-9), 1) ** 2
+        belief = np.interp(after / (before + 1e-9), BELIEVED_SHARES, (0, 1)).astype(np.float32)
         return maps._replace(probability=probability, density=belief * maps.density, rescored=True)
 
     def evidence(self, maps: HeadMaps, blend: Blend) -> Evidence:

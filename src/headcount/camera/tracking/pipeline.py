@@ -74,7 +74,7 @@ class TrackingPipeline(CameraPipeline):
         self._before_scorer: list[tuple[SteadyFrame, Result[Frame], _Packed]] | None = []
         self._latest: tuple[CheckedFrame, SteadyFrame] | None = None
         self._tracks: tuple[Track, ...] = ()
-        self._is_poor_view, self._too_faint = False, 0
+        self._is_poor_view, self._is_unfamiliar, self._too_faint = False, False, 0
         self._detected_s = self._offered_s = -math.inf
 
     def update(self, frame: Frame) -> Iterable[Result[Frame]]:
@@ -195,7 +195,8 @@ class TrackingPipeline(CameraPipeline):
         if steady.covered and not self._detector.works_when_covered:
             result = self._unknown(checked.frame, (Flag.COVERED.value,))
         else:
-            flags = flags_where({Flag.COVERED: steady.covered, Flag.POOR_VIEW: self._is_poor_view})
+            doubts = {Flag.POOR_VIEW: self._is_poor_view, Flag.UNFAMILIAR: self._is_unfamiliar}
+            flags = flags_where({Flag.COVERED: steady.covered} | doubts)
             result = Result(
                 checked.frame,
                 **self._count(len(tracks), flags)._asdict(),
@@ -215,7 +216,7 @@ class TrackingPipeline(CameraPipeline):
         if is_offered and self._detector.is_due(steady, steady.time_s - self._detected_s):
             expected = steady.to_frame(self._tracker.expected_at(steady.time_s))
             found = self._detector.detect(checked, steady, expected)
-            self._too_faint = found.too_faint
+            self._too_faint, self._is_unfamiliar = found.too_faint, found.unfamiliar
             is_dark = self._detector.needs_light and checked.exposure.dark
             self._is_poor_view = is_dark or found.too_small or found.too_faint > 0
             found = replace(found, boxes=steady.from_frame(found.boxes))
@@ -231,7 +232,8 @@ class TrackingPipeline(CameraPipeline):
         reach = max(round(RANGE_SHARE * people), 1)
         missed = int(self._detector.hidden_share * people) + self._too_faint
         low, high = max(people - reach, 0), people + reach + missed
-        return Count(people, *(widened(low, high) if self._is_poor_view else (low, high)), flags)
+        is_doubtful = self._is_poor_view or self._is_unfamiliar
+        return Count(people, *(widened(low, high) if is_doubtful else (low, high)), flags)
 
     def _count_in(
         self, zone: Zone, tracks: Sequence[Track], steady: SteadyFrame, flags: tuple[str, ...]
