@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -65,15 +66,16 @@ def test_a_redirect_stays_a_post_and_never_leads_to_another_host():
     assert hook.posts[:2] == [("/secret", {"id": 1}), ("/moved", {"id": 1})]
 
 
-def test_messages_wait_through_an_outage_and_a_kill_and_come_once(serve, site_file):
+def test_messages_wait_through_an_outage_and_a_kill_and_come_once(serve, site_file, request):
     port = free_port()
     path = site_file(with_webhook(f"http://127.0.0.1:{port}/"))
     site = serve(path)
     until(lambda: site.get("/api/v1/status").json()["faults"] == ["The webhook cannot be reached."])
     site.process.kill()
+    serve(path)
+    time.sleep(request.config.getoption("outage_s"))
     with webhook(port=port) as hook:
-        site = serve(path)
-        until(lambda: hook.posts)
+        until(lambda: hook.posts, 60)
         path.write_text(path.read_text().replace("capacity = 2", "capacity = 9"))
         until(lambda: len(hook.posts) > 1)
     assert [(post["id"], post["open"]) for _, post in hook.posts] == [(1, True), (1, False)]
