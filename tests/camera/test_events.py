@@ -8,6 +8,7 @@ import pytest
 
 import headcount
 from headcount.camera import novelty
+from headcount.camera.videos import read_video
 from headcount.core.errors import UsageError
 from tests.camera.scenes import BLUE, RED, TALL_PX, pacing, pictures
 from tests.videos import write_video
@@ -35,6 +36,22 @@ def test_running_is_an_alarm_from_the_first_second_and_walking_never():
     assert not any(moment.abnormal or moment.flags for moment in walker)
     assert times_of("unusual", runner)[0] < 1
     assert [moment.abnormal for moment in runner] == [moment.score > 1 for moment in runner]
+
+
+def test_someone_who_sits_does_not_hide_a_runner():
+    x_at, times_s = pacing(130), iter(np.arange(0, 3, 0.1))
+
+    def detector(_):
+        boxes = [[x_at(next(times_s)) - 11, 200 - TALL_PX, 22, TALL_PX], [20, 20, 40, 52]]
+        return headcount.Detections(boxes, [0.9, 0.9])
+
+    moments = headcount.watch(pictures(3, (x_at, 200, RED)), rate_hz=10, detector=detector)
+    assert times_of("unusual", moments)[0] < 1
+
+
+def test_a_slow_camera_is_warned_of(caplog):
+    list(headcount.watch(pictures(1.2), rate_hz=2))
+    assert caplog.text.count("Under 6 frames a second") == 1
 
 
 def test_a_dash_of_an_instant_does_not_open_an_alarm():
@@ -109,14 +126,21 @@ def test_a_fall_shows_in_the_table_the_json_and_the_csv(run, shared, tmp_path):
 
 
 def test_a_clip_that_ends_with_someone_down_shows_a_fall_in_its_last_frame(shared):
-    from headcount.camera.videos import read_video
-
     frames = [
         f.rgb for f in read_video(shared / "data/video/falls/person-1-fall-13.mp4", end_s=2.6)
     ]
     moments = list(headcount.watch(frames, rate_hz=len(frames) / 2.6))
     assert [moment.frame for moment in moments] == [*range(len(frames))]
     assert times_of("fall", moments) == [moments[-1].time_s]
+
+
+def test_a_fall_outlasts_a_black_frame_and_a_picture_that_seems_frozen(shared):
+    video = shared / "data/video/falls/person-1-fall-13.mp4"
+    frames = [frame.rgb for frame in read_video(video, every_s=0.1, end_s=2.4)]
+    frames += [np.zeros_like(frames[0]), *[frames[-1]] * 100]
+    moments = list(headcount.watch(frames, rate_hz=10))
+    assert "covered" in moments[-1].flags
+    assert times_of("fall", moments)[0] < 4 < moments[-1].time_s == times_of("fall", moments)[-1]
 
 
 @pytest.mark.parametrize(

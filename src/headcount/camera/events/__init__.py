@@ -1,5 +1,6 @@
 """Events are judged from tracks, in body heights and seconds, so they need no learning."""
 
+import logging
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ import numpy as np
 
 from headcount.camera.events.falls import FallWatch
 from headcount.camera.events.rush import RushMeter
-from headcount.camera.flow import FlowMeter
+from headcount.camera.flow import Flow, FlowMeter
 from headcount.camera.frame import Frame
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.camera.visits import VisitCounter
@@ -17,6 +18,16 @@ from headcount.core.results import Alarm, Result
 
 # A crossing takes an instant, so its event is shown for this long.
 WRONG_WAY_SHOWN_S = 1.0
+
+# A rush or a stay carries on through a time of this long in which nothing can be seen.
+LONGEST_GAP_S = 2.0
+
+# Real escapes were caught at 6 frames a second, and not at 5. A camera's is told from its first
+# frames.
+LEAST_RATE_HZ = 5.5
+RATE_FRAMES = 10
+
+log = logging.getLogger(__name__)
 
 
 class EventWatch:
@@ -41,6 +52,8 @@ class EventWatch:
         self._visits: dict[int, VisitCounter] = {}
         self._wrong_ways: list[tuple[float, Box | None]] = []
         self._rush_alarm: Alarm | None = None
+        self._measured_s = self._counted_s = -math.inf
+        self._first_times_s: list[float] = []
 
     @property
     def suspects_a_fall(self) -> bool:
@@ -49,17 +62,33 @@ class EventWatch:
 
     def look(self, result: Result[Frame], steady: SteadyFrame) -> None:
         """Measures the movement in a frame whose pixels are new."""
-        if steady.covered or steady.new_scene:
-            self._rush_alarm = None
-            self._falls = self._falls and FallWatch()
+        self._check_rate(steady.time_s)
+        if self._falls and steady.new_scene:
+            self._falls = FallWatch()
+        elif self._falls and steady.covered:
+            self._falls.carry_on(steady.time_s)
         if flow := self._flow.flow(steady):
-            boxes = {each.id: steady.from_frame(np.array(each.box)) for each in result.tracks}
-            if self._falls:
-                self._falls.update(boxes, flow, steady.grey, steady.time_s)
-            if self._rush:
-                score, box = self._rush.update(boxes, flow, steady.time_s)
-                where = None if box is None else steady.reported_box(box)
-                self._rush_alarm = Alarm(score, score > 1, where)
+            self._take(flow, result, steady)
+        elif steady.time_s - self._measured_s > LONGEST_GAP_S:
+            self._rush_alarm = None
+
+    def _take(self, flow: Flow, result: Result[Frame], steady: SteadyFrame) -> None:
+        boxes = {each.id: steady.from_frame(np.array(each.box)) for each in result.tracks}
+        self._measured_s = steady.time_s
+        if self._falls:
+            self._falls.update(boxes, flow, steady.grey, steady.time_s)
+        if self._rush:
+            score, box = self._rush.update(boxes, flow, steady.time_s)
+            where = None if box is None else steady.reported_box(box)
+            self._rush_alarm = Alarm(score, score > 1, where)
+
+    def _check_rate(self, time_s: float) -> None:
+        """Warns once, if a camera's first frames come too slowly."""
+        if len(self._first_times_s) < RATE_FRAMES:
+            self._first_times_s.append(time_s)
+            steps_s = np.diff(self._first_times_s)
+            if len(steps_s) == RATE_FRAMES - 1 and np.median(steps_s) > 1 / LEAST_RATE_HZ:
+                log.warning("Under 6 frames a second, running and falls can be missed.")
 
     def judged(self, result: Result[Frame], steady: SteadyFrame) -> Result[Frame]:
         """Returns a result with its events, and the higher of its own alarm and that of a rush."""
@@ -81,10 +110,15 @@ class EventWatch:
         return replace(result, events=(*result.events, *falls))
 
     def _loiterers(self, result: Result[Frame]) -> Iterator[Box]:
-        for number, zone in enumerate(result.zones or [result.whole]) if self._loiter_s else ():
+        if not self._loiter_s or result.count is None:
+            return
+        if (time_s := result.sample.time_s) - self._counted_s > LONGEST_GAP_S:
+            self._visits.clear()
+        self._counted_s = time_s
+        for number, zone in enumerate(result.zones or [result.whole]):
             visits = self._visits.setdefault(number, VisitCounter())
             visits.update(result, zone)
-            yield from visits.longer_than(self._loiter_s or math.inf, result.sample.time_s)
+            yield from visits.longer_than(self._loiter_s, time_s)
 
     def _going_the_wrong_way(self, result: Result[Frame]) -> Sequence[Box | None]:
         now_s, boxes = result.sample.time_s, {each.id: each.box for each in result.tracks}

@@ -6,7 +6,7 @@ part of the floor that has changed since they stood beside it. Lengths are in th
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -107,6 +107,10 @@ class _Drop:
     down_s: float = -math.inf
     tracked_s: float = -math.inf
 
+    @property
+    def down_for_s(self) -> float:
+        return self.down_s - self.down_since_s
+
 
 class FallWatch:
     """Follows one camera's people, and tells who has fallen."""
@@ -133,18 +137,25 @@ class FallWatch:
             if is_up or not self._follow(number, boxes, flow, grey, time_s):
                 del self._drops[number]
 
+    def carry_on(self, time_s: float) -> None:
+        """Takes a frame that seems frozen or covered, as it does once someone lies still."""
+        for drop in self._drops.values():
+            if drop.box is not None:
+                drop.down_s = time_s
+
     def fallen(self) -> list[Floats]:
         """Returns the boxes of those who have stayed down."""
-        return [*self._down_for(STAYS_DOWN_S, math.inf)]
+        drops = self._drops.values()
+        return [d.box for d in drops if d.box is not None and d.down_for_s >= STAYS_DOWN_S]
 
     def suspected(self) -> list[Floats]:
-        """Returns the boxes of those who are down, but have not been for long."""
-        return [*self._down_for(SUSPECTED_AFTER_S, STAYS_DOWN_S)]
+        """Returns the boxes of those who are down, but not yet for long, and not in a crowd.
 
-    def _down_for(self, least_s: float, most_s: float) -> Iterator[Floats]:
-        for drop in self._drops.values():
-            if drop.box is not None and least_s <= drop.down_s - drop.down_since_s < most_s:
-                yield drop.box
+        There, someone who passes behind others can look the same for a moment.
+        """
+        alone = (drop for drop in self._drops.values() if len(drop.others) <= MOST_OTHERS)
+        recent = (drop for drop in alone if SUSPECTED_AFTER_S <= drop.down_for_s < STAYS_DOWN_S)
+        return [drop.box for drop in recent if drop.box is not None]
 
     def _dropping_from(self, poses: deque[_Pose], time_s: float) -> _Pose | None:
         """Returns someone's highest pose, if they are now moving down from it quickly."""

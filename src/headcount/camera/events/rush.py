@@ -41,7 +41,7 @@ HOLDS_S = 1.0
 HEIGHT_MEMORY_S = 2.0
 
 # A box this many times as tall as wide is someone upright. A camera looks from the side while this
-# share of its last so many boxes are.
+# share of its last so many moving boxes are, which leaves out those who sit.
 UPRIGHT_ASPECT = 1.5
 SIDE_VIEW_SHARE = 0.6
 REMEMBERED_BOXES = 600
@@ -93,7 +93,8 @@ class RushMeter:
             is_upright = self._body_heights > 1 or height > UPRIGHT_ASPECT * width
             velocity_px = np.array([median(axis) for axis in trunk.T.tolist()])
             steps.append(_Step(time_s, self._body_heights * height, is_upright, velocity_px))
-            self._were_upright.append(is_upright)
+            if np.hypot(*velocity_px) > LEAST_CALM_HEIGHTS_PER_S * steps[-1].height_px:
+                self._were_upright.append(is_upright)
         while steps and steps[0].time_s < time_s - HEIGHT_MEMORY_S:
             steps.popleft()
 

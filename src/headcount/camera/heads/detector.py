@@ -24,6 +24,7 @@ from headcount.camera.heads.maps import (
     fine_scale,
 )
 from headcount.camera.heads.rescoring import Rescorer, peak_features, with_large_heads
+from headcount.camera.health import SMALLEST_SIDE_PX
 from headcount.camera.people.detector import PeopleNetwork
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
 from headcount.core.boxes import from_centres
@@ -136,7 +137,7 @@ class HeadDetector(PhotoDetector):
 
     def __call__(self, rgb: Bytes) -> Detections:
         """Returns the heads in an RGB picture, the most probable first, in its pixels."""
-        return self._detections(self._whole(rgb))
+        return self._detections(self._whole(rgb), rgb)
 
     def in_photo(self, rgb: Bytes) -> Detections:
         """Also looks at full resolution, if a small copy may hide the people."""
@@ -144,7 +145,7 @@ class HeadDetector(PhotoDetector):
         may_hide = tally.evidence.head_cells < HIDDEN_HEAD_CELLS and not tally.has_views
         if may_hide and views.has_hidden_detail(rgb):
             tally = self._fuller(tally, views.tiles(rgb))
-        return self._detections(tally)
+        return self._detections(tally, rgb)
 
     def _whole(self, rgb: Bytes) -> _Tally:
         maps = (look := self._look(rgb)).rescored(self._rescorer)
@@ -171,9 +172,10 @@ class HeadDetector(PhotoDetector):
         centre_boxes, ranks = maps.ranked(self._blend)
         return _Tally(view.placed(centre_boxes), ranks, look.evidence(maps, self._blend))
 
-    def _detections(self, tally: _Tally) -> Detections:
+    def _detections(self, tally: _Tally, rgb: Bytes) -> Detections:
         order, evidence = np.argsort(-tally.ranks, kind="stable"), tally.evidence
         counted_px = tally.centre_boxes[order[: round(evidence.people)], 2]
+        are_small = bool(len(counted_px) and np.median(counted_px) < SMALLEST_HEAD_PX)
         bounds, is_unfamiliar = None, tally.has_views
         if self._doubt:
             is_unfamiliar |= self._doubt.is_unfamiliar(evidence)
@@ -185,7 +187,7 @@ class HeadDetector(PhotoDetector):
             from_centres(tally.centre_boxes[order]),
             tally.ranks[order],
             people=evidence.people,
-            too_small=bool(len(counted_px) and np.median(counted_px) < SMALLEST_HEAD_PX),
+            too_small=are_small or min(rgb.shape[:2]) < SMALLEST_SIDE_PX,
             bounds=bounds,
             unfamiliar=is_unfamiliar,
         )

@@ -82,24 +82,30 @@ class Novelty(WatchMethod):
 
     def train(self, labels: Sequence[Label]) -> Model:
         spans = [span for span in checked_spans(labels) if not span.abnormal]
-        footage = NormalFootage()
-        for span in progress(spans, "Reading normal footage"):
-            meter = SpeedMeter()
-            for steady in Span.of(span).steady_frames():
-                if (speeds := meter.speeds(steady)) is not None:
-                    footage.add(steady.time_s, speeds)
+        footage, places = NormalFootage(), []
+        for number, span in enumerate(progress(spans, "Reading normal footage")):
+            for time_s, speeds in _speed_maps(Span.of(span)):
+                footage.add(time_s, speeds)
+                places.append((number, time_s))
         if len(footage.maps) < FEWEST_MAPS:
             raise HeadcountError(
                 f"{labels[0].table} has too little footage labelled normal, which is all that "
                 "novelty learns from. Label 10 s or more in which people move as usual."
             )
         usual, threshold = learn(footage.maps)
+        # The maps that are kept may be thinned, so the later footage is read again.
+        number, from_s = places[math.ceil((1 - HELD_OUT_SHARE) * len(places))]
+        later = [
+            Span.of(spans[number])._replace(start_s=from_s),
+            *map(Span.of, spans[number + 1 :]),
+        ]
+        earlier = footage.maps[: int((1 - HELD_OUT_SHARE) * len(footage.maps))]
         return new_model(
             "novelty",
             {"usual": usual, "threshold": np.array(threshold), "body_cells": np.array(BODY_CELLS)},
             data={"files": sorted({span.path.name for span in spans})},
             most_false_alarms=FALSE_ALARM_SHARE,
-            held_out=_later_false_alarms(footage.maps),
+            held_out=_false_alarms(*learn(earlier), later),
         )
 
     def check(self, model: Model) -> None:
@@ -129,33 +135,39 @@ class Novelty(WatchMethod):
         return ((steady.time_s, alarm) for steady, alarm in alarms)
 
 
-def _later_false_alarms(maps: Sequence[tuple[float, Floats]]) -> dict[str, Any]:
-    """Returns a card's figures: the alarms that a model of the first footage raises later."""
+def _speed_maps(span: Span) -> Iterator[tuple[float, Floats]]:
+    meter = SpeedMeter()
+    for steady in span.steady_frames():
+        if (speeds := meter.speeds(steady)) is not None:
+            yield steady.time_s, speeds
+
+
+def _false_alarms(usual: Floats, threshold: float, normal: Sequence[Span]) -> dict[str, Any]:
+    """Returns a card's figures: the alarms that a model raises in normal footage."""
     from scipy.special import gammaincinv  # It is slow to import, and watching does not need it.
 
-    first = round((1 - HELD_OUT_SHARE) * len(maps))
-    usual, threshold = learn(maps[:first])
-    anomaly = AnomalyScore(usual)
-    flagged = np.array([anomaly.add(*each) > threshold for each in maps[first:]])
-    # The clock starts again with each span, and such a jump is taken for one usual step.
-    steps_s = np.diff([time_s for time_s, _ in maps[first - 1 :]])
-    usual_s = max(float(np.median(steps_s)), 1e-3)
-    times_s = np.where((steps_s > 0) & (steps_s < 3 * usual_s), steps_s, usual_s).cumsum()
-    gaps_s = np.diff(times_s[flagged], prepend=-math.inf)
-    alarms, hours = int((gaps_s > max(SAME_ALARM_S, 1.5 * usual_s)).sum()), times_s[-1] / 3600
+    flagged, alarms, duration_s = [], 0, 0.0
+    for span in progress(normal, "Counting false alarms"):
+        anomaly, flagged_s, time_s = AnomalyScore(usual), -math.inf, span.start_s
+        for time_s, speeds in _speed_maps(span):
+            flagged.append(anomaly.add(time_s, speeds) > threshold)
+            alarms += flagged[-1] and time_s - flagged_s > SAME_ALARM_S
+            flagged_s = time_s if flagged[-1] else flagged_s
+        duration_s += time_s - span.start_s
+    hours = max(duration_s, 0.1) / 3600
     # This is the upper end of a Poisson rate's 95% interval.
     most_per_hour = round(float(gammaincinv(alarms + 1, 0.95) / hours), 1)
-    if is_short := times_s[-1] < ENOUGH_HELD_OUT_S:
+    if is_short := duration_s < ENOUGH_HELD_OUT_S:
         log.warning(
             "The %.0f s held out are too short to tell the rate of false alarms, which may be "
             "up to %.0f an hour. Give 35 minutes of normal footage or more.",
-            *(times_s[-1], most_per_hour),
+            *(duration_s, most_per_hour),
         )
     return {
         "split": "time",
         "samples": len(flagged),
-        "false_alarms": round(float(flagged.mean()), 4),
-        "duration_s": round(float(times_s[-1]), 1),
+        "false_alarms": round(sum(flagged) / max(len(flagged), 1), 4),
+        "duration_s": round(duration_s, 1),
         "alarms_per_hour": round(float(alarms / hours), 1),
         "most_alarms_per_hour": most_per_hour,
         "too_short_to_tell": bool(is_short),
@@ -216,12 +228,18 @@ class LastingLearner(AlarmScorer):
     takes_every_frame = False
 
     def __init__(self) -> None:
-        self._meter, self._footage = SpeedMeter(), NormalFootage()
+        self._meter = SpeedMeter()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._footage = NormalFootage()
         self._unlearnt_s = self._measured_s = self._calm_s = 0.0
         self._moving_s = np.zeros((ROWS, COLUMNS))
         self._trained: SpeedScorer | None = None
 
     def update(self, steady: SteadyFrame) -> Alarm | None:
+        if steady.new_scene:
+            self._start_afresh()
         if (speeds := self._meter.speeds(steady)) is not None:
             self._learn_from(steady.time_s, speeds)
         alarm = self._trained.score(steady, speeds) if self._trained else None
