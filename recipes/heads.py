@@ -82,10 +82,6 @@ OTHER_CAMERAS_CYCLE = Schedule(
     seed=4,
 )
 
-# This share of that cycle's change is kept (WiSE-FT: Wortsman and others, 2022). With all of it,
-# the network does worse on sharp photos, and takes more patterns for crowds.
-KEPT_SHARE = 0.6
-
 # Of the sets of whole people, one in this many photos has its heads marked.
 MARKED_EVERY = {"voc": 1, "web": 3, "thermal": 2}
 
@@ -122,8 +118,6 @@ def trained_network(
     network = from_onnx(graph)
     network.layer1.requires_grad_(True)
     fit(network, training, OTHER_CAMERAS_CYCLE, checkpoints / "heads-cameras.safetensors")
-    for after, before in zip(network.parameters(), from_onnx(graph).parameters(), strict=True):
-        after.data = torch.lerp(before.data, after.data, KEPT_SHARE)
     return to_onnx(network, training)
 
 
@@ -168,6 +162,7 @@ if __name__ == "__main__":
     jobs = [
         *heads_ranges.jobs_for([*validation, *whole.validation, *unseen], is_held_out=True),
         *heads_ranges.jobs_for([*training, *whole.training], is_held_out=False),
+        *heads_ranges.jobs_for(heads_ranges.cluttered(training), is_held_out=False),
     ]
     graphs = graph, arrays_of(people.METHOD.default_model())["network"].tobytes()
     arrays, figures = heads_ranges.fitted(jobs, heads_ranges.examples_of(jobs, *graphs), *graphs)

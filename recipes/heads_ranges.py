@@ -13,6 +13,7 @@ import numpy as np
 
 from headcount.camera.counting import fit_margins
 from headcount.camera.heads import as_arrays, looker
+from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.heads.training.postprocessing import (
     Example,
     best_blend,
@@ -23,6 +24,7 @@ from headcount.camera.heads.training.ranges import Trial, fit_familiarity, fit_r
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays, Booleans, Floats
+from headcount.core.sources import InMemory
 
 # Listed as empty, and model-checked to show a crowd.
 NOT_EMPTY = {"bullring_sun_amoyglwvwppnboht.jpg"}
@@ -49,6 +51,7 @@ USES = {
     "groups": Use(200, 0, 1, 0),
     "empty": Use(40, 120, 2, 1),
     "scenes": Use(100, 100, 1, 2),
+    "clutter": Use(0, 90, 0.5, 1),
     "voc bodies": Use(250, 200, 4, 2),
     "web bodies": Use(200, 0, 1.5, 3),
     "thermal bodies": Use(100, 0, 1, 0),
@@ -58,6 +61,8 @@ USES = {
     "crowds bodies": Use(120, 0, 1, 1),
     "aerial bodies": Use(60, 0, 0.2, 0),
 }
+
+CLUTTER_PX = 400
 
 # One photo in this many is also shown as a poorer camera would have taken it.
 POORER_EVERY = 3
@@ -89,6 +94,13 @@ def as_marked(photo: BoxedPhoto) -> MarkedPhoto:
     starts, ends = np.hsplit(photo.corners * np.tile(photo.read().shape[1::-1], 2), 2)
     marks = np.hstack([(starts + ends) / 2, np.maximum(ends - starts, 1)])
     return MarkedPhoto(photo.path, marks, f"{photo.source} bodies")
+
+
+def cluttered(photos: Iterable[MarkedPhoto]) -> Iterator[MarkedPhoto]:
+    """Yields a drawn heap or tiling of each empty photo. Few real ones are as busy as gravel."""
+    for seed, photo in enumerate(each for each in photos if each.scene == "empty"):
+        rgb = clutter(photo.read().rgb, CLUTTER_PX, np.random.default_rng(seed))
+        yield MarkedPhoto(photo.path, photo.marks, "clutter", InMemory("clutter", "photo", rgb))
 
 
 def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -> Iterator[Job]:
@@ -134,7 +146,7 @@ def fitted(
     are_plain = np.array([job.poorer_seed is None for job in jobs])
     are_held_out = np.array([job.is_held_out for job in jobs])
     measured = np.flatnonzero(are_held_out & ~np.isin(sources, MISCOUNTED))
-    blend = best_blend((examples[i], maps[i]) for i in measured if are_plain[i])
+    blend = best_blend((examples[i], maps[i]) for i in measured)
     are_poor = ~are_plain | np.isin(sources, POOR)
     trials = [
         Trial(each.look.evidence(rescored, blend), each.truth, each.source, is_poor)

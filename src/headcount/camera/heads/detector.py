@@ -45,7 +45,7 @@ HIDDEN_HEAD_CELLS = 1.25
 
 # No labelled set has tiles or sectors to measure on. So their range reaches from the first share
 # of the count to the second, at least.
-UNMEASURED_RANGE = (0.6, 1.8)
+UNMEASURED_RANGE = (0.6, 2.5)
 
 
 class Look(NamedTuple):
