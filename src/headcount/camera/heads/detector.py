@@ -23,7 +23,7 @@ from headcount.camera.heads.maps import (
     NetworkRunner,
     fine_scale,
 )
-from headcount.camera.heads.rescoring import Rescorer, peak_features, with_large_heads
+from headcount.camera.heads.rescoring import Rescorer, are_parts, peak_features, with_large_heads
 from headcount.camera.health import SMALLEST_SIDE_PX
 from headcount.camera.people.detector import PeopleNetwork
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
@@ -67,7 +67,8 @@ class Look(NamedTuple):
         Foliage has density as a crowd has, but the rescorer believes none of its peaks.
         """
         maps, probability = self.maps, self.maps.probability.copy()
-        probability[maps.peaks] = rescorer.probabilities(self.rows)
+        rescored = rescorer.probabilities(self.rows)
+        probability[maps.peaks] = rescored * ~are_parts(maps.centre_boxes[maps.peaks], rescored)
         after, before = (
             cv2.GaussianBlur(each * maps.peaks, (0, 0), BELIEF_CELLS)
             for each in (probability, maps.probability)

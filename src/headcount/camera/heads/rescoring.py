@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from headcount.camera.heads.maps import CONFIDENT_PROBABILITY, HeadMaps
-from headcount.core.arrays import Arrays, Floats, Integers
+from headcount.core.arrays import Arrays, Booleans, Floats, Integers
 from headcount.core.model import check_shapes
 
 # The number of columns that `peak_features` gives.
@@ -22,6 +22,9 @@ LARGE_HEAD_CELLS = 7
 # sizes differ by less than this ratio.
 SAME_HEAD_REACH = 0.45
 SAME_HEAD_RATIO = 2.5
+
+# A far smaller peak within this share of a head's size is a part of it.
+PART_REACH = 0.35
 
 # The half sides of the squares over which maps are summed around a peak, in sizes of its head.
 POOLING_RADII_HEADS = np.array([0.35, 0.7, 1.4, 3.0])
@@ -92,6 +95,18 @@ def with_large_heads(fine: HeadMaps, coarse: HeadMaps) -> HeadMaps:
             peaks[same] = False
             probability[cell], peaks[cell], centre_boxes[cell] = coarse_probability, True, box
     return fine._replace(probability=probability, peaks=peaks, centre_boxes=centre_boxes)
+
+
+def are_parts(centre_boxes: Floats, probability: Floats) -> Booleans:
+    """Tells which peaks lie on a surer and far larger head, as an eye or an ear does."""
+    sizes = centre_boxes[:, 2]
+    may_hold = (probability > CLEAR_PROBABILITY) & (
+        sizes > SAME_HEAD_RATIO * sizes.min(initial=np.inf)
+    )
+    x, y, size, _ = centre_boxes[may_hold].T[..., None]
+    is_on = (centre_boxes[:, 0] - x) ** 2 + (centre_boxes[:, 1] - y) ** 2 < (PART_REACH * size) ** 2
+    is_lesser = (size > SAME_HEAD_RATIO * sizes) & (probability[may_hold, None] > probability)
+    return np.asarray((is_on & is_lesser).any(axis=0))
 
 
 def peak_features(merged: HeadMaps, fine: HeadMaps, coarse: HeadMaps) -> Floats:

@@ -32,7 +32,7 @@ GAINS = np.geomspace(0.7, 3, 60)
 FEW_PHOTOS = 20
 
 # A new source is one draw from many, so the ranges aim this far above their coverage.
-SPARE_COVERAGE = 0.02
+SPARE_COVERAGE = 0.045
 
 
 class Trial(NamedTuple):
