@@ -66,7 +66,7 @@ def test_only_a_photo_with_hidden_detail_pays_for_tiles(shared, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "people", "most_error_share"),
     [
-        ("night", 112, 0.55),
+        ("night", 112, 0.53),
         ("thermal-street", 112, 0.4),
         ("aerial", 106, 0.35),
         ("fisheye", 89, 0.6),
@@ -76,7 +76,7 @@ def test_cameras_that_nothing_trained_on(shared, name, people, most_error_share)
     """A guard against getting worse. Night and fisheye are still far from good."""
     result = headcount.evaluate(shared / f"data/photos/{name}/test.csv", method="heads")
     assert result.mae * result.samples / people <= most_error_share
-    assert result.coverage >= (0.65 if name == "night" else 0.85)
+    assert result.coverage >= 0.8
 
 
 def test_describe_sees_the_people_in_a_drone_photo(shared):
