@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import ProxyHandler, build_opener
 
-LIMIT_MB, SERVE_WITHIN_S = 15, 120
+LIMIT_MB, SERVE_WITHIN_S = 20, 120
 DRAW = "from PIL import Image; Image.effect_mandelbrot((320, 240), (-2, -1, 1, 1), 9).save('a.png')"
 
 
@@ -20,7 +20,8 @@ def check_serving(headcount: Path) -> None:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             address = next(line for line in server.stderr if line.startswith("Open ")).split()[1]
-            assert b"drawChart" in fetch(f"{address}/static/app.js").read()
+            assert b"overviewPage" in fetch(f"{address}/static/pages/overview.js").read()
+            assert b"plotly" in fetch(f"{address}/plotly.js").read(1000)
             end_s = time.monotonic() + SERVE_WITHIN_S
             while any(z["count"] is None for z in json.load(fetch(f"{address}/api/v1/zones"))[:3]):
                 assert time.monotonic() < end_s, "the demo site gave no counts"
