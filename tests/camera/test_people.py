@@ -42,9 +42,10 @@ def test_it_boxes_a_person_and_says_how_sure_it_is(portrait):
 @pytest.mark.xfail(
     strict=True, reason="The model takes this shape for a person, and is sure of it."
 )
-def test_a_fractal_is_nobody():
+@pytest.mark.parametrize("method", ["people", "heads"])
+def test_a_fractal_is_nobody(method):
     fractal = Image.effect_mandelbrot((320, 240), (-2, -1, 1, 1), 9)
-    assert next(headcount.count(fractal, method="people")).count == 0
+    assert next(headcount.count(fractal, method=method)).count == 0
 
 
 def test_its_card_names_no_restricted_set_and_says_which_terms_are_claimed():
