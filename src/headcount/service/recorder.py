@@ -97,7 +97,7 @@ class Recorder:
         if now_s >= self._tidy_s:
             self._tidy_s, self._tidying_fault = now_s + max(every_s, LEAST_TIDY_EVERY_S), None
             # A clock that is wrong for a while must not make every reading look old.
-            may_drop = self.keep_s < math.inf and now_s - self._steady_since_s >= every_s
+            may_drop = self.keep_s < math.inf and now_s >= self._steady_since_s + every_s
             drop_before_s = unix_s - self.keep_s if may_drop else None
             self._tidying = self._store.tidy(unix_s - PACKED_AFTER_S, drop_before_s)
         end_s = time.monotonic() + TIDY_BUDGET_S
