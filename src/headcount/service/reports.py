@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -57,6 +57,11 @@ class Report:
             stays_s=earlier.stays_s + self.stays_s,
             cells=Counter(earlier.cells) + Counter(self.cells),
         )
+
+
+def crossed_in(reports: Sequence[Report]) -> tuple[int, int]:
+    """Returns the numbers of entries and of exits in several reports together."""
+    return sum(each.crossed[0] for each in reports), sum(each.crossed[1] for each in reports)
 
 
 def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:

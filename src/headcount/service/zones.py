@@ -13,7 +13,7 @@ from headcount.core.method import Quantity
 from headcount.core.records import Count, Flag
 from headcount.service.alerts import Cause, Condition
 from headcount.service.doors import DoorBalance
-from headcount.service.reports import SILENCE, Report
+from headcount.service.reports import SILENCE, Report, crossed_in
 from headcount.service.setup import Setup
 from headcount.service.site import Zone
 
@@ -296,7 +296,7 @@ class ZoneState:
         """Gives each door the zone's balance, which is unknown while any of them is not watched."""
         if not self.doors:
             return
-        entered, exited = (sum(report.crossed[way] for report in reports) for way in (0, 1))
+        entered, exited = crossed_in(reports)
         self.balance.add(entered, exited)
         if entered or exited or not self._looks_empty(now_s) or self._occupied_s is None:
             self._occupied_s = now_s

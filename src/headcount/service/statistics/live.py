@@ -13,7 +13,7 @@ from headcount.service.clock import HOUR_S, day_at, midnight_s
 from headcount.service.history.archive import Archive
 from headcount.service.history.packs import CROSSINGS, VISITS
 from headcount.service.history.slots import LONGEST_HOLD_MS
-from headcount.service.reports import Report
+from headcount.service.reports import Report, crossed_in
 from headcount.service.zones import ZoneState
 
 # The usual level is the mean of the same hour and weekday in this many weeks before.
@@ -88,7 +88,7 @@ class LiveStatistics:
         held_s = unix_s - before_s if 0 <= unix_s - before_s <= LONGEST_HOLD_MS / 1000 else 0
         self._before = unix_s, count or 0
         stays_s = [stay_s for report in reports for stay_s in report.stays_s]
-        entered, exited = (sum(report.crossed[way] for report in reports) for way in (0, 1))
+        entered, exited = crossed_in(reports)
         self._pace.add(held_s * bool(people), len(stays_s) if self._is_tracked else exited)
         self._follow_calendar(unix_s)
         found: dict[str, float | None] = {"wait_s": self._pace.wait_s(count)}
