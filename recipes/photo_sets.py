@@ -63,12 +63,22 @@ def load_splits(sets: Path, samples: Path, without: Collection[str] = ()) -> Spl
     # A few photos stand in both official splits. They stay in the test split alone.
     seen = {_digest(photo) for photo in test}
     rest = [photo for photo in rest if photo.scene not in without and _digest(photo) not in seen]
-    held_out = [int(_digest(photo), 16) % VALIDATION_EVERY == 0 for photo in rest]
+    held_out = list(map(_is_held_out, rest))
     return Splits(
         training=[photo for photo, out in zip(rest, held_out, strict=True) if not out],
         validation=[photo for photo, out in zip(rest, held_out, strict=True) if out],
         test=test,
     )
+
+
+def training_streets(sets: Path) -> list[MarkedPhoto]:
+    """Returns the training split of ShanghaiTech B, and needs no other set."""
+    streets = (photo for photo in _shanghai_tech(sets, "train") if photo.scene == "street")
+    return [photo for photo in streets if not _is_held_out(photo)]
+
+
+def _is_held_out(photo: MarkedPhoto) -> bool:
+    return int(_digest(photo), 16) % VALIDATION_EVERY == 0
 
 
 def _photos_in(folder: Path, pattern: str = "*.jpg") -> list[Path]:

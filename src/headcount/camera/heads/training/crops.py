@@ -13,10 +13,10 @@ from headcount.camera.heads.maps import (
     coarse_scale,
     fine_scale,
 )
-from headcount.camera.heads.training.cameras import as_another_camera, compressed
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.networks import PADDING_GREY
+from headcount.camera.poor_cameras import as_another_camera, compressed
 from headcount.core.arrays import Bytes, Floats
 
 # The side of a crop, in pixels of the network's input and in cells of its maps.

@@ -17,9 +17,9 @@ from headcount.camera.heads.bodies import fit_to_bodies
 from headcount.camera.heads.detector import Look, Looker
 from headcount.camera.heads.maps import Blend, HeadMaps
 from headcount.camera.heads.rescoring import Rescorer
-from headcount.camera.heads.training.cameras import as_another_camera
 from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto
+from headcount.camera.poor_cameras import as_another_camera
 from headcount.core.arrays import Booleans, Floats
 from headcount.core.boxes import from_centres, overlaps
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from headcount.camera.networks import PADDING_GREY
+from headcount.camera.poor_cameras import as_another_camera
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 # A photo is scaled to between these multiples of the crop's size.
@@ -25,6 +26,9 @@ ANY_TURN_SHARE = 0.08
 
 # These crops are two photos side by side, which shows more people for the same work.
 PAIRED_SHARE = 0.35
+
+# A poor camera has up to this many times fewer pixels across.
+MOST_SHRINKING = 1.5
 
 # Someone with less of their box in view than this, or smaller, is neither wanted nor penalised.
 LEAST_VISIBLE_SHARE = 0.25
@@ -56,9 +60,16 @@ class Crop(NamedTuple):
 
 
 def random_crop(
-    photo: BoxedPhoto, partner: BoxedPhoto, side_px: int, rng: np.random.Generator
+    photo: BoxedPhoto,
+    partner: BoxedPhoto,
+    side_px: int,
+    rng: np.random.Generator,
+    poor_camera_share: float = 0,
 ) -> Crop:
-    """Returns a square cut from `photo`, which `partner` sometimes shares."""
+    """Returns a square cut from `photo`, which `partner` sometimes shares.
+
+    `poor_camera_share` is the probability that a coarse, dark or infrared camera took it.
+    """
     if rng.random() < PAIRED_SHARE:
         split_px = int(side_px * rng.uniform(0.35, 0.65))
         left = _cut(photo, split_px, side_px, rng)
@@ -71,7 +82,9 @@ def random_crop(
         )
     else:
         crop = _cut(photo, side_px, side_px, rng)
-    return crop._replace(rgb=_as_another_camera(crop.rgb, rng))
+    if poor_camera_share and rng.random() < poor_camera_share:
+        return crop._replace(rgb=as_another_camera(crop.rgb, MOST_SHRINKING, rng))
+    return crop._replace(rgb=_jittered(crop.rgb, rng))
 
 
 def _cut(photo: BoxedPhoto, width: int, height: int, rng: np.random.Generator) -> Crop:
@@ -120,7 +133,7 @@ def _turned_reaches(reaches: Floats, turn: Floats) -> Floats:
     return np.sqrt(reaches**2 @ turn.T**2)
 
 
-def _as_another_camera(rgb: Bytes, rng: np.random.Generator) -> Bytes:
+def _jittered(rgb: Bytes, rng: np.random.Generator) -> Bytes:
     """Changes colour and exposure, and sometimes adds text, blur, noise or compression."""
     saturation = 0.0 if rng.random() < 0.15 else rng.uniform(0.5, 1.3)
     mixing = saturation * np.eye(3) + (1 - saturation) * rng.dirichlet([6, 10, 3])

@@ -46,6 +46,7 @@ class Schedule:
     decay_steps: int
     peak_rate: float
     shares: Mapping[str, float]
+    poor_camera_share: float = 0
     crop_sides_px: tuple[int, ...] = (256, 224, 256, 320)
     crops_per_step: int = 16
     seed: int = 0
@@ -74,7 +75,10 @@ def fit(
         rng = np.random.default_rng([schedule.seed, step])
         side_px = schedule.crop_sides_px[step % len(schedule.crop_sides_px)]
         pairs = rng.choice(len(photos), (schedule.crops_per_step, 2), p=chances)
-        crops = [random_crop(photos[one], photos[other], side_px, rng) for one, other in pairs]
+        crops = [
+            random_crop(photos[one], photos[other], side_px, rng, schedule.poor_camera_share)
+            for one, other in pairs
+        ]
         rgb = torch.from_numpy(np.stack([crop.rgb for crop in crops])).permute(0, 3, 1, 2)
         loss = detection_loss(
             network(rgb.float()),
