@@ -91,7 +91,7 @@ def _boxes(teacher: DetrForObjectDetection, rgb: Bytes) -> Floats:
 
 
 def _checked_by_heads(found: Floats, heads: Floats) -> tuple[Floats, Booleans]:
-    """Returns corners, and which of them are in doubt, as those guessed from the perspective are."""
+    """Returns corners, and which are in doubt, as those guessed from the perspective are."""
     x, y, width, height, score = (boxes := found[found[:, 4] > LEAST_SCORE]).T
     across = (heads[:, :1] - x) / np.maximum(height, BODY_ASPECT * width)
     offsets = np.hypot(across, (heads[:, 1:] - y) / height + 0.5 - HEAD_DEPTH)

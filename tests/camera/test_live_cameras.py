@@ -12,6 +12,7 @@ import av
 import numpy as np
 import pytest
 import trustme
+from av.video.frame import PictureType
 from PIL import Image
 
 import headcount
@@ -105,13 +106,15 @@ def test_a_certificate_is_checked_only_against_a_given_ca_file(camera, tmp_path,
             assert (eye.fault is None) == is_let_in
 
 
-def paced(tmp_path, *, every_s, decoding_s):
-    """Plays 20 s at 10 frames a second, with a key frame each second, on a clock of its own."""
+def paced(tmp_path, *, every_s, decoding_s=0, key_frames_s=range(20)):
+    """Plays 20 s at 10 frames a second, on a clock of its own."""
     with av.open(str(tmp_path / "a.mkv"), "w") as out:
-        stream = out.add_stream("libx264", 10, {"g": "10", "sc_threshold": "0", "bf": "0"})
+        stream = out.add_stream("libx264", 10, {"g": "999", "sc_threshold": "0", "bf": "0"})
         stream.width = stream.height = 32
         for number in range(200):
-            out.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 32, 3), number, "u1"))))
+            frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), number, "u1"))
+            frame.pict_type = PictureType.I if number / 10 in key_frames_s else PictureType.NONE
+            out.mux(stream.encode(frame))
         out.mux(stream.encode())
     now_s = 0.0
 
@@ -135,5 +138,16 @@ def test_a_reader_that_is_too_slow_skips_ahead(tmp_path):
 
 
 def test_only_key_frames_are_decoded_when_they_come_often_enough(tmp_path):
-    taken_s = [at_s for at_s, _ in paced(tmp_path, every_s=2, decoding_s=0) if at_s > 1]
+    taken_s = [at_s for at_s, _ in paced(tmp_path, every_s=2) if at_s > 1]
     assert taken_s == pytest.approx(range(2, 20))
+
+
+def test_frames_just_before_a_key_frame_are_not_decoded(tmp_path):
+    taken_s = [at_s for at_s, _ in paced(tmp_path, every_s=2, key_frames_s=range(0, 20, 4))]
+    assert max(at_s % 4 for at_s in taken_s if at_s > 4) == pytest.approx(2, abs=0.11)
+    assert {8, 12, 16} <= set(taken_s)
+
+
+def test_they_are_decoded_after_all_if_that_key_frame_is_late(tmp_path):
+    taken_s = [at_s for at_s, _ in paced(tmp_path, every_s=2, key_frames_s=(0, 4))]
+    assert (np.diff(taken_s).max() < 2.4, taken_s[-1]) == (True, pytest.approx(19.9))

@@ -79,7 +79,7 @@ class PictureDetector(Detector):
     needs_light = True
 
     def __init__(self, function: DetectFunction, *, body_heights: float = 1.0) -> None:
-        self._function, self.body_heights = function, body_heights
+        self._function, self.body_heights = for_frames(function), body_heights
         self._last_grey: Bytes | None = None
 
     def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
@@ -127,6 +127,15 @@ class PhotoDetector(ABC):
     @abstractmethod
     def in_photo(self, rgb: Bytes) -> Detections:
         """Returns the people in a photo of up to `MOST_PHOTO_PIXELS`."""
+
+    @abstractmethod
+    def for_one_camera(self) -> DetectFunction:
+        """Returns a function for one camera's frames in turn, which may remember the last."""
+
+
+def for_frames(function: DetectFunction) -> DetectFunction:
+    """Returns what is to detect in one camera's frames."""
+    return function.for_one_camera() if isinstance(function, PhotoDetector) else function
 
 
 def detect_in(checked: CheckedFrame, function: DetectFunction) -> Detections:

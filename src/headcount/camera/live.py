@@ -64,7 +64,7 @@ class Camera:
 
     def __init__(self, source: Input, *, loop: bool = False, every_s: float = 0) -> None:
         self._source, self._loop, self._start_s = source, loop, time.monotonic()
-        self.every_s, self._converter = every_s, Converter()
+        self.every_s, self._converter, self._key_step_s = every_s, Converter(), math.inf
         self._newest: _Decoded | Frame | None = None
         self._news, self._closed = threading.Condition(), threading.Event()
         self._origin: Literal["photo", "live"] = "live"
@@ -190,11 +190,14 @@ class Camera:
     def _paced(
         self, stream: av.VideoStream, packets: Iterator[tuple[Any, float | None]]
     ) -> Iterator[_Decoded]:
-        decoder = PacedDecoder(stream, 0, self.now_s)
+        decoder = PacedDecoder(stream, self._decode_every_s(), self.now_s, self._key_step_s)
         for frame, came_s in decoder.frames(packets):
-            # With longer between its frames, a camera would be taken to be silent.
-            decoder.every_s = min(self.every_s, SILENT_S * 3 / 4)
+            decoder.every_s, self._key_step_s = self._decode_every_s(), decoder.key_step_s
             yield _Decoded(frame, came_s, pixel_aspect_of(stream))
+
+    def _decode_every_s(self) -> float:
+        # With longer between its frames, a camera would be taken to be silent.
+        return min(self.every_s, SILENT_S * 3 / 4)
 
 
 def live_frames(address: Address, every_s: float) -> Iterator[Frame]:

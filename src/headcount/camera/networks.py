@@ -1,8 +1,12 @@
 """Running a network in ONNX Runtime, and what detectors do with its boxes."""
 
+import hashlib
 import os
+import threading
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
@@ -28,9 +32,22 @@ INSIDE_PENALTY = 0.6
 # Only this many of the best boxes are compared, which bounds the time that any picture takes.
 MOST_CANDIDATES = 1000
 
+_SESSIONS = WeakValueDictionary[bytes, Any]()
+_OPENING = threading.Lock()
+
 
 def open_session(network: bytes | Path) -> Any:
-    """Returns a CPU session of an ONNX graph. Raises ValueError if the runtime refuses it."""
+    """Returns a CPU session of an ONNX graph. Raises ValueError if the runtime refuses it.
+
+    All who use one graph share its session, which can hold over 100 MB of working memory.
+    """
+    with network.open("rb") if isinstance(network, Path) else BytesIO(network) as file:
+        digest = hashlib.file_digest(file, "sha256").digest()
+    with _OPENING:
+        return _SESSIONS.get(digest) or _SESSIONS.setdefault(digest, _new_session(network))
+
+
+def _new_session(network: bytes | Path) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4

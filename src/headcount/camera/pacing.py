@@ -22,16 +22,28 @@ KEY_FRAME_SLACK = 0.1
 # Then one is decoded only if this share of that time has passed since the last.
 LEAST_KEY_FRAME_SHARE = 0.25
 
+# No packet is held back from a reader that wants frames more often than this, as a tracker does.
+LEAST_HOLD_S = 0.5
+
 
 class PacedDecoder:
-    """Decodes one connection's packets, for a reader that wants a frame in each `every_s`."""
+    """Decodes one connection's packets, for a reader that wants a frame in each `every_s`.
 
-    def __init__(self, stream: av.VideoStream, every_s: float, clock: Callable[[], float]) -> None:
+    `key_step_s` is the time between key frames, which an earlier connection may have measured.
+    """
+
+    def __init__(
+        self,
+        stream: av.VideoStream,
+        every_s: float,
+        clock: Callable[[], float],
+        key_step_s: float = math.inf,
+    ) -> None:
         self._stream, self.every_s, self._clock = stream, every_s, clock
         self._least_offset_s, self._read_s = math.inf, clock()
-        self._key_s, self._key_step_s = -math.inf, math.inf
+        self._key_s, self.key_step_s = -math.inf, key_step_s
         self._decoded_s = self._passing_since_s = -math.inf
-        self._wants_key_frame = False
+        self._wants_key_frame, self._held = False, list[Any]()
 
     def frames(
         self, packets: Iterable[tuple[Any, float | None]]
@@ -41,14 +53,16 @@ class PacedDecoder:
             now_s = self._clock()
             came_s = now_s - self._lag_s(stamp_s, now_s)
             if packet.is_keyframe:
-                self._key_s, self._key_step_s = came_s, came_s - self._key_s
+                if self._key_s > -math.inf:
+                    self.key_step_s = came_s - self._key_s
+                self._key_s = came_s
             if now_s - came_s > LATE_S:
                 self._pass_over(now_s)
             elif self._has_key_frames_enough(came_s):
                 yield from ((frame, came_s) for frame in self._alone(packet, came_s))
             elif packet.is_keyframe or not self._wants_key_frame:
                 self._wants_key_frame, self._passing_since_s = False, -math.inf
-                yield from ((frame, came_s) for frame in self._decoded(packet))
+                yield from ((frame, came_s) for frame in self._in_turn(packet, came_s))
         yield from ((frame, self._clock()) for frame in self._decoded(None))
 
     def _lag_s(self, stamp_s: float | None, now_s: float) -> float:
@@ -68,7 +82,7 @@ class PacedDecoder:
 
     def _has_key_frames_enough(self, came_s: float) -> bool:
         longest_s = (1 + KEY_FRAME_SLACK) * self.every_s
-        return max(self._key_step_s, came_s - self._key_s) <= longest_s
+        return max(self.key_step_s, came_s - self._key_s) <= longest_s
 
     def _alone(self, packet: Any, came_s: float) -> list[av.VideoFrame]:
         """Returns a key frame that is due, without the wait for later ones that B-frames cause."""
@@ -82,6 +96,24 @@ class PacedDecoder:
         frames = self._decoded(packet) + self._decoded(None)
         self._stream.codec_context.flush_buffers()
         return frames[-1:]
+
+    def _in_turn(self, packet: Any, came_s: float) -> list[av.VideoFrame]:
+        """Decodes a packet, unless a key frame is due before the reader wants another picture.
+
+        Those packets are held, and are decoded after all if that key frame is late.
+        """
+        if packet.is_keyframe and self._held:
+            self._held.clear()
+            self._stream.codec_context.flush_buffers()
+        self._held.append(packet)
+        due_in_s = self._key_s + self.key_step_s - came_s
+        is_near = -KEY_FRAME_SLACK * self.every_s < due_in_s < self.every_s
+        if is_near and self.every_s >= LEAST_HOLD_S and not packet.is_keyframe:
+            return []
+        held, self._held = self._held, []
+        for earlier in held[:-1]:
+            self._decoded(earlier)
+        return self._decoded(packet)
 
     def _decoded(self, packet: Any) -> list[av.VideoFrame]:
         with suppress(av.InvalidDataError):  # One damaged packet is no reason to connect again.

@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from headcount.camera.counting import PictureCounter, part_of
-from headcount.camera.detector import DetectFunction, detect_in
+from headcount.camera.detector import DetectFunction, detect_in, for_frames
 from headcount.camera.frame import Frame
 from headcount.camera.health import CheckedFrame, HealthCheck
 from headcount.camera.zones import Zone
@@ -68,12 +68,14 @@ class CountingPipeline(FrameProcessor):
         self, detect: DetectFunction, margins: Floats, zones: Sequence[Zone], *, gives_boxes: bool
     ) -> None:
         super().__init__(zones)
-        self._detect, self._gives_boxes = detect, gives_boxes
+        self._in_photos, self._in_frames = detect, for_frames(detect)
+        self._gives_boxes = gives_boxes
         self._whole = PictureCounter(margins)
         self._by_zone = [(zone, PictureCounter(margins)) for zone in zones]
 
     def measure(self, checked: CheckedFrame) -> Result[Frame]:
-        frame, found = checked.frame, detect_in(checked, self._detect)
+        frame = checked.frame
+        found = detect_in(checked, self._in_photos if frame.origin == "photo" else self._in_frames)
         dark, zones = checked.exposure.dark, []
         for zone, counter in self._by_zone:
             inside = part_of(found, zone.contains(_centres(found, frame)))

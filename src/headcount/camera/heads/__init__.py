@@ -14,7 +14,7 @@ from headcount.camera.heads.bodies import BODY_FEATURES
 from headcount.camera.heads.detector import HeadDetector, Looker
 from headcount.camera.heads.doubt import Doubt, doubt_of
 from headcount.camera.heads.heads_alone import HeadsAloneDetector
-from headcount.camera.heads.maps import Blend
+from headcount.camera.heads.maps import Blend, NetworkRunner
 from headcount.camera.heads.rescoring import PEAK_FEATURES, Rescorer, rescorer_of
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.method import DetectorMethod
@@ -55,7 +55,7 @@ def as_arrays(
 
 def looker(network: bytes, bodies: bytes) -> Looker:
     """Returns what runs both graphs. The rescorer, and no threshold, decides on each body."""
-    return Looker(network, PeopleNetwork(bodies, threshold=1))
+    return Looker(NetworkRunner(network), PeopleNetwork(bodies, threshold=1))
 
 
 class Heads(DetectorMethod):

@@ -11,12 +11,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.detector import PhotoDetector
+from headcount.camera.detector import DetectFunction, PhotoDetector
+from headcount.camera.frame import at_most
 from headcount.camera.heads import views
 from headcount.camera.heads.bodies import Bodies, best_bodies, body_features, with_bodies
+from headcount.camera.heads.changes import RememberedMaps
 from headcount.camera.heads.doubt import Doubt, Evidence, picture_quality
 from headcount.camera.heads.maps import (
     CONFIDENT_PROBABILITY,
+    FINE_PIXELS,
     SMALLEST_HEAD_PX,
     Blend,
     HeadMaps,
@@ -28,7 +31,7 @@ from headcount.camera.health import SMALLEST_SIDE_PX
 from headcount.camera.people.detector import PeopleNetwork
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
 from headcount.core.boxes import from_centres
-from headcount.core.results import Detections
+from headcount.core.results import NOBODY, Detections
 
 # `people` looks twice, at these multiples of its working scale. In tiles and sectors, where people
 # are small, its second look is closer.
@@ -103,14 +106,20 @@ class Look(NamedTuple):
 
 
 class Looker:
-    """Runs both networks on a picture. `heads` is an ONNX graph."""
+    """Runs both networks on a picture."""
 
-    def __init__(self, heads: bytes, people: PeopleNetwork) -> None:
-        self._runner, self._people = NetworkRunner(heads), people
+    def __init__(self, runner: NetworkRunner, people: PeopleNetwork) -> None:
+        self.runner, self._people = runner, people
 
-    def __call__(self, rgb: Bytes, body_zooms: tuple[float, float] = BODY_ZOOMS) -> Look:
-        coarse, summary = self._runner.coarse_pass(rgb)
-        fine = self._runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), coarse.head_px()))
+    def __call__(
+        self,
+        rgb: Bytes,
+        body_zooms: tuple[float, float] = BODY_ZOOMS,
+        remembered: RememberedMaps | None = None,
+    ) -> Look:
+        coarse, summary = self.runner.coarse_pass(rgb)
+        scale = fine_scale(rgb.shape[1], len(rgb), coarse.head_px())
+        fine = self.runner.pass_at(rgb, scale, remembered)
         bodies = best_bodies(*self._people.in_two_looks(rgb, *body_zooms))
         maps, owners = with_bodies(with_large_heads(fine, coarse), bodies)
         rows = np.hstack([peak_features(maps, fine, coarse), body_features(maps, bodies, owners)])
@@ -138,19 +147,34 @@ class HeadDetector(PhotoDetector):
 
     def __call__(self, rgb: Bytes) -> Detections:
         """Returns the heads in an RGB picture, the most probable first, in its pixels."""
-        return self._detections(self._whole(rgb), rgb)
+        return self._detections(self._whole(rgb, at_most(rgb, FINE_PIXELS)), rgb)
+
+    def for_one_camera(self) -> DetectFunction:
+        remembered, found, shape = RememberedMaps(self._look.runner.maps), NOBODY, (0,)
+
+        def detect(rgb: Bytes) -> Detections:
+            nonlocal found, shape
+            small = at_most(rgb, FINE_PIXELS)
+            if rgb.shape != shape or not remembered.repeats(small):
+                found, shape = self._detections(self._whole(rgb, small, remembered), rgb), rgb.shape
+            return found
+
+        return detect
 
     def in_photo(self, rgb: Bytes) -> Detections:
         """Also looks at full resolution, if a small copy may hide the people."""
-        tally = self._whole(rgb)
+        tally = self._whole(rgb, at_most(rgb, FINE_PIXELS))
         may_hide = tally.evidence.head_cells < HIDDEN_HEAD_CELLS and not tally.has_views
         if may_hide and views.has_hidden_detail(rgb):
             tally = self._fuller(tally, views.tiles(rgb))
         return self._detections(tally, rgb)
 
-    def _whole(self, rgb: Bytes) -> _Tally:
-        maps = (look := self._look(rgb)).rescored(self._rescorer)
-        tally = _Tally(*maps.ranked(self._blend), look.evidence(maps, self._blend))
+    def _whole(self, rgb: Bytes, small: Bytes, remembered: RememberedMaps | None = None) -> _Tally:
+        """Counts in `small`, a copy with no more pixels than any pass needs."""
+        maps = (look := self._look(small, remembered=remembered)).rescored(self._rescorer)
+        centre_boxes, ranks = maps.ranked(self._blend)
+        to_given = np.tile(np.divide(rgb.shape[1::-1], small.shape[1::-1]), 2)
+        tally = _Tally(centre_boxes * to_given, ranks, look.evidence(maps, self._blend))
         if circle := views.lens_circle(rgb):
             return self._fuller(tally, views.sectors(rgb, circle))._replace(has_views=True)
         return tally

@@ -1,6 +1,7 @@
 """The network turns a picture into maps, whose peaks and density give a count."""
 
 import math
+from collections.abc import Callable
 from enum import IntEnum
 from itertools import product
 from statistics import median
@@ -109,10 +110,15 @@ class NetworkRunner:
         if shape != (len(Map), 2, 2):
             raise ValueError(f"its network gives maps of shape {shape}")
 
-    def pass_at(self, rgb: Bytes, scale: float) -> "HeadMaps":
-        """Returns the maps of one pass over a picture, scaled by this factor."""
+    def pass_at(
+        self, rgb: Bytes, scale: float, maps_of: Callable[[Bytes], Floats] | None = None
+    ) -> "HeadMaps":
+        """Returns the maps of one pass over a picture, scaled by this factor.
+
+        `maps_of` stands in for `maps`.
+        """
         resized = scaled(rgb, scale)
-        return decode_maps(self.maps(resized), _cell_px(rgb, resized))
+        return decode_maps((maps_of or self.maps)(resized), _cell_px(rgb, resized))
 
     def coarse_pass(self, rgb: Bytes) -> tuple["HeadMaps", Floats]:
         """Returns the maps of the coarse pass, and the mean of the network's deepest features."""
