@@ -52,8 +52,8 @@ SECOND_STAGE = Schedule(
 
 # The third adds street cameras, poor light, and heaps and patterns with nobody in them.
 THIRD_STAGE = Schedule(
-    steps=10500,
-    decay_steps=8500,
+    steps=8600,
+    decay_steps=7000,
     peak_rate=1.2e-3,
     seed=2,
     shares={

@@ -1,6 +1,7 @@
 """One upright picture, from a photo, a video or an array."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -57,6 +58,13 @@ def scaled(picture: Bytes, scale: float) -> Bytes:
         return picture
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
+
+
+def halved_towards(picture: Bytes, size: Sequence[int]) -> Bytes:
+    """Halves a picture while it stays as large as (width, height). Other factors are far slower."""
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        picture = scaled(picture[: len(picture) // 2 * 2, : picture.shape[1] // 2 * 2], 0.5)
+    return picture
 
 
 def aspect_ratio(typed: str | float) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.frame import ENOUGH_PIXELS, Frame, at_most, grey_of, scaled
+from headcount.camera.frame import ENOUGH_PIXELS, Frame, at_most, grey_of, halved_towards, scaled
 from headcount.core.arrays import Bytes
 
 # Movement is measured on a copy of about this many pixels, with no side shorter than flow needs.
@@ -110,7 +110,8 @@ class HealthCheck:
         if frame.origin == "photo" and self._allow_slides:
             return checked_photo(frame)
         self._small_size = self._small_size or _working_size(frame)
-        small = cv2.resize(frame.rgb, self._small_size, interpolation=cv2.INTER_AREA)
+        halved = halved_towards(frame.rgb, self._small_size)
+        small = cv2.resize(halved, self._small_size, interpolation=cv2.INTER_AREA)
         small_rgb = np.asarray(small, np.uint8)
         repeat, frozen = self._freeze.update(grey := grey_of(small_rgb), frame.time_s)
         may_be_slides = frame.origin == "recording" and not self._freeze.has_seen_footage

@@ -61,7 +61,7 @@ class _Passage:
     """
 
     side: bool
-    place: Floats
+    place: tuple[float, float]
     box: Box
     seen_s: float
     since_s: float = -math.inf
@@ -91,10 +91,9 @@ class LineCounter:
     def __init__(
         self, line: Sequence[float], *, number: int = 1, size: tuple[int, int] | None = None
     ) -> None:
-        self._ends, self._number, self._size = np.reshape(checked_line(line), (2, 2)), number, size
-        way = self._ends[1] - self._ends[0]
-        self._right = np.array([way[1], -way[0]]) / np.hypot(*way)
-        self._along = way / (way @ way)
+        x1, y1, x2, y2 = checked_line(line)
+        self._start, self._way = (x1, y1), (x2 - x1, y2 - y1)
+        self._length_px, self._number, self._size = math.hypot(*self._way), number, size
         self._passages: dict[int, _Passage] = {}
         self.entered = self.exited = 0
 
@@ -148,20 +147,25 @@ class LineCounter:
         clear_px = min(CLEAR_HEIGHTS * box[3], CLEAR_OF_EDGE * self._room_px(now))
         passage.is_clear = bool(abs(now[0]) > clear_px)
 
-    def _place(self, box: Box) -> Floats:
+    def _place(self, box: Box) -> tuple[float, float]:
         """Returns the feet's distance to the line's right in pixels, and their share along it."""
+        x, y = feet_of(box)
         # A box can overshoot the picture's edge, where a line that reaches the edge still has it.
-        feet = np.clip(feet_of(box), 0, np.subtract(self._size, 1)) if self._size else feet_of(box)
-        offset = feet - self._ends[0]
-        return np.array([offset @ self._right, offset @ self._along])
+        if self._size:
+            x, y = min(max(x, 0), self._size[0] - 1), min(max(y, 0), self._size[1] - 1)
+        x, y, (across, down) = x - self._start[0], y - self._start[1], self._way
+        return (x * down - y * across) / self._length_px, (
+            x * across + y * down
+        ) / self._length_px**2
 
-    def _room_px(self, place: Floats) -> float:
+    def _room_px(self, place: tuple[float, float]) -> float:
         """Returns how far the picture reaches beyond the line, on the side of `place`."""
         if self._size is None:
             return math.inf
-        start = self._ends[0] + min(max(place[1], 0), 1) * (self._ends[1] - self._ends[0])
-        way = self._right if place[0] > 0 else -self._right
-        sides = zip(start.tolist(), way.tolist(), self._size, strict=True)
+        (x, y), (across, down), along = self._start, self._way, min(max(place[1], 0), 1)
+        outwards = (1 if place[0] > 0 else -1) / self._length_px
+        start, way = (x + along * across, y + along * down), (outwards * down, -outwards * across)
+        sides = zip(start, way, self._size, strict=True)
         return min((edge * (step > 0) - at) / step for at, step, edge in sides if step)
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from headcount.camera.detector import PictureDetector
-from headcount.camera.frame import scaled
+from headcount.camera.frame import halved_towards
 from headcount.camera.health import CheckedFrame
 from headcount.camera.networks import boxes_within, open_session, padded_batch, suppress
 from headcount.camera.stabiliser import SteadyFrame
@@ -51,6 +51,9 @@ FAINT_CANDIDATES_PER_PERSON = 10
 # A box is the mean of all the candidates that overlap it by this IoU, which steadies its edges.
 VOTING_IOU = 0.65
 
+# Most boxes are fainter than this. They are never counted, so their edges are left as they are.
+LEAST_VOTED_SCORE = 0.15
+
 # A photo gets a second look, mirrored and this much larger. A box's score is its mean over both
 # looks, in each of which it has that of the best box that overlaps it by this IoU.
 SECOND_LOOK_ZOOM = 1.3
@@ -88,7 +91,7 @@ class PeopleNetwork:
         """Detects in one photo, more closely if its people are small, and then in its mirror."""
         look = self.candidates(rgb, working_scale(rgb))
         first = self._found(look, rgb, 1)
-        if (zoom := best_zoom(_sizes_px(first, rgb))) > 1:
+        if (zoom := best_zoom(_sizes_px(first.boxes[: first.count], rgb))) > 1:
             look = self.candidates(rgb, zoom * working_scale(rgb))
             first = self._found(look, rgb, zoom)
         boxes, scores = self._mirrored(rgb, zoom := SECOND_LOOK_ZOOM * zoom)
@@ -119,7 +122,8 @@ class PeopleNetwork:
     def _found(self, look: tuple[Floats, Floats], rgb: Bytes, zoom: float) -> Detections:
         boxes, scores = _voted(*look)
         found = Detections(boxes, scores, people=int((scores > self.threshold).sum()))
-        too_small = found.count > 0 and zoom * median(_sizes_px(found, rgb)) < SMALLEST_PERSON_PX
+        sizes_px = _sizes_px(boxes[: found.count], rgb)
+        too_small = found.count > 0 and bool(zoom * median(sizes_px) < SMALLEST_PERSON_PX)
         faint = len(found) - found.count
         is_crowd = found.count > 0 and faint > FAINT_IN_A_CROWD
         return replace(found, too_small=too_small, too_faint=is_crowd * faint // FAINT_PER_PERSON)
@@ -157,8 +161,9 @@ class FixedCameraDetector(PictureDetector):
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
         changed = self._changed(steady)
         found = super().detect(checked, steady, expected)
-        scale = working_scale(checked.rgb) * checked.rgb.shape[1] / checked.frame.size[0]
-        sizes_px = scale * found.boxes[:, 2:].max(axis=1)
+        sizes_px = _sizes_px(
+            found.boxes * checked.rgb.shape[1] / checked.frame.size[0], checked.rgb
+        )
         believed = self._believed(found, sizes_px, changed, steady)
         self._sizes_px.extend(sizes_px[believed])
         order = np.argsort(~believed, kind="stable")
@@ -204,16 +209,20 @@ def _marked_shares(marks: Booleans, boxes: Floats) -> Floats:
 
 def best_zoom(sizes_px: Collection[float]) -> float:
     """Returns the zoom for people of these sizes at the working scale, in steps of a tenth."""
-    return min(max(round(WANTED_PERSON_PX / median(sizes_px), 1), 1), MOST_ZOOM) if sizes_px else 1
+    if len(sizes_px) == 0:
+        return 1
+    return min(max(round(WANTED_PERSON_PX / float(median(sizes_px)), 1), 1), MOST_ZOOM)
 
 
 def _voted(candidates: Floats, scores: Floats) -> tuple[Floats, Floats]:
     """Returns one box for each person, with its score (Gidaris and Komodakis, 2015)."""
     boxes, best_scores = suppress(candidates, scores)
-    votes = (overlaps(boxes, candidates) > VOTING_IOU) * scores**2
-    # A matrix product would wake BLAS's threads, which then spin between frames.
-    summed = np.einsum("bc,cs->bs", votes, candidates)
-    return summed / votes.sum(axis=1, keepdims=True), best_scores
+    voted = boxes[: (best_scores > LEAST_VOTED_SCORE).sum()]
+    box, voter = np.nonzero(overlaps(voted.astype("f4"), candidates.astype("f4")) > VOTING_IOU)
+    votes = scores[voter, None] ** 2 * np.column_stack([candidates[voter], np.ones(len(voter))])
+    np.add.at(sums := np.zeros((len(voted), 5)), box, votes)
+    np.divide(sums[:, :4], sums[:, 4:], out=voted, where=sums[:, 4:] > 0)
+    return boxes, best_scores
 
 
 def _merged(looks: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
@@ -235,17 +244,15 @@ def _agreed(looks: Sequence[tuple[Floats, Floats]], threshold: float) -> Detecti
     return Detections(boxes[order], scores[order], people=int(is_counted.sum()))
 
 
-def _sizes_px(found: Detections, rgb: Bytes) -> list[float]:
-    """Returns the longer side of each counted box, at the working scale."""
-    return (working_scale(rgb) * found.boxes[: found.count, 2:].max(axis=1)).tolist()
+def _sizes_px(boxes: Floats, rgb: Bytes) -> Floats:
+    """Returns the longer side of each box in a picture, at the working scale."""
+    return working_scale(rgb) * boxes[:, 2:].max(axis=1)
 
 
 def _resized(rgb: Bytes, scale: float) -> Bytes:
-    """Resizes by halving and then interpolating, as in training. Averaging areas is far slower."""
+    """Resizes by halving and then interpolating, as in training."""
     size = [max(round(side * scale), 1) for side in rgb.shape[1::-1]]
-    while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
-        rgb = scaled(rgb[: len(rgb) // 2 * 2, : rgb.shape[1] // 2 * 2], 0.5)
-    return np.asarray(cv2.resize(rgb, size), np.uint8)
+    return np.asarray(cv2.resize(halved_towards(rgb, size), size), np.uint8)
 
 
 def working_scale(rgb: Bytes) -> float:

@@ -335,11 +335,13 @@ def _parse(text: Bytes, layouts: Integers, mark: Bytes) -> tuple[Integers, Integ
                 fits = count == stated or (layout == TOOL and count == 128 and stated > 128)
                 valid = fits and count >= 48 and count % 2 == 0 and min(sender, tick) >= 0
                 if valid and reach < (128 if layout == TOOL else 2**15) and found < len(lines):
-                    lines[found, :5] = layout, sender, tick, used, count
+                    # Assigning to a slice would add two seconds to the first run's compiling.
+                    row = lines[found]
+                    row[0], row[1], row[2], row[3], row[4] = layout, sender, tick, used, count
                     for place, column in enumerate((rssi, channel, secondary)):
-                        lines[found, 5 + place] = -1
+                        row[5 + place] = -1
                         if column >= 0:
                             end = starts[column + 1] - 1
-                            lines[found, 5 + place] = _integer(text, starts[column], end)
+                            row[5 + place] = _integer(text, starts[column], end)
                     found, used, skipped = found + 1, used + count, skipped - 1
     return lines[:found], values[:used], skipped

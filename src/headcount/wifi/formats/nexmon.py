@@ -236,8 +236,12 @@ def _packets(
         if rx * tx == end - first:
             links[packets, 0], links[packets, 1] = rx, tx
         masks[packets, 0], masks[packets, 1] = cores, streams
-        if end - first > 1:
-            order[first:end] = first + np.argsort(codes[: end - first])
+        # Ranking these few by hand saves the first run four seconds of compiling `argsort`.
+        for one in range(end - first):
+            rank = 0
+            for other in range(end - first):
+                rank += codes[other] < codes[one]
+            order[first + rank] = first + one
         firsts[packets], packets, first = first, packets + 1, end
     return firsts[:packets], links[:packets], masks[:packets], order
 

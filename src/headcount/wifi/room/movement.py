@@ -88,12 +88,13 @@ def _variogram(first: Floats, second: Floats, lags: Integers) -> Floats:
 @compiled
 def _sums_by_lag(products: Floats, lags: Integers) -> Floats:
     """Returns each octave's sum of products of changes, from the products of all packets."""
-    sums, own = np.zeros(lags.shape[1] - 1), np.diag(products)
+    sums = np.zeros(lags.shape[1] - 1)
     for early in range(len(lags)):
         for octave in range(len(sums)):
             total = 0.0
             for late in range(lags[early, octave], lags[early, octave + 1]):
-                total += own[early] - products[early, late] + own[late] - products[late, early]
+                total += products[early, early] - products[early, late]
+                total += products[late, late] - products[late, early]
             sums[octave] += total
     return sums
 

@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
+from threadpoolctl import ThreadpoolController
 
 from headcount.core.arrays import Floats
 from headcount.wifi.textures.features import AVERAGE_PACKETS, FREQUENCIES, NAMES, window_features
 
 # The most rows of a wavelet image, which bounds its memory.
 MOST_FREQUENCIES = 1000
+
+_THREAD_POOLS = ThreadpoolController()
 
 
 class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,12 +39,13 @@ class TextureFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: ArrayLike) -> Floats:  # noqa: N803
         """Returns (windows, 20) features, from (windows, subcarriers, packets)."""
-        return np.stack(
-            [
-                window_features(window, rate_hz=self.rate_hz, frequencies=self.frequencies)
-                for window in self._checked(X)
+        windows, rate_hz = self._checked(X), self.rate_hz
+        # The matrices are so small that BLAS's other threads would only wait, and spin.
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            rows = [
+                window_features(w, rate_hz=rate_hz, frequencies=self.frequencies) for w in windows
             ]
-        )
+        return np.stack(rows)
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Returns the names of the 20 features."""
