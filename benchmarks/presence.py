@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import accumulate, chain, islice, product
 from pathlib import Path
 from statistics import fmean, median
+from unittest.mock import patch
 
 import numpy as np
 
@@ -11,6 +13,8 @@ import headcount
 from benchmarks.common import DATA, percent, print_table, sets_folder
 from headcount.wifi import Capture, read
 from headcount.wifi.capture import packets_at
+from headcount.wifi.presence import motion
+from headcount.wifi.presence.detector import Presence, PresenceDetector
 
 WIFI = DATA / "wifi"
 
@@ -31,6 +35,13 @@ QUIET = {
 }
 RESTING = {"sitting": "one-person/*/*sitting*.dat", "lying": "lying/*.dat"}
 EMPTY = {"rooms A and B": "walking/*/0p.dat", "ESP32-S3": "seated-esp32/0p.csv"}
+
+MOTION_THRESHOLDS = [
+    {"FAINTEST_CHANGE": faintest, "PLAIN_CHANGE": plain, "NOISE_MULTIPLE": multiple}
+    for faintest, plain, multiple in product(
+        (0.005, 0.007, 0.01, 0.014, 0.02), (0.012, 0.017, 0.024, 0.034, 0.048), (1, 1.4, 2, 2.8, 4)
+    )
+]
 
 
 def thinned(capture: Capture, rate_hz: float | None) -> Capture:
@@ -73,6 +84,44 @@ def share_rows(sets: Path) -> Iterator[list[object]]:
             yield [title, *row(name, paths, lambda r, field=field: getattr(r, field), after_s)]
 
 
+def left_out_rows() -> Iterator[list[object]]:
+    """Yields each chip's and room's shares, by the thresholds that do best on all the others."""
+    sources = {name: (MOVING[name], QUIET[name]) for name in QUIET if name.startswith("ESP32")}
+    for room in "ab":
+        sources[f"room {room.upper()}"] = tuple(
+            f"walking/room-{room}/{people}p.dat" for people in ("[1-8]", "0")
+        )
+    seconds = [[motions(pattern) for pattern in pair] for pair in sources.values()]
+    shares = np.array([moving_shares(seconds, thresholds) for thresholds in MOTION_THRESHOLDS])
+    errors = 1 - shares[..., 0] + shares[..., 1]
+    for own, name in enumerate(sources):
+        others = np.delete(errors, own, axis=1).sum(axis=1)
+        # Many settings tie, so the figure is the mean over those.
+        yield [name, *map(percent, shares[np.isclose(others, others.min()), own].mean(axis=0))]
+
+
+def motions(pattern: str) -> list[list[motion.Motion]]:
+    """Returns the motion in each second of each recording."""
+    found = []
+    for path in sorted(WIFI.glob(pattern)):
+        with patch.object(PresenceDetector, "_with", return_value=Presence()) as given:
+            list(headcount.count(path, method="wifi-presence"))
+        found.append([call.args[0] for call in given.call_args_list])
+    return found
+
+
+def moving_shares(seconds: Sequence[Sequence[list]], thresholds: dict[str, float]) -> list:
+    def share(recordings: list[list[motion.Motion]]) -> float:
+        def step(was_moving: bool, second: motion.Motion) -> bool:
+            return second.is_moving(was_moving=was_moving)
+
+        runs = (islice(accumulate(each, step, initial=False), 1, None) for each in recordings)
+        return fmean(chain.from_iterable(runs))
+
+    with patch.multiple(motion, **thresholds):
+        return [[share(recordings) for recordings in pair] for pair in seconds]
+
+
 def delay_s(quiet: Capture, moving: Capture) -> float:
     """Joins 8 s of quiet to movement from the same radio."""
     before = packets_at(quiet, np.flatnonzero(quiet.time_s < 8))
@@ -102,5 +151,6 @@ def breathing_rows() -> Iterator[list[object]]:
 if __name__ == "__main__":
     header = ["share of seconds", "recordings", "seconds", "at their own rate", "at 10 packets/s"]
     print_table("Presence", header, share_rows(sets_folder(__doc__)))
+    print_table("`moving`, held out", ["left out", "with movement", "in quiet"], left_out_rows())
     print_table("Delay", ["starts", "median (s)", "longest (s)"], [delay_row()])
     print_table("Breathing", ["file", "true", "median", "seconds with a rate"], breathing_rows())

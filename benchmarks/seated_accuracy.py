@@ -1,11 +1,10 @@
 """`wifi-seated`: the paper's Tables 2, 3 and 4 on simulated crowds, and what real data allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
 from statistics import fmean
-from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -20,24 +19,22 @@ from headcount.core.landmarks import read_landmarks
 from headcount.core.model import Model, arrays_of
 from headcount.core.records import Count
 from headcount.wifi.seated import counter, matching
-from headcount.wifi.seated.bandwidth import STEPS
+from headcount.wifi.seated.bandwidth import STEPS, needs_keen_meter
 from headcount.wifi.seated.scores import convergence_s
 from headcount.wifi.seated.training import carson_bandwidths_hz, model_of
 from headcount.wifi.simulation.recording import Scene
 from headcount.wifi.simulation.room import Habits
-from recipes.seated import RATE_HZ, SECONDS, simulated_bandwidths_hz
+from recipes.seated import PAPERS_RADIO, SECONDS, Radio, bandwidths_hz, simulated_capture
 
 CALM, RESTLESS = Habits(), Habits(pause_s=5, length_s=0.7)
+OTHER_HABITS = {
+    "pauses 25% longer": CALM._replace(pause_s=17.5),
+    "pauses half as long": CALM._replace(pause_s=7),
+    "fidgets 30% faster": CALM._replace(speed_m_per_s=0.325),
+    "fidgets 30% slower": CALM._replace(speed_m_per_s=0.175),
+}
 PRIOR_PEOPLE, TAKES, FIRST_SEED = 32, 3, 5000
 FIGURES = ["MAE", "NMSE", "coverage", "width", "convergence (s)"]
-
-
-class Radio(NamedTuple):
-    rate_hz: float = RATE_HZ
-    antennas: int = 3
-
-
-PAPERS_RADIO = Radio()
 
 
 @cache
@@ -45,7 +42,8 @@ def heard(
     people: int, take: int, habits: Habits, passer_by_s: float = 0, radio: Radio = PAPERS_RADIO
 ) -> Floats:
     scene = Scene(people, SECONDS, ["fidgeting"], passer_by_s, habits)
-    return simulated_bandwidths_hz(scene, FIRST_SEED + 100 * people + take, *radio)
+    capture = simulated_capture(scene, FIRST_SEED + 100 * people + take, radio)
+    return bandwidths_hz(capture, is_keen=needs_keen_meter(radio.rate_hz))
 
 
 def singles(habits: Habits, radio: Radio = PAPERS_RADIO) -> list[Floats]:
@@ -57,10 +55,10 @@ def prior(habits: Habits, radio: Radio = PAPERS_RADIO) -> Model:
     return model_of(np.concatenate(singles(habits, radio)), np.zeros(1), rate_hz=radio.rate_hz)
 
 
-def readings(model: Model, bandwidths_hz: Floats, divergence: str = "kl") -> list[Count]:
+def readings(model: Model, heard_hz: Floats, divergence: str = "kl") -> list[Count]:
     running = METHOD.start(model, METHOD.chosen_options(divergence=divergence))
     rate_hz = model.card["rate_hz"]
-    return [running.count_from(part, rate_hz, {}) for part in bandwidths_hz.reshape(-1, STEPS)]
+    return [running.count_from(part, rate_hz, {}) for part in heard_hz.reshape(-1, STEPS)]
 
 
 def figures(
@@ -71,10 +69,18 @@ def figures(
     divergence: str = "kl",
     radio: Radio = PAPERS_RADIO,
 ) -> list[object]:
-    rows = []
+    runs = []
     for people, take in product(range(1, 14), range(takes)):
-        bandwidths_hz = heard(people, take, habits, passer_by_s, radio)
-        *_, last = run = readings(model, bandwidths_hz, divergence)
+        runs.append(
+            (people, readings(model, heard(people, take, habits, passer_by_s, radio), divergence))
+        )
+    return summary(runs)
+
+
+def summary(runs: Iterable[tuple[int, Sequence[Count | headcount.Reading]]]) -> list[object]:
+    rows = []
+    for people, run in runs:
+        last = run[-1]
         error, wait_s = abs(last.count - people), convergence_s([each.count for each in run])
         ranges = last.low <= people <= last.high, last.high - last.low
         rows.append([error, (error / people) ** 2, *ranges, wait_s])
@@ -102,13 +108,23 @@ def crowd_rows() -> Iterator[list[object]]:
         ]
     for name in [*matching.DIVERGENCES][1:]:
         yield [f"calm, by {name}", *figures(prior(CALM), CALM, divergence=name)]
-    for name, habits in {
-        "pauses 25% longer than the prior's": CALM._replace(pause_s=17.5),
-        "pauses half as long": CALM._replace(pause_s=7),
-        "fidgets 30% faster": CALM._replace(speed_m_per_s=0.325),
-        "fidgets 30% slower": CALM._replace(speed_m_per_s=0.175),
-    }.items():
+    for name, habits in OTHER_HABITS.items():
         yield [f"calm, with {name}", *figures(prior(CALM), habits, takes=1)]
+
+
+def shipped_rows() -> Iterator[list[object]]:
+    """Yields the figures of the shipped priors, which saw none of these people."""
+
+    def run(people: int, take: int, habits: Habits, radio: Radio) -> list[headcount.Reading]:
+        scene = Scene(people, SECONDS, ["fidgeting"], habits=habits)
+        capture = simulated_capture(scene, FIRST_SEED + 100 * people + take, radio)
+        return list(headcount.count(capture, method="wifi-seated"))
+
+    board = Radio(75, 1)
+    cases = [("calm", CALM, r, TAKES) for r in (PAPERS_RADIO, Radio(75), Radio(100, 1), board)]
+    for name, habits, radio, takes in [*cases, *((*o, board, 1) for o in OTHER_HABITS.items())]:
+        crowds = product(range(1, 14), range(takes))
+        yield [name, *radio, *summary((n, run(n, take, habits, radio)) for n, take in crowds)]
 
 
 def table_4_errors(people_hz: Sequence[Floats]) -> Floats:
@@ -185,6 +201,7 @@ if __name__ == "__main__":
     print_table("Real", ["recording", "final count", "range", "mean count"], real_rows())
     print_table("Film", ["source", "10% (Hz)", "median", "90%", "correlation"], film_rows())
     print_table("Simulated crowds of 1 to 13", ["crowd", *FIGURES], crowd_rows())
+    print_table("The shipped priors", ["crowd", "packets/s", "antennas", *FIGURES], shipped_rows())
     errors = {"calm": table_4_errors(singles(CALM)), "restless": table_4_errors(singles(RESTLESS))}
     rows = ([name, *each[[0, 4, 9, 14, 19]], each.mean()] for name, each in errors.items())
     print_table("Table 4, simulated", ["crowd", "1", "5", "10", "15", "20", "1 to 20"], rows)

@@ -1,14 +1,18 @@
-"""Makes a `wifi-seated` prior from simulated people, and saves it as the shipped one."""
+"""Makes the shipped `wifi-seated` priors from simulated people, for each kind of radio."""
 
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
 from headcount.core.arrays import Floats
-from headcount.wifi.seated.bandwidth import BandwidthMeter, needs_keen_meter
+from headcount.core.model import Model
+from headcount.wifi.capture import Capture
+from headcount.wifi.seated.bandwidth import BandwidthMeter
 from headcount.wifi.seated.method import SHIPPED_PATH
+from headcount.wifi.seated.radios import joined
 from headcount.wifi.seated.training import model_of
 from headcount.wifi.simulation.recording import Scene, simulate
 from headcount.wifi.sources import read, windows
@@ -16,28 +20,47 @@ from headcount.wifi.sources import read, windows
 PEOPLE, SECONDS, RATE_HZ = 40, 180, 200
 
 
-def simulated_bandwidths_hz(
-    scene: Scene, seed: int, rate_hz: float = RATE_HZ, antennas: int = 3
-) -> Floats:
+class Radio(NamedTuple):
+    rate_hz: float = RATE_HZ
+    antennas: int = 3
+
+
+PAPERS_RADIO = Radio()
+
+# An ESP32 has one antenna, and over its usual serial line it prints 78 packets/s.
+OTHER_RADIOS = (Radio(78), Radio(78, 1), Radio(125, 1), Radio(RATE_HZ, 1))
+PEOPLE_FOR_OTHER_RADIOS = 100
+
+
+def simulated_capture(scene: Scene, seed: int, radio: Radio) -> Capture:
     with TemporaryDirectory() as folder:
-        simulate(path := Path(folder, "a.dat"), [scene], rate_hz=rate_hz, room=seed % 5, seed=seed)
+        path = Path(folder, "a.dat")
+        simulate(path, [scene], rate_hz=radio.rate_hz, room=seed % 5, seed=seed)
         capture = read(path)
-    meter, heard = (
-        BandwidthMeter(is_keen=needs_keen_meter(rate_hz)),
-        replace(capture, csi=capture.csi[:, :antennas]),
-    )
-    return np.concatenate([meter.bandwidths_hz(window) for window in windows(heard)])
+    return replace(capture, csi=capture.csi[:, : radio.antennas])
 
 
-if __name__ == "__main__":
+def bandwidths_hz(capture: Capture, *, is_keen: bool = False) -> Floats:
+    meter = BandwidthMeter(is_keen=is_keen)
+    return np.concatenate([meter.bandwidths_hz(window) for window in windows(capture)])
+
+
+def prior_for(radio: Radio, people: int) -> Model:
     scene = Scene(1, SECONDS, ["fidgeting"])
-    person_hz = np.concatenate([simulated_bandwidths_hz(scene, seed) for seed in range(PEOPLE)])
+    captures = (simulated_capture(scene, seed, radio) for seed in range(people))
+    person_hz = np.concatenate([bandwidths_hz(capture) for capture in captures])
     data = {
-        "name": f"{PEOPLE} simulated people at 5.32 GHz, and no real one",
+        "name": "Simulated people at 5.32 GHz, and no real one",
         "made_by": "headcount simulate --activity fidgeting",
         "terms": "MIT",
     }
-    card = {"data": [data], "simulated": True, "rate_hz": RATE_HZ, "uncalibrated": True}
-    model = model_of(person_hz[np.isfinite(person_hz)], np.zeros(1), **card)
+    card = {"data": [data], "simulated": True, "uncalibrated": True}
+    card |= {"rate_hz": radio.rate_hz, "has_phase": radio.antennas > 1}
+    return model_of(person_hz[np.isfinite(person_hz)], np.zeros(1), **card)
+
+
+if __name__ == "__main__":
+    others = [prior_for(radio, PEOPLE_FOR_OTHER_RADIOS) for radio in OTHER_RADIOS]
+    model = joined(prior_for(PAPERS_RADIO, PEOPLE), others)
     model.save(SHIPPED_PATH)
     print(model.card["held_out"])

@@ -152,6 +152,20 @@ def test_a_slower_radio_is_flagged_and_counted_with_a_cut_prior(model, tmp_path)
     assert ("low_rate" in last.flags, last.low <= 4 <= last.high) == (True, True)
 
 
+@pytest.mark.parametrize(("rate_hz", "antennas"), [(78, 1), (78, 3)])
+def test_the_shipped_model_counts_by_a_prior_of_the_same_kind_of_radio(tmp_path, rate_hz, antennas):
+    """The prior of the paper's radio would count about six of these ten with one antenna."""
+    counts = []
+    for seed in range(700, 703):
+        scene = Scene(10, 180, ["fidgeting"])
+        simulate(tmp_path / "a.dat", [scene], rate_hz=rate_hz, room=seed % 5, seed=seed)
+        capture = read(tmp_path / "a.dat")
+        heard = Capture(capture.time_s, capture.csi[:, :antennas])
+        *_, last = headcount.count(heard, method="wifi-seated")
+        counts.append(last.count)
+    assert np.mean(counts) == pytest.approx(10, abs=2)
+
+
 def test_evaluate_gives_the_papers_figures_and_plots(model, tmp_path):
     crowd(tmp_path / "a", (2, 60))
     (tmp_path / "a.csv").write_text("file,count\na,4\n")

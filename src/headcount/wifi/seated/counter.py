@@ -15,6 +15,7 @@ from headcount.core.results import Result
 from headcount.wifi.seated.autoencoder import disturbed
 from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, STEPS, BandwidthMeter
 from headcount.wifi.seated.matching import EDGES_HZ, MOST_PEOPLE, Prior, histogram
+from headcount.wifi.seated.radios import nearest_radio
 from headcount.wifi.seated.spectrogram import STEPS_PER_S
 from headcount.wifi.windowing import LEAST_FILLED_SHARE, Window
 
@@ -29,6 +30,9 @@ MEMORY_WINDOWS = 75
 
 # The last 40 s are compared with the rest, and alone are kept if the crowd has changed.
 RECENT_WINDOWS = 10
+
+# The prior is chosen for the radio over this many windows, since the first may be cut short.
+CHOOSING_WINDOWS = 3
 
 # After more windows than this with no signal, the crowd is forgotten.
 SILENT_WINDOWS = 8
@@ -89,7 +93,7 @@ class SeatedCounter(Processor[Window]):
     """A model's running state for one source: at most five minutes of bandwidths."""
 
     def __init__(self, model: Model, divergence: str) -> None:
-        self._model, self._divergence = model, divergence
+        self._all_radios, self._model, self._divergence = model, model, divergence
         self._meter = BandwidthMeter(is_keen=model.card.get("keen", False))
         self._has_begun = False
         self._heard: deque[_WindowBandwidths] = deque(maxlen=MEMORY_WINDOWS)
@@ -108,6 +112,8 @@ class SeatedCounter(Processor[Window]):
             Flag.SIMULATED: window.simulated or (card["simulated"] and not card["uncalibrated"]),
         }
         heard = window.usable and window.rate_hz >= LEAST_RATE_HZ
+        if heard and len(self._heard) < CHOOSING_WINDOWS:
+            self._model = nearest_radio(self._all_radios, window)
         people = self.count_from(self._meter.bandwidths_hz(window), window.rate_hz * heard, flags)
         return [Result(window, **people._asdict())]
 

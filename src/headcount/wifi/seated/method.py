@@ -1,9 +1,11 @@
 """`wifi-seated`, which sizes a seated crowd by how often someone in it fidgets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from headcount.core.arrays import Arrays
 from headcount.core.errors import UsageError
 from headcount.core.labels import Label
 from headcount.core.landmarks import Landmarks
@@ -14,6 +16,7 @@ from headcount.wifi.method import WindowMethod, WindowOptions
 from headcount.wifi.seated import autoencoder, training
 from headcount.wifi.seated.counter import SeatedCounter
 from headcount.wifi.seated.matching import DIVERGENCES
+from headcount.wifi.seated.radios import by_radio
 from headcount.wifi.seated.scores import Fit, seated_evaluation
 
 SHIPPED_PATH = Path(__file__).with_name("seated.model")
@@ -50,7 +53,10 @@ class SeatedMethod(WindowMethod[SeatedOptions]):
         return training.train(labels, self._filmed)
 
     def check(self, model: Model) -> None:
-        arrays, card = arrays_of(model), model.card
+        for each in by_radio(model):
+            self._check_prior(arrays_of(each), each.card)
+
+    def _check_prior(self, arrays: Arrays, card: Mapping[str, Any]) -> None:
         shapes = autoencoder.SHAPES | {"person_hz": "steps", "empty_hz": "empty_steps"}
         check_shapes(arrays, shapes, inputs=autoencoder.INPUTS)
         sizes = len(arrays["person_hz"]), len(arrays["empty_hz"]), float(arrays["top_hz"])

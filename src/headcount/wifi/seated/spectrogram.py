@@ -24,14 +24,18 @@ STEPS_PER_S = 100
 LANES = 32
 
 
+def has_phase_differences(csi: Complexes) -> bool:
+    """Tells whether packets have several antennas, and complex values rather than amplitudes."""
+    return bool(csi.shape[1] > 1 and csi[0].imag.any())
+
+
 def movement_signals(stretches: Sequence[Complexes]) -> Floats:
     """Returns the principal components of the phase differences, as (packets, 5).
 
     With one antenna or no phase, they are of the first antenna's amplitudes. `stretches` follow one
     another, and each is (packets, antennas, subcarriers).
     """
-    # Real values are amplitudes, which have no phase.
-    if stretches[0].shape[1] > 1 and stretches[-1][0].imag.any():
+    if has_phase_differences(stretches[-1]):
         streams = _phase_differences(stretches)
     else:
         streams = np.concatenate([np.abs(csi[:, 0]) for csi in stretches])
