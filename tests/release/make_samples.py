@@ -1,6 +1,6 @@
-"""Stores a sample of everything that users keep, from simulated data. Run it for a new format:
+"""Stores samples of what users keep, from simulated data, as `stored/1` has them.
 
-python -m tests.release.make_samples tests/release/stored/2
+python -m tests.release.make_samples FOLDER
 """
 
 import gzip

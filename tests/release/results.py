@@ -1,5 +1,6 @@
 """What a folder of stored samples gives."""
 
+import csv
 import json
 import sys
 from contextlib import closing
@@ -10,6 +11,7 @@ from headcount.camera.photos import read_rgb
 from headcount.combine import pseudo_labels
 from headcount.core.records import json_fields
 from headcount.jobs.inspecting import inspect
+from headcount.service.exports import write_report
 from headcount.service.hub import Hub
 from headcount.service.setup import setups_of
 from headcount.service.site import read_site
@@ -48,6 +50,20 @@ def results(folder):
     stored = pseudo_labels.from_bytes((folder / "lessons.npz").read_bytes())
     found["lessons"] = [(each.time_s, each.people, each.features.values[0]) for each in stored]
     return json.loads(json.dumps(found | _site(folder / "site.toml")))
+
+
+def results_of_2(folder):
+    """The second folder holds only the kinds of file that the first lacks."""
+    found = {
+        name: [*map(_portable, headcount.count(folder / "picture.png", model=folder / name))]
+        for name in ("people.model", "heads-bodies.model")
+    }
+    for name in ("arrays.npz", "arrays.mat", "arrays.csv"):
+        capture = headcount.wifi.read(folder / name)
+        found[name] = capture.csi.shape, capture.time_s[-1], float(abs(capture.csi).mean())
+    write_report(folder / "site.toml", table := folder / "report.csv", "2026-01-05", "2026-01-07")
+    found["report"] = [*csv.DictReader(table.read_text("utf-8-sig").splitlines())]
+    return json.loads(json.dumps(found))
 
 
 def _portable(record):

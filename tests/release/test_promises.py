@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.release.interface import facts, recorded
-from tests.release.results import results
+from tests.release.results import results, results_of_2
 
 STORED = Path(__file__).with_name("stored")
 
@@ -34,7 +34,7 @@ def test_whatever_is_new_in_public_is_recorded():
     assert facts() - recorded() == set(), "Run: python -m tests.release.interface"
 
 
-@pytest.mark.parametrize("version", sorted(path.name for path in STORED.iterdir()))
-def test_what_a_release_stored_gives_the_same_results(version, tmp_path):
+@pytest.mark.parametrize(("version", "results_of"), [("1", results), ("2", results_of_2)])
+def test_what_a_release_stored_gives_the_same_results(version, results_of, tmp_path):
     folder = shutil.copytree(STORED / version, tmp_path / version)
-    assert_holds(results(folder), json.loads((folder / "results.json").read_text()))
+    assert_holds(results_of(folder), json.loads((folder / "results.json").read_text()))
