@@ -43,8 +43,12 @@ def test_the_readme_counts_a_photo(follow):
 
 def test_the_first_room_guide_and_the_python_example_run(follow, capsys):
     follow("docs/first-room.md", "labels.csv", "later.csv")
-    exec(blocks("docs/reference.md", "python")[0], {})
+    exec("".join(blocks("docs/python.md", "python")), {})
     assert float(capsys.readouterr().out.split()[-1]) < 0.3
+
+
+def test_the_presence_guide_runs(follow):
+    assert re.search(r"3.00 +yes +yes.*\n +40.00 +no +no", follow("docs/presence.md"), re.DOTALL)
 
 
 def test_the_photo_guide_runs(follow, portrait):
@@ -69,9 +73,9 @@ def test_the_door_guide_runs(follow, capsys):
     assert capsys.readouterr().out == "1 (0,) (0,)\n"
 
 
-def test_the_contributors_example_is_the_package_that_is_tested():
+def test_the_example_of_a_method_is_the_package_that_is_tested():
     package = (ROOT / "tests/outside_package/headcount_lamps.py").read_text()
-    parts = blocks("CONTRIBUTING.md", "python")[0].split("\n\n\n")
+    parts = blocks("docs/extending.md", "python")[0].split("\n\n\n")
     assert [part for part in parts if part.strip() not in package] == []
 
 

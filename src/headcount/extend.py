@@ -1,4 +1,4 @@
-"""What another package needs to add a method. CONTRIBUTING.md has an example."""
+"""What another package needs to add a method. docs/extending.md has an example."""
 
 from typing import TYPE_CHECKING
 
