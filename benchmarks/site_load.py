@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import av
+import cv2
 import httpx
 import numpy as np
 import psutil
@@ -21,6 +22,8 @@ import psutil
 import headcount
 from benchmarks import radios
 from benchmarks.common import DATA, percent, print_table
+from benchmarks.days import write_film
+from headcount.camera.videos import read_video
 from headcount.core.sources import Address
 from headcount.service.store import STEPS_S, Store
 from headcount.wifi.room import METHOD
@@ -29,6 +32,7 @@ from headcount.wifi.windowing import WINDOW_S
 from tests.network import free_port, free_udp_ports, until
 
 RATE_HZ, WARM_UP_S, DAY_S = 100, 30, 86_400
+DOOR_LINE = [1800, 540, 120, 540]
 VIDEOS = [DATA / "video/pets09/PETS09-S2L1.mp4", *(DATA / "video/room").glob("*.mp4")]
 
 
@@ -136,6 +140,41 @@ def camera_row(folder: Path, number: int, height: int, key_frame_s: int) -> list
     return [number, f"{height}p", key_frame_s, cores, round(max(sizes_mb)), known, max(ages_s)]
 
 
+def doors_row(folder: Path, minutes: float, cameras: int = 4, number: int = 32) -> list[object]:
+    """Each door plays the hall's clip at 1080p and 25 frames/s, over and over, with alarms off."""
+    frames = [cv2.resize(f.rgb, (1920, 1080)) for f in read_video(DATA / "video/doors/hall.mp4")]
+    write_film(film := folder / "door.mp4", frames, 25)
+    loop_s, ports = len(frames) / 25, free_udp_ports(number)
+    *_, last = headcount.watch(film, lines=[DOOR_LINE], alarms=False)
+    site, loops, sizes_mb = site_text(ports, 0), round(60 * minutes / loop_s), []
+    for n in range(cameras):
+        site += f'[zones.d{n}]\n[sensors.d{n}]\nzone = "d{n}"\nloop = true\nalarms = false\n'
+        site += f'source = "{Path(shutil.copy(film, folder / f"d{n}.mp4")).name}"\n'
+        site += f"lines = [{DOOR_LINE}]\n"
+    with served(folder, site) as (client, server), radios.sending(ports, RATE_HZ):
+
+        def crossings() -> int:
+            doors = client.get("/api/v1/zones").json()[number:]
+            return sum(zone["entered_today"] + zone["exited_today"] for zone in doors)
+
+        time.sleep(loop_s)
+        before, _ = crossings(), server.cpu_percent()
+        for _ in range(loops):
+            time.sleep(loop_s)
+            sizes_mb.append(server.memory_info().rss / 2**20)
+        counted, cores = crossings() - before, server.cpu_percent() / 100
+    sizes = f"{sizes_mb[0]:.0f} → {sizes_mb[-1]:.0f}"
+    return [
+        cameras,
+        number,
+        minutes,
+        cores,
+        sizes,
+        counted,
+        cameras * loops * sum(last.entered + last.exited),
+    ]
+
+
 def dashboards_row(folder: Path, zones: int = 30, screens: int = 50) -> list[object]:
     """Each screen asks what the overview and a zone's page ask, at their own pace."""
     site = 'database = "screens.db"\n' + "".join(f"[zones.z{n}]\n" for n in range(zones))
@@ -214,14 +253,17 @@ def fast_radio_row(folder: Path) -> list[object]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=2, help="of the load with cameras")
-    loads = [(32, 2, parser.parse_known_args()[0].minutes), (200, 0, 2)]
+    parser.add_argument("--minutes", type=float, default=2, help="of each load with cameras")
+    minutes = parser.parse_known_args()[0].minutes
+    loads = [(32, 2, minutes), (200, 0, 2)]
     with TemporaryDirectory() as temporary:
         work = Path(temporary)
         radios.trained_model(work, RATE_HZ)
         header = ["radios", "cameras", "minutes", "windows shown whole", "short of packets"]
         header += ["delay (s), median", "99%", "cores", "MB", "threads", "open files"]
         print_table("Load", header, (load_row(work, *load) for load in loads))
+        header = ["doors", "radios", "minutes", "cores", "MB", "crossings", "from the file"]
+        print_table("Busy doors", header, [doors_row(work, minutes)])
         header = ["radios", "readings", "short of packets", "cores", "MB"]
         print_table("Presence", header, [presence_row(work)])
         header = ["cameras", "size", "key frame every (s)", "cores", "MB", "known", "oldest (s)"]
