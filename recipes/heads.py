@@ -7,7 +7,6 @@ import safetensors.torch
 import torch
 from huggingface_hub import hf_hub_download
 
-from headcount.camera import people
 from headcount.camera.heads import METHOD
 from headcount.camera.heads.training.export import from_onnx, to_onnx
 from headcount.camera.heads.training.fitting import Schedule, fit
@@ -19,7 +18,9 @@ from headcount.core.model import Model, arrays_of, new_model
 from recipes import heads_ranges, people_sets
 from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_without, data_card, parser
+from recipes.heads_bodies import trained_bodies
 from recipes.photo_sets import load_splits
+from recipes.street_boxes import TEACHER
 
 # The ImageNet weights that training starts from.
 TRUNK = "timm/resnet18.a1_in1k"
@@ -136,9 +137,10 @@ def with_its_card(
         METHOD.name,
         arrays,
         data=data_card(training) + [source._asdict() for source in whole_people],
-        also_shown="drawn heaps and tilings of the empty scenes, as pictures with nobody; and the "
-        "heads of whole people, model-labelled",
-        started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k). It holds a copy of `people`",
+        also_shown="drawn heaps and tilings, as pictures with nobody; simulated views from a "
+        "ceiling; the heads of whole people, model-labelled; and the bodies in ShanghaiTech B, "
+        f"model-labelled by {TEACHER} (Apache-2.0)",
+        started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
         held_out={"split": "source", **figures},
     )
 
@@ -153,9 +155,13 @@ if __name__ == "__main__":
     training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
     whole = people_sets.load_splits(arguments.sets)
     if arguments.keep_network:
-        graph = arrays_of(METHOD.default_model())["network"].tobytes()
+        shipped = arrays_of(METHOD.default_model())
+        graphs = shipped["network"].tobytes(), shipped["bodies"].tobytes()
     else:
-        graph = trained_network(training, whole.training, arguments.checkpoints)
+        graphs = (
+            trained_network(training, whole.training, arguments.checkpoints),
+            trained_bodies(whole.training, arguments.sets, arguments.checkpoints),
+        )
 
     # CrowdHuman is non-commercial too.
     unseen = [] if arguments.without else people_sets.unseen_photos(arguments.sets)
@@ -164,7 +170,6 @@ if __name__ == "__main__":
         *heads_ranges.jobs_for([*training, *whole.training], is_held_out=False),
         *heads_ranges.jobs_for(heads_ranges.cluttered(training), is_held_out=False),
     ]
-    graphs = graph, arrays_of(people.METHOD.default_model())["network"].tobytes()
     arrays, figures = heads_ranges.fitted(jobs, heads_ranges.examples_of(jobs, *graphs), *graphs)
     with_its_card(arrays, figures, training, saw_unseen=bool(unseen)).save(METHOD.shipped_path)
     print(figures)

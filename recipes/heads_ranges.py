@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headcount.camera.counting import fit_margins
-from headcount.camera.heads import as_arrays, looker
+from headcount.camera.heads import POOR_BLEND, as_arrays, looker
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.heads.training.postprocessing import (
     Example,
@@ -67,6 +67,9 @@ CLUTTER_PX = 400
 # One photo in this many is also shown as a poorer camera would have taken it.
 POORER_EVERY = 3
 POORER = ", poorer"
+
+# The least error undercounts poor cameras' pictures, so their blend is also held to little bias.
+BIAS_WEIGHT = 0.5
 
 # Photos like these should seldom be called unfamiliar.
 FAMILIAR = ("dense", "street", "hall", "classroom", "groups", "empty", "voc bodies")
@@ -153,9 +156,14 @@ def fitted(
         for each, rescored, is_poor in zip(examples, maps, are_poor, strict=True)
     ]
     doubt = fit_familiarity(trials, are_plain & np.isin(sources, FAMILIAR))
+    look_poor = [i for i in measured if doubt.looks_poor(trials[i].evidence)]
+    poor_blend = best_blend(((examples[i], maps[i]) for i in look_poor), bias_weight=BIAS_WEIGHT)
+    for i in look_poor:
+        trials[i] = trials[i]._replace(evidence=examples[i].look.evidence(maps[i], poor_blend))
     doubt, ranges = fit_ranges(doubt, [trials[i] for i in measured])
     counts, truths = np.rint([(trials[i].evidence.people, trials[i].truth) for i in measured]).T
     arrays = as_arrays(network, bodies, blend, fit_rescorer(examples, shares), doubt)
+    arrays[POOR_BLEND] = np.array(poor_blend)
     names = [f"{sources[i]}{'' if are_plain[i] else POORER}" for i in measured]
     return (
         arrays | {"margins": fit_margins(counts, truths, np.ones(len(counts)))},

@@ -66,8 +66,8 @@ def test_only_a_photo_with_hidden_detail_pays_for_tiles(shared, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "people", "most_error_share"),
     [
-        ("night", 112, 0.53),
-        ("thermal-street", 112, 0.4),
+        ("night", 112, 0.45),
+        ("thermal-street", 112, 0.3),
         ("aerial", 106, 0.35),
         ("fisheye", 89, 0.6),
     ],
@@ -77,6 +77,14 @@ def test_cameras_that_nothing_trained_on(shared, name, people, most_error_share)
     result = headcount.evaluate(shared / f"data/photos/{name}/test.csv", method="heads")
     assert result.mae * result.samples / people <= most_error_share
     assert result.coverage >= 0.8
+
+
+def test_a_dim_scene_is_unfamiliar_though_a_lamp_is_bright(portrait):
+    dim = portrait // 4
+    dim[-60:, :200] = 255
+    [by_day], [at_night] = headcount.count(portrait), headcount.count(dim)
+    assert ("unfamiliar" in by_day.flags, "unfamiliar" in at_night.flags) == (False, True)
+    assert at_night.low <= 1 <= at_night.high
 
 
 def test_describe_sees_the_people_in_a_drone_photo(shared):

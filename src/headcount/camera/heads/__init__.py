@@ -32,6 +32,9 @@ FEWEST_TO_SET_BLEND = 20
 RESCORER_PREFIX = "judge/"
 DOUBT_PREFIX = "doubt/"
 
+# A model may store a second blend under this name, for the pictures of poor cameras.
+POOR_BLEND = "poor_blend"
+
 # The rescorer is given this many features of each peak.
 FEATURES = PEAK_FEATURES + BODY_FEATURES
 
@@ -58,6 +61,13 @@ def looker(network: bytes, bodies: bytes) -> Looker:
     return Looker(NetworkRunner(network), PeopleNetwork(bodies, threshold=1))
 
 
+def _blend_of(arrays: Arrays, name: str) -> Blend:
+    check_shapes(arrays, {name: "settings"}, settings=len(Blend._fields))
+    if arrays[name].min() <= 0:
+        raise ValueError("its thresholds are not above 0")
+    return Blend(*arrays[name].tolist())
+
+
 class Heads(DetectorMethod):
     """This method counts heads, and trains by fine-tuning the shipped network."""
 
@@ -67,16 +77,15 @@ class Heads(DetectorMethod):
     body_heights = BODY_HEIGHTS
 
     def load(self, arrays: Arrays) -> DetectFunction:
-        check_shapes(arrays, {"network": "bytes", "blend": "settings"}, settings=len(Blend._fields))
-        if arrays["blend"].min() <= 0:
-            raise ValueError("its thresholds are not above 0")
-        network, blend = arrays["network"].tobytes(), Blend(*arrays["blend"].tolist())
+        check_shapes(arrays, {"network": "bytes"})
+        network, blend = arrays["network"].tobytes(), _blend_of(arrays, "blend")
         layers = under(RESCORER_PREFIX, arrays)
         if "bodies" not in arrays:
             rescorer = rescorer_of(layers, PEAK_FEATURES) if layers else None
             return HeadsAloneDetector(network, blend, rescorer)
         look, doubt = looker(network, arrays["bodies"].tobytes()), under(DOUBT_PREFIX, arrays)
-        return HeadDetector(look, blend, rescorer_of(layers, FEATURES), doubt_of(doubt))
+        poor_blend = _blend_of(arrays, POOR_BLEND) if POOR_BLEND in arrays else blend
+        return HeadDetector(look, rescorer_of(layers, FEATURES), doubt_of(doubt), blend, poor_blend)
 
     def fit(self, training: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto]) -> Arrays:
         if not all(map(find_spec, ("torch", "onnx", "safetensors"))):

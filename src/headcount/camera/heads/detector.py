@@ -140,10 +140,16 @@ class _Tally(NamedTuple):
 
 
 class HeadDetector(PhotoDetector):
-    """Counts the people in one picture at a time. Without `doubt`, it gives no range of its own."""
+    """Counts the people in one picture at a time. Without `doubt`, it gives no range of its own.
 
-    def __init__(self, look: Looker, blend: Blend, rescorer: Rescorer, doubt: Doubt | None) -> None:
-        self._look, self._blend, self._rescorer, self._doubt = look, blend, rescorer, doubt
+    People show more faintly to a poor camera, so its pictures are counted by `poor_blend`.
+    """
+
+    def __init__(
+        self, look: Looker, rescorer: Rescorer, doubt: Doubt | None, blend: Blend, poor_blend: Blend
+    ) -> None:
+        self._look, self._rescorer, self._doubt = look, rescorer, doubt
+        self._blend, self._poor_blend = blend, poor_blend
 
     def __call__(self, rgb: Bytes) -> Detections:
         """Returns the heads in an RGB picture, the most probable first, in its pixels."""
@@ -172,9 +178,12 @@ class HeadDetector(PhotoDetector):
     def _whole(self, rgb: Bytes, small: Bytes, remembered: RememberedMaps | None = None) -> _Tally:
         """Counts in `small`, a copy with no more pixels than any pass needs."""
         maps = (look := self._look(small, remembered=remembered)).rescored(self._rescorer)
-        centre_boxes, ranks = maps.ranked(self._blend)
+        blend, evidence = self._blend, look.evidence(maps, self._blend)
+        if self._doubt and self._doubt.looks_poor(evidence):
+            blend, evidence = self._poor_blend, look.evidence(maps, self._poor_blend)
+        centre_boxes, ranks = maps.ranked(blend)
         to_given = np.tile(np.divide(rgb.shape[1::-1], small.shape[1::-1]), 2)
-        tally = _Tally(centre_boxes * to_given, ranks, look.evidence(maps, self._blend))
+        tally = _Tally(centre_boxes * to_given, ranks, evidence)
         if circle := views.lens_circle(rgb):
             return self._fuller(tally, views.sectors(rgb, circle))._replace(has_views=True)
         return tally

@@ -21,6 +21,10 @@ APPEARANCE = 258
 # Light and sharpness are measured on a copy of this area.
 QUALITY_PIXELS = 320 * 240
 
+# About 3% of everyday validation photos have a lower mean grey level than this, once brightened,
+# and none of a street or a classroom. A few lamps keep a night scene from being brightened more.
+DARKEST_FAMILIAR = 50
+
 # The networks disagree if `people` finds this many, and `heads` less than this share of them.
 FEWEST_TO_DISAGREE = 2
 DISAGREEING_SHARE = 0.5
@@ -133,9 +137,13 @@ class Doubt(NamedTuple):
         """Returns the values that `weights` weighs."""
         return evidence.features(self.novelty(evidence), self.poorness(evidence))
 
+    def looks_poor(self, evidence: Evidence) -> bool:
+        """Tells whether the picture is dim, or like those of poor cameras, whatever its count."""
+        return evidence.light < DARKEST_FAMILIAR or self.poorness(evidence) > 0
+
     def is_unfamiliar(self, evidence: Evidence) -> bool:
         """Tells whether the picture is novel or poor, or the networks disagree on it."""
-        return self.novelty(evidence) > 1 or self.poorness(evidence) > 0 or evidence.is_disputed
+        return self.novelty(evidence) > 1 or self.looks_poor(evidence) or evidence.is_disputed
 
     def bounds(self, evidence: Evidence, *, is_unfamiliar: bool) -> tuple[float, float]:
         """Returns the 90% range of the count, before rounding."""

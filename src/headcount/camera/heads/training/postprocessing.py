@@ -159,18 +159,20 @@ def _fitted(rows: Floats, are_people: Booleans) -> Rescorer:
     return Rescorer(hidden, np.append(last, last_bias))
 
 
-def best_blend(rescored: Iterable[tuple[Example, HeadMaps]]) -> Blend:
+def best_blend(rescored: Iterable[tuple[Example, HeadMaps]], *, bias_weight: float = 0) -> Blend:
     """Returns the blend with the least error on held-out photos, with all sources weighed alike.
 
-    The logarithm of each error is taken, so that a few wild photos do not decide.
+    The logarithm of each error is taken, so that a few wild photos do not decide. Their mean with
+    its sign, the bias, is added times `bias_weight`.
     """
     errors = defaultdict(list)
     for example, maps in rescored:
-        error = np.abs(_all_counts(maps) - example.truth)
-        errors[example.source].append(np.log1p(error / _error_scale(example.truth)))
-    losses = [np.mean(each, axis=0) for each in errors.values()]
+        error = (_all_counts(maps) - example.truth) / _error_scale(example.truth)
+        errors[example.source].append(np.sign(error) * np.log1p(np.abs(error)))
+    losses = np.sum([np.abs(each).mean(axis=0) for each in errors.values()], axis=0)
+    losses += bias_weight * np.abs(np.sum([np.mean(e, axis=0) for e in errors.values()], axis=0))
     options = list(product(THRESHOLDS, CROWDED, GAINS))
-    return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(np.sum(losses, axis=0)))]))
+    return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(losses))]))
 
 
 def _all_counts(maps: HeadMaps) -> Floats:
