@@ -20,14 +20,14 @@ WAVELET = pywt.ContinuousWavelet(f"cmor2.0-{6 / (2 * np.pi):.6f}")
 SCALES = pywt.frequency2scale(WAVELET, np.linspace(1, 60, 60) / 1000)
 
 
-def composed(raw: Floats, method: str) -> list[float]:
+def composed(raw: Floats) -> list[float]:
     """The same steps from SciPy, PyWavelets and scikit-image."""
     mean = ndimage.uniform_filter1d(raw, 51)
     variance = ndimage.uniform_filter1d(raw**2, 51) - mean**2
     clean = ndimage.uniform_filter1d(np.where((raw - mean) ** 2 > 9 * variance, mean, raw), 5)
     changes = clean - clean.mean(axis=1, keepdims=True)
     signals = np.linalg.eigh(changes @ changes.T).eigenvectors[:, -2:].T @ changes
-    coefficients = pywt.cwt(signals, SCALES, WAVELET, method=method)[0]
+    coefficients = pywt.cwt(signals, SCALES, WAVELET, method="fft")[0]
     decades = np.log10(np.linalg.norm(coefficients, axis=1) / clean.mean())
     shares = clean / clean.mean() / 2, (decades + 2) / 4
     images = [np.clip(32 * share, 0, 31).astype(np.uint8) for share in shares]
@@ -46,15 +46,13 @@ def peer_rows(folder: Path) -> Iterator[list[object]]:
     simulate(folder / "a.dat", [Scene(2, 32)], rate_hz=1000, room=0, seed=0)
     amplitude = abs(read(folder / "a.dat").csi[:32_000, 0, 0]).astype(float)
     windows = np.ascontiguousarray(amplitude.reshape(8, 4000, 30).transpose(0, 2, 1))
-    ours, *peers = best_seconds(
+    ours, peer = best_seconds(
         lambda: TextureFeatures(rate_hz=1000).transform(windows),
-        lambda: [composed(window, "conv") for window in windows],
-        lambda: [composed(window, "fft") for window in windows],
+        lambda: [composed(window) for window in windows],
     )
-    for name, peer in zip(("its default convolution", "its FFT option"), peers, strict=True):
-        what = "`TextureFeatures`, one 30 × 4000 window"
-        peer_name = f"SciPy, scikit-image, and PyWavelets with {name}"
-        yield [what, 1e3 * ours / 8, peer_name, 1e3 * peer / 8, f"{peer / ours:.1f}×"]
+    what = "`TextureFeatures`, one 30 × 4000 window"
+    peer_name = "SciPy, scikit-image, and PyWavelets with its FFT option"
+    yield [what, 1e3 * ours / 8, peer_name, 1e3 * peer / 8, f"{peer / ours:.1f}×"]
 
     real = DATA / "wifi/walking/room-a/4p.dat"
     ours, peer = best_seconds(
