@@ -154,9 +154,9 @@ class LineCounter:
         if self._size:
             x, y = min(max(x, 0), self._size[0] - 1), min(max(y, 0), self._size[1] - 1)
         x, y, (across, down) = x - self._start[0], y - self._start[1], self._way
-        return (x * down - y * across) / self._length_px, (
-            x * across + y * down
-        ) / self._length_px**2
+        right_px = (x * down - y * across) / self._length_px
+        along_share = (x * across + y * down) / self._length_px**2
+        return right_px, along_share
 
     def _room_px(self, place: tuple[float, float]) -> float:
         """Returns how far the picture reaches beyond the line, on the side of `place`."""
