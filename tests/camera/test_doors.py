@@ -8,6 +8,7 @@ import pytest
 import headcount
 from headcount import Detections, HeadcountError, LineCounter, Track, Tracker
 from headcount.camera.lines import WatchedLine
+from headcount.camera.tracking import kalman
 from tests.camera.scenes import BLUE, RED, pictures
 from tests.videos import write_video
 
@@ -54,6 +55,43 @@ def test_optical_flow_follows_someone_who_turns_while_undetected():
         found = Detections([[x_at(step / 10) - 10, 90, 20, 60]], [0.9]) if step < 20 else NOBODY
         tracks = tracker.update(found, step / 10, rgb)
     assert [track.box[0] + 10 for track in tracks] == [pytest.approx(x_at(2.8), abs=8)]
+
+
+def crossings_of(found_at, x_at):
+    """Of a walker over a line at x = 160, whom the detector finds only at the steps `found_at`."""
+    tracker, line = Tracker(), LineCounter((160, 0, 160, 240))
+    for step, rgb in enumerate(pictures(6, (x_at, 150, RED))):
+        found = Detections([[x_at(step / 10) - 10, 90, 20, 60]], [0.9])
+        line.update(
+            tracker.update(found if step in found_at else NOBODY, step / 10, rgb), step / 10
+        )
+    return line.entered, line.exited
+
+
+def test_someone_who_is_first_detected_past_the_line_is_followed_back_over_it():
+    assert crossings_of(range(38, 60), lambda t: 40 + 40 * t) == (1, 0)
+    assert crossings_of(range(38, 60), lambda t: 180 + 10 * t) == (0, 0)
+
+
+def test_someone_who_is_lost_past_the_line_and_found_again_counts_once():
+    assert crossings_of([*range(20), *range(45, 60)], lambda t: 110 + 35 * t) == (1, 0)
+
+
+def test_a_box_that_never_moved_lends_nobody_its_identity():
+    tracker, line = Tracker(), LineCounter((160, 0, 160, 240))
+    for step in range(50):
+        box = [120, 90, 30, 80] if step < 3 else [170 + step, 90, 30, 80]
+        found = NOBODY if 3 <= step < 20 else Detections([box], [0.9])
+        line.update(tracker.update(found, step / 10), step / 10)
+    assert (line.entered, line.exited) == (0, 0)
+
+
+def test_a_shift_by_flow_moves_a_state_and_makes_it_surer():
+    before = kalman.first_state(np.array([0, 0, 60, 60.0]), 1)[None]
+    predicted = kalman.predicted(before, 0.1, 1)
+    [moved], [distance] = kalman.shifted(before, predicted, np.array([[8.0, 0]]), 0.1)
+    assert moved[:2, :2] == pytest.approx(np.array([[38, 80], [30, 0]]), rel=0.03)
+    assert (moved[0, 2] < 0.3 * predicted[0, 0, 2], distance < 1) == (True, True)
 
 
 def test_someone_who_stops_and_is_no_longer_detected_stays_until_they_go():

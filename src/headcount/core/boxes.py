@@ -29,6 +29,11 @@ def areas(boxes: Floats) -> Floats:
     return boxes[:, 2] * boxes[:, 3]
 
 
+def covered_shares(boxes: Floats, by: Floats) -> Floats:
+    """Returns the share of each box that others cover, summed over those others."""
+    return intersections(boxes, by).sum(axis=1) / areas(boxes)
+
+
 def overlaps(first: Floats, second: Floats) -> Floats:
     """Returns the intersection over union (IoU) of each pair, with the shape (first, second)."""
     shared = intersections(first, second)

@@ -74,7 +74,7 @@ WEAK_SHARE = 0.7
 # Any other box over the threshold is rescued if this share of its pixels moved, and it shares less
 # than this with any box that is already believed.
 RESCUED_MOVING_SHARE = 0.15
-RESCUED_OVERLAP = 0.3
+RESCUED_OVERLAP = 0.5
 
 
 class PeopleNetwork:

@@ -11,8 +11,11 @@ from headcount.core.arrays import Floats
 # For each coordinate, in heights of a person: the error of a detection, how quickly the speed
 # wanders, and how fast someone may be going when first seen.
 MEASURING_NOISE = np.array([0.05, 0.05, 0.08, 0.08])
-ACCELERATION_PER_S = np.array([0.45, 0.25, 0.03, 0.06])
+ACCELERATION_PER_S = np.array([0.45, 0.15, 0.015, 0.04])
 FIRST_SPEED_PER_S = np.array([1.0, 0.5, 0.05, 0.1])
+
+# The error of a shift by optical flow, in heights of a person for each root of a second.
+FLOW_NOISE = 0.04
 
 # Someone who is seen from above, or lies down, has a box at least this many times as wide as an
 # upright person of that height. They can move as fast up the picture as across it.
@@ -38,6 +41,26 @@ def predicted(states: Floats, step_s: float, body_heights: float) -> Floats:
     variance = variance + step_s * (2 * covariance + step_s * (speed_variance + noise / 3))
     covariance = covariance + step_s * (speed_variance + noise / 2)
     return np.stack([position, speed, variance, speed_variance + noise, covariance], axis=-1)
+
+
+def shifted(before: Floats, now: Floats, shifts: Floats, step_s: float) -> tuple[Floats, Floats]:
+    """Returns `predicted` states, corrected by how far each centre was seen to move in the step.
+
+    It also returns each shift's squared Mahalanobis distance from the one that was expected.
+    """
+    start, _, start_variance, _, start_covariance = before[:, :2].transpose(2, 0, 1)
+    position, speed, variance, speed_variance, covariance = now[:, :2].transpose(2, 0, 1)
+    # These are the move's variance, and its covariances with the new position and speed.
+    move_variance = variance - start_variance - 2 * step_s * start_covariance
+    with_position = move_variance + step_s * start_covariance
+    with_speed = covariance - start_covariance
+    error = shifts - (position - start)
+    error_variance = move_variance + (FLOW_NOISE * _size_px(now[..., 0])) ** 2 * step_s
+    gain, speed_gain = with_position / error_variance, with_speed / error_variance
+    moved = position + gain * error, speed + speed_gain * error
+    spreads = variance - gain * with_position, speed_variance - speed_gain * with_speed
+    centres = np.stack([*moved, *spreads, covariance - gain * with_speed], axis=-1)
+    return np.concatenate([centres, now[:, 2:]], axis=1), (error**2 / error_variance).sum(axis=1)
 
 
 def updated(states: Floats, boxes: Floats, trust: Floats) -> Floats:
