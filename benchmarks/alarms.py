@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 from statistics import fmean
 
 import numpy as np
@@ -14,8 +15,8 @@ import headcount
 from benchmarks.common import DATA, percent, print_table
 from headcount.camera import behaviour, novelty
 from headcount.camera.alarms import alarms_of, checked_spans
-from headcount.camera.behaviour.classifier import Classifier, fit_trees
-from headcount.camera.behaviour.features import IS_WAVELET
+from headcount.camera.behaviour.classifier import Classifier, choose_features, fit_trees
+from headcount.camera.behaviour.features import FEATURES, IS_WAVELET
 from headcount.camera.frame import Frame
 from headcount.camera.stabiliser import stabilised
 from headcount.camera.tracking.method import WatchOptions
@@ -90,10 +91,29 @@ def shake_rows() -> Iterator[list[object]]:
         yield [f"UMN {scene}", len(flagged), percent(fmean(flagged))]
 
 
-def behaviour_rows() -> Iterator[list[object]]:
-    """Yields each classifier's accuracy and AUC in five folds, with no Grey Wolf search."""
+def regrouped_row(orders: int = 5) -> list[object]:
+    """Returns the AUC of the whole method when the source videos fall into other folds."""
     clips, features = behaviour.examples(checked_spans(read_labels(VIDEO / "fights/labels.csv")))
-    abnormal = np.array([clip.abnormal for clip in clips])
+    sources, source_of = np.unique([clip.group for clip in clips], return_inverse=True)
+    aucs = []
+    for seed in range(orders):
+        fold_of = (np.random.default_rng(seed).permutation(len(sources)) % 5)[source_of]
+        probabilities = np.zeros(len(clips))
+        for test in (fold_of == fold for fold in range(5)):
+            arrays = behaviour.fit([*compress(clips, ~test)], features[~test])
+            probabilities[test] = Classifier(arrays).probabilities(features[test])
+        aucs.append(roc_auc_score([clip.abnormal for clip in clips], probabilities))
+    return [f"{auc:.3f}" for auc in (min(aucs), fmean(aucs), max(aucs))]
+
+
+def behaviour_rows() -> Iterator[list[object]]:
+    """Yields the accuracy and AUC in five folds of classifiers on the paper's features alone."""
+    clips, features = behaviour.examples(checked_spans(read_labels(VIDEO / "fights/labels.csv")))
+    abnormal, features = np.array([clip.abnormal for clip in clips]), features[:, :FEATURES]
+
+    def searched(training, test):
+        folds = make_folds([clips[index] for index in training], "group", behaviour.FOLDS)
+        return trees(choose_features(features[training], abnormal[training], folds))(training, test)
 
     def trees(chosen):
         return lambda a, b: Classifier(fit_trees(features[a], abnormal[a], chosen)).probabilities(
@@ -107,6 +127,7 @@ def behaviour_rows() -> Iterator[list[object]]:
         return fitted.predict_proba(features[test])[:, 1]
 
     for name, probabilities_of in {
+        "XGBoost, after the search": searched,
         "XGBoost, all features": trees(np.ones_like(IS_WAVELET)),
         "XGBoost, wavelets only": trees(IS_WAVELET),
         "XGBoost, particles only": trees(~IS_WAVELET),
@@ -127,4 +148,5 @@ if __name__ == "__main__":
     print_table("Normal footage, shaken by ±3 pixels", ["data", "frames", "flagged"], shake_rows())
     whole = headcount.evaluate(VIDEO / "fights/labels.csv", method="behaviour", split="group")
     print_table("`behaviour` on fights", FIGURES, [summary(whole)])
-    print_table("Without the search", ["classifier", "accuracy", "AUC"], behaviour_rows())
+    print_table("Its AUC in other folds", ["least", "mean", "most"], [regrouped_row()])
+    print_table("The paper's features", ["classifier", "accuracy", "AUC"], behaviour_rows())

@@ -9,6 +9,7 @@ from benchmarks.alarms import shaken
 from headcount import HeadcountError
 from headcount.camera.behaviour.classifier import grey_wolf_search
 from headcount.camera.behaviour.features import haar_bands
+from headcount.camera.behaviour.trajectories import DESCRIBED, TrajectoryMeter
 from headcount.camera.flow import FlowMeter
 from headcount.camera.motion import MotionDetector
 from headcount.camera.novelty import TimedLearner
@@ -102,6 +103,25 @@ def test_haar_bands_agree_with_pywavelets():
     signal = np.random.default_rng(0).normal(size=8)
     energies = [(band**2).sum() for band in pywt.wavedec(signal, "haar")[::-1]]
     np.testing.assert_allclose(haar_bands(signal), energies)
+
+
+def test_trajectories_tell_a_struggle_from_a_walk_at_the_same_speed():
+    def features(x_at):
+        meter = TrajectoryMeter()
+        for steady in stabilised(frames(pictures(2, (x_at, 150, RED)))):
+            meter.update(steady)
+        return meter.features()
+
+    def unsteadiness(x_at):
+        """How much the speed across differs between a trajectory's first span and its second."""
+        root = np.zeros((DESCRIBED, DESCRIBED))
+        root[np.triu_indices(DESCRIBED)] = features(x_at)[DESCRIBED:]
+        return root[0, 0] + root[4, 4] - np.sqrt(2) * root[0, 4]
+
+    assert not features(lambda t: 100).any()
+    assert np.expm1(features(lambda t: 100 + 40 * t)[0]) == pytest.approx(40, rel=0.3)
+    jerks = unsteadiness(lambda t: 100 + 40 * t + 6 * np.sin(7 * t))
+    assert jerks > 2 * unsteadiness(lambda t: 100 + 40 * t)
 
 
 def test_the_wolves_find_the_useful_bits():

@@ -61,9 +61,13 @@ class Flow(NamedTuple):
 
 
 class FlowMeter:
-    """Measures the flow in one camera's frames, which it is given in order."""
+    """Measures the flow in one camera's frames, which it is given in order.
 
-    def __init__(self) -> None:
+    The search goes down to `finest_level` of a pyramid, in which 0 is the frame's own resolution.
+    """
+
+    def __init__(self, *, finest_level: int = 1) -> None:
+        self._finest_level = finest_level
         self._before: SteadyFrame | None = None
         self._settled_s = 0.0
 
@@ -81,26 +85,26 @@ class FlowMeter:
         self._before = steady
         if before is None or step_s > MOST_STEP_S:
             return None
-        return _flow_between(before, steady)
+        return _flow_between(before, steady, self._finest_level)
 
 
 # A camera's scorer and its events ask for the same flow, one just after the other.
 @lru_cache(maxsize=4)
-def _flow_between(before: SteadyFrame, steady: SteadyFrame) -> Flow:
-    step_s, velocity = steady.time_s - before.time_s, _shifts_px(steady.grey, before.grey)
+def _flow_between(before: SteadyFrame, steady: SteadyFrame, level: int) -> Flow:
+    step_s, velocity = steady.time_s - before.time_s, _shifts_px(steady.grey, before.grey, level)
     velocity *= np.float32(-1 / step_s)
     return Flow(velocity, step_s, before.grey)
 
 
-def _shifts_px(now: Bytes, before: Bytes) -> Floats:
+def _shifts_px(now: Bytes, before: Bytes, level: int) -> Floats:
     """Returns (rows, columns, 2): the shift from each pixel to where it was before."""
     if (parts := _changed_parts(now, before)) is None:
-        return _search(now, before, None, level=1)
+        return _search(now, before, None, level=level)
     shifts = np.zeros((*now.shape, 2), np.float32)
     # A small part has too few pyramid levels for a runner, so the whole picture gives a start.
     coarse = _search(now, before, None, level=COARSE_LEVEL) if parts else shifts
     for part in parts:
-        shifts[part] = _search(now[part], before[part], coarse[part].copy(), level=1)
+        shifts[part] = _search(now[part], before[part], coarse[part].copy(), level=level)
     return shifts
 
 

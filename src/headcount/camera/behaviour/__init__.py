@@ -8,8 +8,15 @@ from itertools import chain
 import numpy as np
 
 from headcount.camera.alarms import AlarmScorer, Span, checked_spans, warm_up
-from headcount.camera.behaviour.classifier import Classifier, choose_features, fit_trees
+from headcount.camera.behaviour.classifier import (
+    TRAJECTORY_WEIGHTS,
+    Classifier,
+    choose_features,
+    fit_regression,
+    fit_trees,
+)
 from headcount.camera.behaviour.features import FEATURES, WINDOW_S, MovementMeter
+from headcount.camera.behaviour.trajectories import TRAJECTORY_FEATURES
 from headcount.camera.motion.foreground import FIRST_BACKGROUND_S
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.camera.tracking.method import WatchMethod, WatchOptions
@@ -78,8 +85,10 @@ class Behaviour(WatchMethod):
         return new_model("behaviour", fit(clips, features), data=data, held_out=held_out)
 
     def check(self, model: Model) -> None:
-        check_shapes(arrays_of(model), {"chosen": "features", "trees": "bytes"}, features=FEATURES)
-        Classifier(arrays_of(model))
+        arrays = arrays_of(model)
+        check_shapes(arrays, {"chosen": "features", "trees": "bytes"}, features=FEATURES)
+        if Classifier(arrays).needs_trajectories:
+            check_shapes(arrays, {TRAJECTORY_WEIGHTS: "weights"}, weights=TRAJECTORY_FEATURES + 1)
 
     def score(
         self, labels: Sequence[Label], model: Model, options: WatchOptions
@@ -90,27 +99,29 @@ class Behaviour(WatchMethod):
 
 
 def examples(spans: Sequence[Label]) -> tuple[list[Label], Floats]:
-    """Returns a label for each 2 s of each span, and their features as (clips, FEATURES)."""
+    """Returns a label for each 2 s of each span, and a row of its features, trajectories last."""
     clips, rows = [], []
     for span in progress(spans, "Measuring movement"):
         for end_s, features in _clips(Span.of(span)):
             clips.append(replace(span, start_s=max(end_s - WINDOW_S, span.start_s), end_s=end_s))
             rows.append(features)
-    return clips, np.reshape(rows, (-1, FEATURES))
+    return clips, np.reshape(rows, (-1, FEATURES + TRAJECTORY_FEATURES))
 
 
 def fit(clips: Sequence[Label], features: Floats) -> Arrays:
-    """Returns a model's arrays: the features that the search chose, and trees fitted on them."""
+    """Returns a model's arrays: trees on the features that the search chose, and a regression."""
     abnormal = np.array([clip.abnormal for clip in clips], bool)
-    chosen = choose_features(features, abnormal, make_folds(clips, "group", FOLDS))
-    return fit_trees(features, abnormal, chosen)
+    papers, trajectories = np.hsplit(features, [FEATURES])
+    chosen = choose_features(papers, abnormal, make_folds(clips, "group", FOLDS))
+    return fit_trees(papers, abnormal, chosen) | fit_regression(trajectories, abnormal)
 
 
 @lru_cache(maxsize=10_000)
 def _clips(span: Span) -> list[tuple[float, Floats]]:
     """Returns the time in seconds and the features of the last measurement in each 2 s."""
     frames = span.steady_frames()
-    meter = MovementMeter(first_frames := warm_up(frames, FIRST_BACKGROUND_S))
+    first_frames = warm_up(frames, FIRST_BACKGROUND_S)
+    meter = MovementMeter(first_frames, trajectories=True)
     lasts = {
         (steady.time_s - span.start_s) // WINDOW_S: (steady.time_s, movement.features)
         for steady in chain(first_frames, frames)
@@ -136,18 +147,21 @@ class BehaviourScorer(AlarmScorer):
     warm_up_s = FIRST_BACKGROUND_S
 
     def __init__(self, classifier: Classifier) -> None:
-        self._classifier, self._meter = classifier, MovementMeter([])
+        self._classifier = classifier
         self._alarm: Alarm | None = None
+        self.prime([])
 
     def prime(self, first_frames: Sequence[SteadyFrame]) -> None:
-        self._meter = MovementMeter(first_frames)
+        self._meter = MovementMeter(first_frames, trajectories=self._classifier.needs_trajectories)
 
     def update(self, steady: SteadyFrame) -> Alarm | None:
         if movement := self._meter.movement(steady):
             features, where = movement
             # Trees know nothing of an empty scene unless they were shown one.
             probability = (
-                float(self._classifier.probabilities(features[None])[0]) if features.any() else 0.0
+                float(self._classifier.probabilities(features[None])[0])
+                if features[:FEATURES].any()
+                else 0.0
             )
             box = None if where is None else steady.reported_box(where)
             self._alarm = Alarm(probability, probability > ALARM_PROBABILITY, box)

@@ -1,4 +1,7 @@
-"""XGBoost classifies clips, on the features that a binary Grey Wolf Optimizer selects."""
+"""XGBoost classifies clips, on the features that a binary Grey Wolf Optimizer selects.
+
+Beyond the paper, its probability is averaged with that of a logistic regression on trajectories.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -6,6 +9,7 @@ import numpy as np
 import xgboost
 from scipy.special import expit
 
+from headcount.camera.behaviour.features import FEATURES
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.core.splits import Fold
 
@@ -24,6 +28,13 @@ SETTINGS = {
     "nthread": 1,
     "seed": 0,
 }
+
+# A model file stores the logistic regression under this name, with its bias last. One without it
+# is scored by its trees alone.
+TRAJECTORY_WEIGHTS = "trajectory_weights"
+
+# The regression's inverse penalty. It was chosen on the fight clips, where 100 does about as well.
+INVERSE_PENALTY = 10.0
 
 # The penalty, per clip, of the ridge classifier that scores a choice of features.
 RIDGE = 0.2
@@ -77,8 +88,18 @@ def fit_trees(features: Floats, abnormal: Booleans, chosen: Booleans) -> Arrays:
     return {"chosen": chosen, "trees": np.frombuffer(trees, np.uint8)}
 
 
+def fit_regression(trajectories: Floats, abnormal: Booleans) -> Arrays:
+    """Returns the array that a model holds for trajectories. Both kinds weigh the same."""
+    # It takes a second to import, and only training needs it.
+    from sklearn.linear_model import LogisticRegression
+
+    regression = LogisticRegression(C=INVERSE_PENALTY, class_weight="balanced", max_iter=1000)
+    regression.fit(trajectories, abnormal)
+    return {TRAJECTORY_WEIGHTS: np.append(regression.coef_, regression.intercept_)}
+
+
 class Classifier:
-    """Runs a model's stored trees, and raises ValueError if they do not fit its features."""
+    """Runs a model's arrays, and raises ValueError if its trees do not fit its features."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._chosen, trees = arrays["chosen"].astype(bool), arrays["trees"].tobytes()
@@ -87,10 +108,22 @@ class Classifier:
         self._trees = xgboost.Booster({"nthread": 1}, model_file=bytearray(trees))
         if self._trees.num_features() != self._chosen.sum():
             raise ValueError("its trees do not fit its features")
+        self._weights = arrays.get(TRAJECTORY_WEIGHTS)
+
+    @property
+    def needs_trajectories(self) -> bool:
+        return self._weights is not None
 
     def probabilities(self, features: Floats) -> Floats:
-        """Returns the probability that each row, of all the features, is abnormal."""
-        return self._trees.inplace_predict(features[:, self._chosen])
+        """Returns the probability that each row is abnormal.
+
+        A row has all of the paper's features, and then those of trajectories if they are needed.
+        """
+        by_trees = self._trees.inplace_predict(features[:, :FEATURES][:, self._chosen])
+        if self._weights is None:
+            return by_trees
+        logits = features[:, FEATURES:] @ self._weights[:-1] + self._weights[-1]
+        return (by_trees + expit(logits)) / 2
 
 
 def grey_wolf_search(cost: Callable[[Booleans], float], bits: int, *, seed: int) -> Booleans:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headcount.camera.behaviour.trajectories import TrajectoryMeter
 from headcount.camera.flow import Flow, FlowMeter
 from headcount.camera.motion.foreground import Foreground, first_background
 from headcount.camera.motion.silhouettes import Silhouette, silhouettes
@@ -115,9 +116,13 @@ def particle_features(velocities: Floats, gradients: Floats, size: float) -> Flo
 
 
 class MovementMeter:
-    """Measures the mean and the peak of each feature over the last 2 s."""
+    """Measures the mean and the peak of each feature over the last 2 s.
 
-    def __init__(self, first_frames: Sequence[SteadyFrame]) -> None:
+    With `trajectories`, the features of a `TrajectoryMeter` follow them.
+    """
+
+    def __init__(self, first_frames: Sequence[SteadyFrame], *, trajectories: bool) -> None:
+        self._trajectories = TrajectoryMeter() if trajectories else None
         self._foreground, self._flow = Foreground(first_background(first_frames)), FlowMeter()
         self._flows = deque[Flow](maxlen=2 * TRACE_STEPS)
         self._recent = deque[tuple[float, Floats]]()
@@ -126,6 +131,8 @@ class MovementMeter:
         """Returns the next frame's movement, or None if no new measurement is due."""
         if steady.new_scene:
             self._foreground = Foreground(steady.rgb)
+        if self._trajectories:
+            self._trajectories.update(steady)
         if flow := self._flow.flow(steady):
             self._flows.append(flow)
         if not flow or sum(each.step_s for each in self._flows) < TRACE_S:
@@ -139,7 +146,8 @@ class MovementMeter:
         while self._recent[0][0] < steady.time_s - WINDOW_S + TRACE_S:
             self._recent.popleft()
         steps = np.array([features for _, features in self._recent])
-        return now._replace(features=np.r_[steps.mean(axis=0), steps.max(axis=0)])
+        traced = self._trajectories.features() if self._trajectories else np.empty(0)
+        return now._replace(features=np.r_[steps.mean(axis=0), steps.max(axis=0), traced])
 
 
 def _pooled(bodies: Sequence[Silhouette], flows: Sequence[Flow], picture_px: float) -> Movement:
