@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -11,9 +11,10 @@ from aiosmtpd.controller import Controller
 
 from headcount.core.records import Count
 from headcount.service.alerts import Alert
-from headcount.service.delivery import NotDeliveredError, Router, poster
+from headcount.service.delivery import Courier, NotDeliveredError, Router, poster
 from headcount.service.reports import Report
 from headcount.service.site import read_site
+from headcount.service.store import Message
 from tests.network import free_port, until
 from tests.service.clocked import DOOR
 from tests.service.sites import ADMIN, ADMIN_TOKEN, NAME, PHOTO_SITE
@@ -79,6 +80,22 @@ def test_messages_wait_through_an_outage_and_a_kill_and_come_once(serve, site_fi
         path.write_text(path.read_text().replace("capacity = 2", "capacity = 9"))
         until(lambda: len(hook.posts) > 1)
     assert [(post["id"], post["open"]) for _, post in hook.posts] == [(1, True), (1, False)]
+
+
+def test_a_message_that_is_always_refused_holds_up_only_its_own_alert():
+    def send(alert):
+        if alert["id"] in refused:
+            raise NotDeliveredError("No.")
+
+    refused, done = {1, 2}, []
+    with closing(Courier(send, lambda message: done.append(message.alert))) as courier:
+        for number, is_open in ((1, True), (2, True), (1, False), (3, True), (3, False)):
+            courier.add(Message.of("guard", {"id": number, "open": is_open}))
+        until(lambda: len(done) == 2)
+        refused.clear()
+        until(lambda: len(done) == 5)
+    assert [each["id"] for each in done[:2]] == [3, 3]
+    assert [each["open"] for each in done if each["id"] == 1] == [True, False]
 
 
 def test_a_mail_server_gets_the_test_and_the_alert_as_text(serve, site_file):

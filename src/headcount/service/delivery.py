@@ -5,6 +5,7 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, TypeAlias
 from urllib.parse import urljoin, urlsplit
 
@@ -138,7 +139,11 @@ def _is_for(to: Notify, alert: Alert) -> bool:
 
 
 class Courier:
-    """Sends one receiver's messages in order, from its own thread, and calls `done` after each."""
+    """Sends one receiver's messages in order, from its own thread, and calls `done` after each.
+
+    Apprise does not tell a refusal from an outage. So once a message has failed, those of other
+    alerts are tried before it is again, and one that is always refused holds up none.
+    """
 
     def __init__(self, send: Send, done: Callable[[Message], None]) -> None:
         self.send, self._done, self._waiting = send, done, deque[Message]()
@@ -161,18 +166,30 @@ class Courier:
             self._news.notify()
 
     def _run(self) -> None:
-        while True:
-            with self._news:
-                self._news.wait_for(lambda: self._waiting or self._closed.is_set())
-                if self._closed.is_set():
-                    return
-                message = self._waiting.popleft()
-            retry_s = FIRST_RETRY_S
-            while not self._is_done_with(message):
-                if self._closed.wait(retry_s):
-                    return
+        failed, retry_s = set[int](), FIRST_RETRY_S
+        while message := self._next(failed):
+            if self._is_done_with(message):
+                with self._news, suppress(ValueError):  # It may just have been dropped as too old.
+                    self._waiting.remove(message)
+                self._done(message)
+                failed, retry_s = set(), FIRST_RETRY_S
+            else:
+                failed.add(message.alert["id"])
+                self._closed.wait(retry_s)
                 retry_s = min(3 * retry_s, LONGEST_RETRY_S)
-            self._done(message)
+
+    def _next(self, failed: set[int]) -> Message | None:
+        """Waits for the oldest message whose alert has not failed, or returns None once closed.
+
+        When every alert has failed, it empties `failed` and begins again.
+        """
+        with self._news:
+            self._news.wait_for(lambda: self._waiting or self._closed.is_set())
+            if self._closed.is_set():
+                return None
+            if all(each.alert["id"] in failed for each in self._waiting):
+                failed.clear()
+            return next(each for each in self._waiting if each.alert["id"] not in failed)
 
     def _is_done_with(self, message: Message) -> bool:
         try:
