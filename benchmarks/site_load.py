@@ -8,8 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from fractions import Fraction
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,6 +33,18 @@ from tests.network import free_port, free_udp_ports, until
 RATE_HZ, WARM_UP_S, DAY_S = 100, 30, 86_400
 DOOR_LINE = [1800, 540, 120, 540]
 VIDEOS = [DATA / "video/pets09/PETS09-S2L1.mp4", *(DATA / "video/room").glob("*.mp4")]
+
+# Each large camera plays one of these, from this second on. People move in all of them.
+SCENES = {
+    "pets09/PETS09-S2L1.mp4": 0,
+    "doors/reception.mp4": 0,
+    "doors/hall.mp4": 6,
+    "doors/shop.mp4": 0,
+    "room/one-by-one.mp4": 60,
+    "doors/bus.mp4": 2,
+    "doors/train.mp4": 6,
+    "tud/TUD-Stadtmitte/video.mp4": 0,
+}
 
 
 @contextmanager
@@ -119,12 +130,11 @@ def presence_row(folder: Path, number: int = 200, seconds: int = 60) -> list[obj
 
 def camera_row(folder: Path, number: int, height: int, key_frame_s: int) -> list[object]:
     """Files played as cameras at 25 frames/s. A count's age is from when its frame was due."""
-    enlarged(first := folder / f"{height}-{key_frame_s}.mp4", height, key_frame_s)
-    site = f'database = "{first.stem}.db"\n'
-    for n in range(number):
-        shutil.copy(first, copy := first.with_stem(f"{first.stem}-{n}"))
+    site = f'database = "{height}-{key_frame_s}.db"\n'
+    for n, scene in enumerate(islice(SCENES, number)):
+        enlarged(film := folder / f"{height}-{key_frame_s}-{n}.mp4", scene, height, key_frame_s)
         site += (
-            f'[zones.z{n}]\n[sensors.s{n}]\nzone = "z{n}"\nsource = "{copy.name}"\nloop = true\n'
+            f'[zones.z{n}]\n[sensors.s{n}]\nzone = "z{n}"\nsource = "{film.name}"\nloop = true\n'
         )
     ages_s, sizes_mb = [], []
     with served(folder, site) as (client, server):
@@ -202,15 +212,15 @@ def dashboards_row(folder: Path, zones: int = 30, screens: int = 50) -> list[obj
     return [zones, screens, f"{cores[1] - cores[0]:.3f}"]
 
 
-def enlarged(path: Path, height: int, key_frame_s: int) -> None:
-    """Writes 8 s of PETS09 as a camera of that height would send it."""
-    with av.open(VIDEOS[0]) as source, av.open(path, "w") as out:
+def enlarged(path: Path, scene: str, height: int, key_frame_s: int) -> None:
+    """Writes 8 s of a scene as a camera of that height would send it."""
+    frames = read_video(DATA / "video" / scene, start_s=SCENES[scene])
+    with av.open(path, "w") as out:
         options = {"preset": "ultrafast", "g": str(25 * key_frame_s), "coder": "cabac"}
         stream = out.add_stream("libx264", 25, options | {"deblock": "0:0"})
         stream.width, stream.height, stream.bit_rate = height * 16 // 9, height, 4000 * height
-        for number, frame in enumerate(islice(source.decode(video=0), 200)):
-            frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, 25), 0
-            out.mux(stream.encode(frame))
+        for frame in islice(cycle(frames), 200):
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(frame.rgb, format="rgb24")))
         out.mux(stream.encode())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from headcount.camera import heads
-from headcount.camera.heads.changes import WHOLE_EVERY, RememberedMaps
+from headcount.camera.heads.changes import WHOLE_EVERY, FixedCamera, RememberedMaps
 from headcount.camera.networks import open_session
 from headcount.core.model import arrays_of
 
@@ -40,16 +40,24 @@ def test_maps_that_are_renewed_in_parts_equal_those_of_the_whole():
 
 def test_noise_is_no_change_but_a_slow_dusk_adds_up_to_one():
     remembered, rng = RememberedMaps(CellMeans()), np.random.default_rng(0)
-    remembered(scene())
-    assert remembered.repeats(scene() + rng.integers(0, 16, (301, 413, 3), np.uint8))
+    camera, noise = FixedCamera(CellMeans()), rng.integers(0, 16, (301, 413, 3), np.uint8)
+    assert [camera.repeats(rgb) for rgb in (scene(), scene() + noise, scene((9, 9)))] == [0, 1, 0]
     shown = [remembered(scene(grey=grey))[0, 0, 0] for grey in range(90, 40, -5)]
     assert np.abs(shown - np.arange(90, 40, -5)).max() < 20
 
 
 def test_even_a_still_picture_is_looked_at_again():
-    remembered = RememberedMaps(CellMeans())
-    remembered(scene())
-    assert not all(remembered.repeats(scene()) for _ in range(WHOLE_EVERY))
+    camera = FixedCamera(CellMeans())
+    looks = [not camera.repeats(scene()) for _ in range(WHOLE_EVERY + 1)]
+    assert np.flatnonzero(looks).tolist() == [0, WHOLE_EVERY]
+
+
+def test_large_heads_are_shrunk_in_steps_and_each_step_is_remembered():
+    network, rgb = CellMeans(), np.zeros((768, 1024, 3), np.uint8)
+    camera = FixedCamera(lambda rgb: network(rgb)[[0] * 5] - np.float32(9))
+    for head_px in (None, 64, 39, 70, 66, None):
+        camera.fine_pass(rgb, head_px)
+    assert network.pixels == [1024 * 768, 524 * 393]
 
 
 def test_a_camera_counts_as_its_pictures_would_alone(trio):
@@ -70,3 +78,12 @@ def test_sensors_that_start_at_once_share_a_session():
     with ThreadPoolExecutor(4) as pool:
         sessions = list(pool.map(lambda _: open_session(graph.tobytes()), range(4)))
     assert len(set(map(id, sessions))) == 1
+
+
+def test_equal_graphs_in_other_folders_do_not_since_their_weights_may_lie_beside_them(tmp_path):
+    graph = arrays_of(heads.METHOD.default_model())["network"].tobytes()
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "m.onnx").write_bytes(graph)
+    first, again, other = (open_session(tmp_path / folder / "m.onnx") for folder in "aab")
+    assert (first is again, first is other) == (True, False)

@@ -151,3 +151,19 @@ def test_frames_just_before_a_key_frame_are_not_decoded(tmp_path):
 def test_they_are_decoded_after_all_if_that_key_frame_is_late(tmp_path):
     taken_s = [at_s for at_s, _ in paced(tmp_path, every_s=2, key_frames_s=(0, 4))]
     assert (np.diff(taken_s).max() < 2.4, taken_s[-1]) == (True, pytest.approx(19.9))
+
+
+@pytest.mark.parametrize(("rate_hz", "every_s", "frames"), [(25, 2, 11), (25, 0.1, 41), (5, 2, 41)])
+def test_b_frames_are_skipped_for_a_slow_reader_of_a_fast_stream(
+    tmp_path, rate_hz, every_s, frames
+):
+    with av.open(str(tmp_path / "a.mkv"), "w") as out:
+        options = {"x264-params": "bframes=3:b-adapt=0:b-pyramid=none:scenecut=0"}
+        stream = out.add_stream("libx264", rate_hz, options, width=32, height=32)
+        for number in range(41):
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 32, 3), number, "u1"))))
+        out.mux(stream.encode())
+    with av.open(str(tmp_path / "a.mkv")) as container:
+        decoder = PacedDecoder(container.streams.video[0], every_s, time.monotonic)
+        packets = ((packet, None) for packet in container.demux() if packet.size)
+        assert len([*decoder.frames(packets)]) == frames

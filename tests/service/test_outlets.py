@@ -134,6 +134,24 @@ def test_a_self_signed_camera_is_read(start, rtsp_server, site_file, certificate
         assert camera.newest(wait_s=40).size == (900, 300)
 
 
+def test_a_secure_camera_is_refused_unless_the_ca_file_vouches_for_it(
+    start, rtsp_server, site_file, tmp_path
+):
+    authority, secure, pem = trustme.CA(), free_port(), tmp_path / "camera.pem"
+    authority.issue_cert("127.0.0.1", "localhost").private_key_and_cert_chain_pem.write_to_path(pem)
+    files = dict.fromkeys(("rtspServerKey", "rtspServerCert"), str(pem))
+    port = rtsp_server(rtspEncryption="optional", rtspsAddress=f"127.0.0.1:{secure}", **files)
+    start(sys.executable, "-c", PUBLISHER, f"rtsp://127.0.0.1:{port}/eye")
+    address = Address(f"rtsps://localhost:{secure}/eye", ca_file=tmp_path / "ca.pem")
+    authority.cert_pem.write_to_path(address.ca_file)
+    with closing(Camera(address)) as camera:
+        assert camera.newest(wait_s=40).size == (900, 300)
+    trustme.CA().cert_pem.write_to_path(address.ca_file)
+    with closing(Camera(address)) as camera:
+        until(lambda: camera.fault or camera.newest())
+        assert camera.newest() is None
+
+
 def test_video_that_stops_while_sound_goes_on_is_a_fault(start, rtsp_server, monkeypatch):
     monkeypatch.setattr(connections, "TIMEOUT_S", 3)
     address = f"rtsp://127.0.0.1:{rtsp_server()}/eye"

@@ -67,6 +67,12 @@ def halved_towards(picture: Bytes, size: Sequence[int]) -> Bytes:
     return picture
 
 
+def resized(picture: Bytes, scale: float) -> Bytes:
+    """Resizes by halving and then interpolating, which is quicker than `scaled`, and rougher."""
+    size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
+    return np.asarray(cv2.resize(halved_towards(picture, size), size), np.uint8)
+
+
 def aspect_ratio(typed: str | float) -> float:
     """Returns the width over the height, given as a number or as text such as "4:3" or "16x9"."""
     try:

@@ -32,7 +32,7 @@ INSIDE_PENALTY = 0.6
 # Only this many of the best boxes are compared, which bounds the time that any picture takes.
 MOST_CANDIDATES = 1000
 
-_SESSIONS = WeakValueDictionary[bytes, Any]()
+_SESSIONS = WeakValueDictionary[tuple[bytes, Path | None], Any]()
 _OPENING = threading.Lock()
 
 
@@ -43,8 +43,10 @@ def open_session(network: bytes | Path) -> Any:
     """
     with network.open("rb") if isinstance(network, Path) else BytesIO(network) as file:
         digest = hashlib.file_digest(file, "sha256").digest()
+    # A graph's file may keep its weights in others beside it.
+    key = digest, network.resolve().parent if isinstance(network, Path) else None
     with _OPENING:
-        return _SESSIONS.get(digest) or _SESSIONS.setdefault(digest, _new_session(network))
+        return _SESSIONS.get(key) or _SESSIONS.setdefault(key, _new_session(network))
 
 
 def _new_session(network: bytes | Path) -> Any:

@@ -25,6 +25,10 @@ LEAST_KEY_FRAME_SHARE = 0.25
 # No packet is held back from a reader that wants frames more often than this, as a tracker does.
 LEAST_HOLD_S = 0.5
 
+# Any other reader does without the frames that no frame refers to, if they come this fast. Of a
+# slower stream, too few would be left.
+LEAST_THINNED_HZ = 12
+
 
 class PacedDecoder:
     """Decodes one connection's packets, for a reader that wants a frame in each `every_s`.
@@ -106,6 +110,9 @@ class PacedDecoder:
             self._held.clear()
             self._stream.codec_context.flush_buffers()
         self._held.append(packet)
+        is_fast = (self._stream.guessed_rate or 0) >= LEAST_THINNED_HZ
+        is_thinned = is_fast and self.every_s >= LEAST_HOLD_S
+        self._stream.codec_context.skip_frame = "NONREF" if is_thinned else "DEFAULT"
         due_in_s = self._key_s + self.key_step_s - came_s
         is_near = -KEY_FRAME_SLACK * self.every_s < due_in_s < self.every_s
         if is_near and self.every_s >= LEAST_HOLD_S and not packet.is_keyframe:

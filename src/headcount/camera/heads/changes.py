@@ -1,12 +1,22 @@
 """A fixed camera shows mostly the same again, so the network runs only where that changed."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from headcount.camera.heads.maps import CELL_PX, STRIDE_PX
+from headcount.camera.frame import resized
+from headcount.camera.heads.maps import (
+    CELL_PX,
+    STRIDE_PX,
+    HeadMaps,
+    cell_px_of,
+    decode_maps,
+    fine_scale,
+)
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 # A block of this side has changed if its mean differs by this many levels in any colour. Blocks
@@ -23,6 +33,13 @@ MOST_SHARE = 0.8
 # It is also run whole once in this many pictures, so that no mistake lasts.
 WHOLE_EVERY = 30
 
+# Larger heads are shrunk towards this size, which is less than a photo's and saves a third of the
+# work. At just this size, the error rises by a tenth in classrooms, and falls at an unseen camera.
+WANTED_HEAD_PX = 32.0
+
+# The scale is a power of this, so that pictures in a row mostly share one and can be compared.
+SCALE_STEP = 0.8
+
 
 class _Window(NamedTuple):
     """Holds the rows and columns around one change, in strides, and which squares it renews."""
@@ -37,6 +54,33 @@ class _Window(NamedTuple):
         return rows, columns
 
 
+class FixedCamera:
+    """Remembers one camera's pictures, which are all of one size, and their maps at each scale."""
+
+    def __init__(self, run: Callable[[Bytes], Floats]) -> None:
+        self._by_step = defaultdict[int, RememberedMaps](lambda: RememberedMaps(run))
+        self._repeats = 0
+        self._blocks: Bytes | None = None
+
+    def repeats(self, rgb: Bytes) -> bool:
+        """Tells whether a picture needs no look. If it does, later ones are compared with it."""
+        blocks, self._repeats = _blocks_of(rgb), self._repeats + 1
+        if self._repeats >= WHOLE_EVERY:
+            self._by_step.clear()
+        elif self._blocks is not None and not _changed_squares(blocks, self._blocks).any():
+            return True
+        self._blocks, self._repeats = blocks, 0
+        return False
+
+    def fine_pass(self, rgb: Bytes, head_px: float | None) -> HeadMaps:
+        """Returns the maps of the next picture, given its typical head's size if that is known."""
+        full = fine_scale(rgb.shape[1], len(rgb), None)
+        wanted = min(WANTED_HEAD_PX / head_px, full) if head_px else full
+        step = math.floor(math.log(wanted / full, SCALE_STEP))
+        shrunk = resized(rgb, full * SCALE_STEP**step)
+        return decode_maps(self._by_step[step](shrunk), cell_px_of(rgb, shrunk))
+
+
 class RememberedMaps:
     """Gives the raw maps of one camera's pictures in turn. `run` gives those of any picture."""
 
@@ -44,16 +88,6 @@ class RememberedMaps:
         self._run, self._since_whole = run, 0
         self._blocks, self._maps = np.empty(0, np.uint8), np.empty(0, np.float32)
         self._shape: tuple[int, ...] = ()
-
-    def repeats(self, rgb: Bytes) -> bool:
-        """Tells whether a picture needs no look at all, and then counts it as seen."""
-        if not self._shape or self._since_whole + 1 >= WHOLE_EVERY:
-            return False
-        if rgb.shape != self._shape:
-            rgb = np.asarray(cv2.resize(rgb, self._shape[1::-1], None, 0, 0, cv2.INTER_AREA), "u1")
-        is_same = not _changed_squares(_blocks_of(rgb), self._blocks).any()
-        self._since_whole += is_same
-        return is_same
 
     def __call__(self, rgb: Bytes) -> Floats:
         blocks, self._since_whole = _blocks_of(rgb), self._since_whole + 1

@@ -4,6 +4,7 @@ A coarse pass of the head network chooses the scale of a fine pass. `people` add
 peak is rescored from all three, and the peaks are blended with the density.
 """
 
+import math
 from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
@@ -12,10 +13,10 @@ import cv2
 import numpy as np
 
 from headcount.camera.detector import DetectFunction, PhotoDetector
-from headcount.camera.frame import at_most
+from headcount.camera.frame import at_most, resized
 from headcount.camera.heads import views
 from headcount.camera.heads.bodies import Bodies, best_bodies, body_features, with_bodies
-from headcount.camera.heads.changes import RememberedMaps
+from headcount.camera.heads.changes import FixedCamera
 from headcount.camera.heads.doubt import Doubt, Evidence, picture_quality
 from headcount.camera.heads.maps import (
     CONFIDENT_PROBABILITY,
@@ -115,11 +116,13 @@ class Looker:
         self,
         rgb: Bytes,
         body_zooms: tuple[float, float] = BODY_ZOOMS,
-        remembered: RememberedMaps | None = None,
+        camera: FixedCamera | None = None,
     ) -> Look:
         coarse, summary = self.runner.coarse_pass(rgb)
-        scale = fine_scale(rgb.shape[1], len(rgb), coarse.head_px())
-        fine = self.runner.pass_at(rgb, scale, remembered)
+        if camera:
+            fine = camera.fine_pass(rgb, coarse.head_px())
+        else:
+            fine = self.runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), coarse.head_px()))
         bodies = best_bodies(*self._people.in_two_looks(rgb, *body_zooms))
         maps, owners = with_bodies(with_large_heads(fine, coarse), bodies)
         rows = np.hstack([peak_features(maps, fine, coarse), body_features(maps, bodies, owners)])
@@ -156,13 +159,14 @@ class HeadDetector(PhotoDetector):
         return self._detections(self._whole(rgb, at_most(rgb, FINE_PIXELS)), rgb)
 
     def for_one_camera(self) -> DetectFunction:
-        remembered, found, shape = RememberedMaps(self._look.runner.maps), NOBODY, (0,)
+        camera, found, shape = FixedCamera(self._look.runner.maps), NOBODY, (0,)
 
         def detect(rgb: Bytes) -> Detections:
-            nonlocal found, shape
-            small = at_most(rgb, FINE_PIXELS)
-            if rgb.shape != shape or not remembered.repeats(small):
-                found, shape = self._detections(self._whole(rgb, small, remembered), rgb), rgb.shape
+            nonlocal camera, found, shape
+            if rgb.shape != shape:
+                camera, shape = FixedCamera(self._look.runner.maps), rgb.shape
+            if not camera.repeats(small := _quickly_shrunk(rgb)):
+                found = self._detections(self._whole(rgb, small, camera), rgb)
             return found
 
         return detect
@@ -175,9 +179,9 @@ class HeadDetector(PhotoDetector):
             tally = self._fuller(tally, views.tiles(rgb))
         return self._detections(tally, rgb)
 
-    def _whole(self, rgb: Bytes, small: Bytes, remembered: RememberedMaps | None = None) -> _Tally:
+    def _whole(self, rgb: Bytes, small: Bytes, camera: FixedCamera | None = None) -> _Tally:
         """Counts in `small`, a copy with no more pixels than any pass needs."""
-        maps = (look := self._look(small, remembered=remembered)).rescored(self._rescorer)
+        maps = (look := self._look(small, camera=camera)).rescored(self._rescorer)
         blend, evidence = self._blend, look.evidence(maps, self._blend)
         if self._doubt and self._doubt.looks_poor(evidence):
             blend, evidence = self._poor_blend, look.evidence(maps, self._poor_blend)
@@ -225,3 +229,8 @@ class HeadDetector(PhotoDetector):
             bounds=bounds,
             unfamiliar=is_unfamiliar,
         )
+
+
+def _quickly_shrunk(rgb: Bytes) -> Bytes:
+    """Returns a frame of at most `FINE_PIXELS`. Video is too soft to need a photo's averaging."""
+    return resized(rgb, min(math.sqrt(FINE_PIXELS / (rgb.shape[0] * rgb.shape[1])), 1))

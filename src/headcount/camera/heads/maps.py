@@ -1,7 +1,6 @@
 """The network turns a picture into maps, whose peaks and density give a count."""
 
 import math
-from collections.abc import Callable
 from enum import IntEnum
 from itertools import product
 from statistics import median
@@ -110,22 +109,17 @@ class NetworkRunner:
         if shape != (len(Map), 2, 2):
             raise ValueError(f"its network gives maps of shape {shape}")
 
-    def pass_at(
-        self, rgb: Bytes, scale: float, maps_of: Callable[[Bytes], Floats] | None = None
-    ) -> "HeadMaps":
-        """Returns the maps of one pass over a picture, scaled by this factor.
-
-        `maps_of` stands in for `maps`.
-        """
+    def pass_at(self, rgb: Bytes, scale: float) -> "HeadMaps":
+        """Returns the maps of one pass over a picture, scaled by this factor."""
         resized = scaled(rgb, scale)
-        return decode_maps((maps_of or self.maps)(resized), _cell_px(rgb, resized))
+        return decode_maps(self.maps(resized), cell_px_of(rgb, resized))
 
     def coarse_pass(self, rgb: Bytes) -> tuple["HeadMaps", Floats]:
         """Returns the maps of the coarse pass, and the mean of the network's deepest features."""
         resized = scaled(rgb, coarse_scale(*rgb.shape[1::-1]))
         [maps], [summary] = self._session.run(None, {"rgb": network_input(resized)})
         rows, columns = (-(-side // CELL_PX) for side in resized.shape[:2])
-        return decode_maps(maps[:, :rows, :columns], _cell_px(rgb, resized)), summary
+        return decode_maps(maps[:, :rows, :columns], cell_px_of(rgb, resized)), summary
 
     def maps(self, rgb: Bytes) -> Floats:
         """Returns the raw maps of a picture, of shape (len(Map), rows, columns).
@@ -149,7 +143,8 @@ class NetworkRunner:
         return self._session.run(None, {"rgb": network_input(rgb)})[0][0]
 
 
-def _cell_px(rgb: Bytes, resized: Bytes) -> Floats:
+def cell_px_of(rgb: Bytes, resized: Bytes) -> Floats:
+    """Returns the width and height in a picture of one cell of its resized copy."""
     return CELL_PX * np.divide(rgb.shape[1::-1], resized.shape[1::-1])
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from headcount.camera.detector import PictureDetector
-from headcount.camera.frame import halved_towards
+from headcount.camera.frame import resized
 from headcount.camera.health import CheckedFrame
 from headcount.camera.networks import boxes_within, open_session, padded_batch, suppress
 from headcount.camera.stabiliser import SteadyFrame
@@ -130,7 +130,7 @@ class PeopleNetwork:
 
     def candidates(self, rgb: Bytes, scale: float) -> tuple[Floats, Floats]:
         """Returns all the boxes and scores that are found at one scale, in `rgb`'s pixels."""
-        seen = _resized(rgb, scale)
+        seen = resized(rgb, scale)
         height, width = (side + -side % STRIDE_PX for side in seen.shape[:2])
         [rows] = self._session.run(None, {"rgb": padded_batch(seen, width, height)})
         rows = rows[rows[:, 4] > LEAST_SCORE]
@@ -247,12 +247,6 @@ def _agreed(looks: Sequence[tuple[Floats, Floats]], threshold: float) -> Detecti
 def _sizes_px(boxes: Floats, rgb: Bytes) -> Floats:
     """Returns the longer side of each box in a picture, at the working scale."""
     return working_scale(rgb) * boxes[:, 2:].max(axis=1)
-
-
-def _resized(rgb: Bytes, scale: float) -> Bytes:
-    """Resizes by halving and then interpolating, as in training."""
-    size = [max(round(side * scale), 1) for side in rgb.shape[1::-1]]
-    return np.asarray(cv2.resize(halved_towards(rgb, size), size), np.uint8)
 
 
 def working_scale(rgb: Bytes) -> float:
