@@ -27,7 +27,7 @@ STAY_S = 0.25
 # A track that ends, and one that begins within this long and this many of its sizes, are taken
 # for one person whose track broke.
 BREAK_S = 1.0
-BREAK_SIZES = 0.6
+BREAK_SIZES = 0.4
 
 # A track that has not been given for this long is forgotten. No tracker waits longer for one.
 FORGOTTEN_AFTER_S = 60.0

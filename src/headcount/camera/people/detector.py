@@ -69,7 +69,7 @@ STIRRED_SHARE = 0.02
 STIRRED_WITHIN_S = 60.0
 
 # A box that scores less than this share of the threshold is not even given to the tracker.
-WEAK_SHARE = 0.7
+WEAK_SHARE = 0.6
 
 # Any other box over the threshold is rescued if this share of its pixels moved, and it shares less
 # than this with any box that is already believed.

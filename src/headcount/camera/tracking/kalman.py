@@ -11,7 +11,7 @@ from headcount.core.arrays import Floats
 # For each coordinate, in heights of a person: the error of a detection, how quickly the speed
 # wanders, and how fast someone may be going when first seen.
 MEASURING_NOISE = np.array([0.05, 0.05, 0.08, 0.08])
-ACCELERATION_PER_S = np.array([0.45, 0.15, 0.015, 0.04])
+ACCELERATION_PER_S = np.array([0.3, 0.12, 0.015, 0.04])
 FIRST_SPEED_PER_S = np.array([1.0, 0.5, 0.05, 0.1])
 
 # The error of a shift by optical flow, in heights of a person for each root of a second.

@@ -23,7 +23,7 @@ MAY_SET_OFF_S = 0.5
 MAHALANOBIS_GATE = 18.0
 COLOUR_WEIGHT = 2.0
 MOST_COLOUR_DISTANCE = 6.0
-MOST_COST = 26.0
+MOST_COST = 21.0
 
 # A box that fails that gate is still the same person if it overlaps them by this IoU, as when
 # their legs come into view. A weak detection must always overlap so.

@@ -55,6 +55,10 @@ FLOW_GATE = 9.0
 # Flow is tried on those who were followed within this long.
 FLOW_WITHIN_S = 0.3
 
+# Someone who is missed has left once less than this share of their box is in the picture. Whoever
+# comes in there next is someone else.
+LEFT_SHARE = 0.5
+
 # A weak detection is taken to be this much as exact as a strong one.
 WEAK_TRUST = 0.6
 
@@ -167,10 +171,10 @@ class Tracker:
             if t.id and t.seen_s < time_s and t.carried_s == before_s
         ]
         self._carry(led | step.move_by_flow(missed))
-        self._tracks = [t for t in self._tracks if t.id or time_s - t.seen_s <= TENTATIVE_S]
+        self._drop_those_who_are_gone()
         self._begin(seen, taken=[*matched.values()])
         self._confirm(at_once=is_first)
-        self._shown = self._present(rgb)
+        self._shown = self._present()
         if grey is not None:
             self._past.add(time_s, grey, boxes_of(self._shown))
         return self.tracks_at(time_s)
@@ -246,6 +250,22 @@ class Tracker:
             else:
                 each.state = flowed[each].predicted
 
+    def _drop_those_who_are_gone(self) -> None:
+        """Drops those who are missed, if they have left the picture or were never confirmed."""
+        in_view = self._shares_in_view(boxes_of(self._tracks)) > LEFT_SHARE
+        self._tracks = [
+            each
+            for each, is_in_view in zip(self._tracks, in_view, strict=True)
+            if (is_in_view or each.seen_s == self._time_s)
+            and (each.id or self._time_s - each.seen_s <= TENTATIVE_S)
+        ]
+
+    def _shares_in_view(self, boxes: Floats) -> Floats:
+        """Returns the share of each box that is in the picture, which is 1 if there is none."""
+        if self._grey is None:
+            return np.ones(len(boxes))
+        return covered_shares(boxes, np.array([[0, 0, *self._grey.shape[::-1]]], float))
+
     def _begin(self, seen: Candidates, taken: list[int]) -> None:
         """Starts a track on each strong detection that is no part of one that is `taken`."""
         for index in (i for i in np.flatnonzero(seen.strong).tolist() if i not in taken):
@@ -275,7 +295,7 @@ class Tracker:
             if math.dist(origin[:2], box[:2]) > math.dist(track.first_box[:2], box[:2]):
                 track.first_box = as_box(origin)
 
-    def _present(self, rgb: Bytes | None) -> list[TrackState]:
+    def _present(self) -> list[TrackState]:
         """Returns those just detected, and for a while those who should still be in view."""
         known = [each for each in self._tracks if each.id]
         if all(each.seen_s == self._time_s for each in known):
@@ -286,9 +306,7 @@ class Tracker:
         patience_s = np.select([carried, hidden], [SHOWN_CARRIED_S, SHOWN_HIDDEN_S], SHOWN_UNSEEN_S)
         # Those who were seen only briefly may have been a mistake, and are soon dropped.
         patience_s = np.minimum(patience_s, [each.seen_s - each.first_s for each in known])
-        if rgb is not None:
-            picture = np.array([[0, 0, rgb.shape[1], rgb.shape[0]]], float)
-            patience_s *= covered_shares(boxes, picture) > 0.9
+        patience_s *= self._shares_in_view(boxes) > 0.9
         return [each for each, shown in zip(known, unseen_s <= patience_s, strict=True) if shown]
 
 
