@@ -1,10 +1,10 @@
 """This repeats the crowd paper's own studies on validation photos, and times the Gabor bank."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 from skimage import data
 
 from benchmarks.common import best_seconds, percent, print_table, sets_folder
@@ -19,35 +19,41 @@ from headcount.texture.gabor import SPREAD, gabor_energies, wavelengths_px
 from recipes.crowd import crowd_photos
 
 
-def plain_gabor_energies(grey: Floats, wavelengths: Floats) -> Floats:
-    """Returns the same bank's energies from whole kernels at full size, as a slow reference."""
+def fft_gabor_bank(shape: tuple[int, int], wavelengths: Floats) -> Callable[[Floats], Floats]:
+    """Returns the quickest plain version: one FFT, and an inverse of just each filter's band.
 
-    def filtered(picture: Floats, kernel: Floats) -> Floats:
-        return cv2.filter2D(picture, -1, kernel.astype("f4"), borderType=cv2.BORDER_REFLECT)
-
-    def bell(spread_px: float) -> Floats:
-        line = cv2.getGaussianKernel(2 * int(np.ceil(3 * spread_px)) + 1, spread_px)
-        return line @ line.T
-
-    found, grid = [], (grey.shape[1] // 8, grey.shape[0] // 8)
+    Its filters are made beforehand. It wraps round at the borders, which ours mirror.
+    """
+    grid, bank = (shape[1] // 8, shape[0] // 8), []
     for wavelength in wavelengths:
-        envelope, smoothing = bell(SPREAD * wavelength), bell(1.6 * SPREAD * wavelength)
-        y, x = np.indices(envelope.shape) - len(envelope) // 2
+        step = min(max(int(wavelength // 4), 1), 8)
+        bins = [fft.fftfreq(side // step, 1 / (side // step)).round().astype(int) for side in shape]
+        down, across = bins[0][:, None] / shape[0], bins[1] / shape[1]
         for angle in np.radians(range(0, 180, 30)):
-            phase = 2 * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / wavelength
-            parts = [filtered(grey - grey.mean(), envelope * f(phase)) for f in (np.cos, np.sin)]
-            smooth = filtered(cv2.magnitude(*parts), smoothing)
+            waves = ((across, np.cos(angle)), (down, np.sin(angle)))
+            apart_sq = sum(((f - way / wavelength + 0.5) % 1 - 0.5) ** 2 for f, way in waves)
+            gains = np.exp(-2 * (np.pi * SPREAD * wavelength) ** 2 * apart_sq) / step**2
+            bank.append((np.ix_(*bins), gains.astype("f4"), 1.6 * SPREAD * wavelength / step))
+
+    def energies(grey: Floats) -> Floats:
+        spectrum, found = fft.fft2(grey - grey.mean()), []
+        for band, gains, spread in bank:
+            size = np.abs(fft.ifft2(spectrum[band] * gains, overwrite_x=True))
+            smooth = cv2.GaussianBlur(size, (0, 0), spread, borderType=cv2.BORDER_REFLECT)
             found.append(cv2.resize(smooth, grid, interpolation=cv2.INTER_AREA))
-    return np.dstack(found).reshape(*grid[::-1], len(wavelengths), 6)
+        return np.dstack(found).reshape(*grid[::-1], len(wavelengths), 6)
+
+    return energies
 
 
 def speed_row() -> list[object]:
-    """Returns the bank's time and the plain version's in ms, their ratio, and how they differ."""
+    """Returns the bank's time and the FFT version's in ms, their ratio, and how they differ."""
     grey, wavelengths = data.camera()[100:388].astype(np.float32), wavelengths_px((288, 512))
-    works = [lambda f=f: f(grey, wavelengths) for f in (gabor_energies, plain_gabor_energies)]
+    by_fft = fft_gabor_bank(grey.shape, wavelengths)
+    works = [lambda: gabor_energies(grey, wavelengths), lambda: by_fft(grey)]
     (ours_s, peer_s), (ours, peer) = best_seconds(*works, rounds=3), (work() for work in works)
     apart = percent(np.abs(ours - peer).mean() / peer.mean())
-    return [1e3 * ours_s, 1e3 * peer_s, f"{peer_s / ours_s:.0f}×", apart]
+    return [1e3 * ours_s, 1e3 * peer_s, f"{peer_s / ours_s:.1f}×", apart]
 
 
 def bank_rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterator[list[object]]:
@@ -99,7 +105,7 @@ def class_rows(known: list[MarkedPhoto], held_out: list[MarkedPhoto]) -> Iterato
 
 if __name__ == "__main__":
     known, held_out = crowd_photos(sets_folder(__doc__))
-    print_table("Gabor features", ["ms", "`filter2D` ms", "ratio", "difference"], [speed_row()])
+    print_table("Gabor features", ["ms", "by FFT, ms", "ratio", "difference"], [speed_row()])
     header = ["features", "kernel", "precision", "recall", "F-score"]
     print_table("Classes", header, class_rows(known, held_out))
     print_table("Edges", ["operator", "RMSE", "SNR (dB)", "PSNR (dB)"], edge_rows(held_out))

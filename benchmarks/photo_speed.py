@@ -9,7 +9,14 @@ from PIL import Image
 
 import headcount
 from benchmarks import peers
-from benchmarks.common import DATA, best_seconds, command_cost, print_table, python_cost
+from benchmarks.common import (
+    DATA,
+    best_seconds,
+    command_cost,
+    print_table,
+    python_cost,
+    sets_folder,
+)
 from headcount.camera import heads
 from headcount.camera.photos import read_rgb
 from headcount.core.model import arrays_of
@@ -24,12 +31,13 @@ session.run(None, {"rgb": numpy.zeros((1, 3, 768, 1024), "f4")})
 """
 
 
-def speed_rows(folder: Path) -> Iterator[list[object]]:
+def speed_rows(folder: Path, sets: Path) -> Iterator[list[object]]:
     """Yields the time in ms of each method, and of the whole command, beside a peer's."""
     rgb = read_rgb(PHOTOS[0])
     for method, name, peer in (
         ("heads", "a network of CSRNet's shape", peers.csrnet()),
         ("faces", "dlib's HOG, from 24 pixels", peers.dlib_hog()),
+        ("faces", "YuNet, a small network", peers.yunet(sets)),
     ):
         works = lambda m=method: next(headcount.count(rgb, method=m)), lambda p=peer: p(rgb)
         ours, theirs = best_seconds(*works, rounds=3)
@@ -63,9 +71,10 @@ def memory_rows(folder: Path) -> Iterator[list[object]]:
 
 
 if __name__ == "__main__":
+    sets = sets_folder(__doc__)
     with TemporaryDirectory() as temporary:
         header = ["work", "ms", "peer", "its ms", "ratio"]
-        print_table("One photo of 1024 × 768", header, speed_rows(Path(temporary)))
+        print_table("One photo of 1024 × 768", header, speed_rows(Path(temporary), sets))
         print_table("12 megapixels from the air", ["time", "MB"], [aerial_row()])
         header = ["command", "time, 50 photos over 5", "MB, 5 photos", "50 photos", "48 megapixels"]
         print_table("Growth", header, memory_rows(Path(temporary)))

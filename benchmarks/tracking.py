@@ -100,25 +100,32 @@ def coverage(seen: list[Moment], folder: Path) -> float:
 
 
 def detection_rows() -> Iterator[list[object]]:
-    """Both trackers on the same boxes, at the video's own rate and at about 3 frames a second."""
+    """Both trackers on the same boxes, at the video's own rate and at about 3 frames a second.
+
+    Thinning leaves few frames, so those figures are means over each frame that it could start from.
+    """
     for folder, slow in product(SEQUENCES, (False, True)):
         rate_hz = 7 if folder == PETS else 25
         every = round(rate_hz / 3) if slow else 1
-        truth, listed = (
-            thinned(rows, every)
-            for rows in (truth_in(folder), np.loadtxt(folder / "det_frcnn.txt", delimiter=","))
-        )
-        frames = [frame.rgb for frame in islice(read_video(video_in(folder)), 0, None, every)]
-        with TemporaryDirectory() as temporary:
-            np.savetxt(given := Path(temporary, "a.txt"), listed, "%g", ",")
-            ours = headcount.watch(frames, rate_hz=rate_hz / every, detections=given, alarms=False)
-            figures = mota_and_idf1(ours, truth)
-        theirs = byte_tracks(listed, len(frames), rate_hz / every)
-        yield [folder.name, f"{rate_hz / every:.1f}", *figures, *mota_and_idf1(theirs, truth)]
+        runs = [on_given_boxes(folder, rate_hz / every, first, every) for first in range(every)]
+        yield [folder.name, f"{rate_hz / every:.1f}", *np.mean(runs, axis=0)]
 
 
-def thinned(rows: Floats, every: int) -> Floats:
-    kept = rows[(rows[:, 0] - 1) % every == 0]
+def on_given_boxes(folder: Path, rate_hz: float, first: int, every: int) -> list[float]:
+    truth, listed = (
+        thinned(rows, first, every)
+        for rows in (truth_in(folder), np.loadtxt(folder / "det_frcnn.txt", delimiter=","))
+    )
+    frames = [frame.rgb for frame in islice(read_video(video_in(folder)), first, None, every)]
+    with TemporaryDirectory() as temporary:
+        np.savetxt(given := Path(temporary, "a.txt"), listed, "%g", ",")
+        ours = headcount.watch(frames, rate_hz=rate_hz, detections=given, alarms=False)
+        figures = mota_and_idf1(ours, truth)
+    return [*figures, *mota_and_idf1(byte_tracks(listed, len(frames), rate_hz), truth)]
+
+
+def thinned(rows: Floats, first: int, every: int) -> Floats:
+    kept = rows[(rows[:, 0] - 1) % every == first]
     return np.column_stack([(kept[:, 0] - 1) // every + 1, kept[:, 1:]])
 
 

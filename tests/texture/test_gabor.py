@@ -1,9 +1,9 @@
+import cv2
 import numpy as np
 import pytest
 from skimage import data
 
-from benchmarks.crowd_studies import plain_gabor_energies
-from headcount.texture.gabor import gabor_energies, wavelengths_px
+from headcount.texture.gabor import SPREAD, gabor_energies, wavelengths_px
 from headcount.texture.tamura import tamura
 
 
@@ -14,6 +14,28 @@ def stripes(wavelength_px, degrees):
 
 
 @pytest.mark.parametrize(("octave", "turn"), [(1, 0), (2, 1), (3, 3), (2, 5)])
+def plain_gabor_energies(grey, wavelengths):
+    """Returns the same bank's energies from whole kernels at full size, as a slow reference."""
+
+    def filtered(picture, kernel):
+        return cv2.filter2D(picture, -1, kernel.astype("f4"), borderType=cv2.BORDER_REFLECT)
+
+    def bell(spread_px):
+        line = cv2.getGaussianKernel(2 * int(np.ceil(3 * spread_px)) + 1, spread_px)
+        return line @ line.T
+
+    found, grid = [], (grey.shape[1] // 8, grey.shape[0] // 8)
+    for wavelength in wavelengths:
+        envelope, smoothing = bell(SPREAD * wavelength), bell(1.6 * SPREAD * wavelength)
+        y, x = np.indices(envelope.shape) - len(envelope) // 2
+        for angle in np.radians(range(0, 180, 30)):
+            phase = 2 * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / wavelength
+            parts = [filtered(grey - grey.mean(), envelope * f(phase)) for f in (np.cos, np.sin)]
+            smooth = filtered(cv2.magnitude(*parts), smoothing)
+            found.append(cv2.resize(smooth, grid, interpolation=cv2.INTER_AREA))
+    return np.dstack(found).reshape(*grid[::-1], len(wavelengths), 6)
+
+
 def test_stripes_excite_their_own_filter(octave, turn):
     middle = gabor_energies(stripes(2 * 2**octave, 30 * turn), wavelengths_px((128, 128)))[8, 8]
     assert np.unravel_index(middle.argmax(), middle.shape) == (octave, turn)
