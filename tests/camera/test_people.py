@@ -96,6 +96,24 @@ def test_the_graph_gives_what_the_network_does_and_back(trainable, portrait):
     np.testing.assert_allclose(rows[:, 4], expected.logits[0].sigmoid(), atol=1e-3)
 
 
+def test_unfolding_changes_nothing_that_the_network_gives(trainable, portrait):
+    import torch
+
+    from headcount.camera.networks import open_session, padded_batch
+    from headcount.camera.people.training.export import from_onnx, to_onnx, unfold
+
+    graph = arrays_of(headcount.load_model("people"))["network"].tobytes()
+    batch = padded_batch(portrait[::4, ::5], 128, 160)
+    unfold(network := from_onnx(graph), torch.from_numpy(batch))
+    assert any(isinstance(each, torch.nn.BatchNorm2d) for each in network.modules())
+    before, after = (
+        open_session(each).run(None, {"rgb": batch})[0]
+        for each in (graph, to_onnx(from_onnx(to_onnx(network))))
+    )
+    np.testing.assert_allclose(after[:, :4], before[:, :4], atol=0.05)
+    np.testing.assert_allclose(after[:, 4], before[:, 4], atol=1e-3)
+
+
 def test_average_precision_on_a_case_worked_on_paper():
     from headcount.camera.people.training.crops import BoxedPhoto
     from headcount.camera.people.training.scores import ranking

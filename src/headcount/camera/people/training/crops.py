@@ -17,6 +17,9 @@ from headcount.core.arrays import Booleans, Bytes, Floats
 # A photo is scaled to between these multiples of the crop's size.
 ZOOM_RANGE = (0.85, 1.7)
 
+# A close-up is scaled so instead. It shows that a hand or a sleeve is no small person.
+CLOSE_UP_ZOOM_RANGE = (1.7, 2.8)
+
 # Recorders squeeze pictures, and a camera that looks down shortens people.
 MOST_STRETCH = 1.4
 
@@ -65,15 +68,18 @@ def random_crop(
     side_px: int,
     rng: np.random.Generator,
     poor_camera_share: float = 0,
+    close_up_share: float = 0,
 ) -> Crop:
     """Returns a square cut from `photo`, which `partner` sometimes shares.
 
-    `poor_camera_share` is the probability that a coarse, dark or infrared camera took it.
+    `poor_camera_share` is the probability that a coarse, dark or infrared camera took it, and
+    `close_up_share` that it is a close-up.
     """
+    zooms = CLOSE_UP_ZOOM_RANGE if close_up_share and rng.random() < close_up_share else ZOOM_RANGE
     if rng.random() < PAIRED_SHARE:
         split_px = int(side_px * rng.uniform(0.35, 0.65))
-        left = _cut(photo, split_px, side_px, rng)
-        right = _cut(partner, side_px - split_px, side_px, rng)
+        left = _cut(photo, split_px, side_px, zooms, rng)
+        right = _cut(partner, side_px - split_px, side_px, zooms, rng)
         shift = np.array([split_px, 0, split_px, 0], np.float32)
         crop = Crop(
             np.hstack([left.rgb, right.rgb]),
@@ -81,16 +87,18 @@ def random_crop(
             np.vstack([left.ignored, right.ignored + shift]),
         )
     else:
-        crop = _cut(photo, side_px, side_px, rng)
+        crop = _cut(photo, side_px, side_px, zooms, rng)
     if poor_camera_share and rng.random() < poor_camera_share:
         return crop._replace(rgb=as_another_camera(crop.rgb, MOST_SHRINKING, rng))
     return crop._replace(rgb=_jittered(crop.rgb, rng))
 
 
-def _cut(photo: BoxedPhoto, width: int, height: int, rng: np.random.Generator) -> Crop:
+def _cut(
+    photo: BoxedPhoto, width: int, height: int, zooms: tuple[float, float], rng: np.random.Generator
+) -> Crop:
     rgb = photo.read()
     fitting = math.sqrt(width * height / (rgb.shape[0] * rgb.shape[1]))
-    zoom = fitting * math.exp(rng.uniform(*np.log(ZOOM_RANGE)))
+    zoom = fitting * math.exp(rng.uniform(*np.log(zooms)))
     stretch = MOST_STRETCH ** (rng.uniform(-0.5, 0.5) * np.array([1, -1]))
     size = np.maximum(np.rint(np.array(rgb.shape[1::-1]) * zoom * stretch), 1)
     while rgb.shape[1] > 2 * size[0]:

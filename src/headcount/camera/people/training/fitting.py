@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from headcount.camera.checkpoints import load_checkpoint, save_checkpoint, without_denormals
 from headcount.camera.people.training.crops import BoxedPhoto, random_crop
@@ -47,6 +48,7 @@ class Schedule:
     peak_rate: float
     shares: Mapping[str, float]
     poor_camera_share: float = 0
+    close_up_share: float = 0
     crop_sides_px: tuple[int, ...] = (256, 224, 256, 320)
     crops_per_step: int = 16
     seed: int = 0
@@ -55,6 +57,35 @@ class Schedule:
         rising = (step + 1) / min(WARM_UP_STEPS, self.steps / 10)
         falling = (self.steps - step) / self.decay_steps
         return self.peak_rate * min(rising, 1, falling)
+
+
+class Batch(NamedTuple):
+    """Crops as (crops, 3, side, side), with each one's corners to find and to ignore."""
+
+    rgb: Tensor
+    people: list[Tensor]
+    ignored: list[Tensor]
+
+
+class Batches:
+    """The crops of each step of a schedule."""
+
+    def __init__(self, photos: Sequence[BoxedPhoto], schedule: Schedule) -> None:
+        self._photos, self._schedule = photos, schedule
+        self._chances = _chances(photos, schedule.shares)
+
+    def at(self, step: int) -> Batch:
+        photos, schedule = self._photos, self._schedule
+        rng = np.random.default_rng([schedule.seed, step])
+        side_px = schedule.crop_sides_px[step % len(schedule.crop_sides_px)]
+        pairs = rng.choice(len(photos), (schedule.crops_per_step, 2), p=self._chances)
+        changes = schedule.poor_camera_share, schedule.close_up_share
+        crops = [random_crop(photos[a], photos[b], side_px, rng, *changes) for a, b in pairs]
+        return Batch(
+            torch.from_numpy(np.stack([crop.rgb for crop in crops])).permute(0, 3, 1, 2).float(),
+            [torch.from_numpy(crop.people) for crop in crops],
+            [torch.from_numpy(crop.ignored) for crop in crops],
+        )
 
 
 @without_denormals()
@@ -70,21 +101,10 @@ def fit(
     state = nn.ModuleDict({"network": network, "averaged": averaged})
     optimiser = _optimiser(network)
     first = load_checkpoint(checkpoint, state, optimiser) if checkpoint else 0
-    chances, losses = _chances(photos, schedule.shares), []
+    batches, losses = Batches(photos, schedule), []
     for step in progress(range(first, schedule.steps), "Training"):
-        rng = np.random.default_rng([schedule.seed, step])
-        side_px = schedule.crop_sides_px[step % len(schedule.crop_sides_px)]
-        pairs = rng.choice(len(photos), (schedule.crops_per_step, 2), p=chances)
-        crops = [
-            random_crop(photos[one], photos[other], side_px, rng, schedule.poor_camera_share)
-            for one, other in pairs
-        ]
-        rgb = torch.from_numpy(np.stack([crop.rgb for crop in crops])).permute(0, 3, 1, 2)
-        loss = detection_loss(
-            network(rgb.float()),
-            [torch.from_numpy(crop.people) for crop in crops],
-            [torch.from_numpy(crop.ignored) for crop in crops],
-        )
+        batch = batches.at(step)
+        loss = detection_loss(network(batch.rgb), batch.people, batch.ignored)
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate_at(step) * group["rate_share"]
         optimiser.zero_grad()
