@@ -13,7 +13,6 @@ def stripes(wavelength_px, degrees):
     return 128 + 100 * np.sin(2 * np.pi * along / wavelength_px)
 
 
-@pytest.mark.parametrize(("octave", "turn"), [(1, 0), (2, 1), (3, 3), (2, 5)])
 def plain_gabor_energies(grey, wavelengths):
     """Returns the same bank's energies from whole kernels at full size, as a slow reference."""
 
@@ -36,6 +35,7 @@ def plain_gabor_energies(grey, wavelengths):
     return np.dstack(found).reshape(*grid[::-1], len(wavelengths), 6)
 
 
+@pytest.mark.parametrize(("octave", "turn"), [(1, 0), (2, 1), (3, 3), (2, 5)])
 def test_stripes_excite_their_own_filter(octave, turn):
     middle = gabor_energies(stripes(2 * 2**octave, 30 * turn), wavelengths_px((128, 128)))[8, 8]
     assert np.unravel_index(middle.argmax(), middle.shape) == (octave, turn)
