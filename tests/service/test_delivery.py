@@ -1,5 +1,6 @@
 """These test how alerts reach a webhook and a real mail server, both on loopback."""
 
+import itertools
 import json
 import threading
 import time
@@ -82,20 +83,42 @@ def test_messages_wait_through_an_outage_and_a_kill_and_come_once(serve, site_fi
     assert [(post["id"], post["open"]) for _, post in hook.posts] == [(1, True), (1, False)]
 
 
-def test_a_message_that_is_always_refused_holds_up_only_its_own_alert():
+def message(number, zone, *, is_open=True):
+    fields = {"id": number, "zone": zone, "kind": "full", "sensor": None, "open": is_open}
+    return Message.of("guard", fields)
+
+
+def test_messages_that_are_always_refused_hold_up_no_other_zone(monkeypatch):
     def send(alert):
-        if alert["id"] in refused:
+        if alert["zone"] != "hall":
             raise NotDeliveredError("No.")
 
-    refused, done = {1, 2}, []
-    with closing(Courier(send, lambda message: done.append(message.alert))) as courier:
-        for number, is_open in ((1, True), (2, True), (1, False), (3, True), (3, False)):
-            courier.add(Message.of("guard", {"id": number, "open": is_open}))
+    monkeypatch.setattr("headcount.service.delivery.FIRST_RETRY_S", 3600)
+    done = []
+    with closing(Courier(send, done.append)) as courier:
+        for number in range(10):
+            courier.add(message(number, f"room-{number}"))
+        until(lambda: courier.fault)
+        for each in (wanted := [message(10, "hall"), message(10, "hall", is_open=False)]):
+            courier.add(each)
         until(lambda: len(done) == 2)
-        refused.clear()
-        until(lambda: len(done) == 5)
-    assert [each["id"] for each in done[:2]] == [3, 3]
-    assert [each["open"] for each in done if each["id"] == 1] == [True, False]
+    assert done == wanted
+
+
+def test_a_failure_never_lets_one_alerts_end_follow_the_next_ones_start():
+    def send(_alert):
+        queued.wait()
+        if next(tries) < 2:
+            raise NotDeliveredError("Down.")
+
+    queued, tries, done = threading.Event(), itertools.count(), []
+    wanted = [message(1, "hall"), message(1, "hall", is_open=False), message(2, "hall")]
+    with closing(Courier(send, done.append)) as courier:
+        for each in wanted:
+            courier.add(each)
+        queued.set()
+        until(lambda: len(done) == 3)
+    assert done == wanted
 
 
 def test_a_mail_server_gets_the_test_and_the_alert_as_text(serve, site_file):

@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any, TypeAlias
 from urllib.parse import urljoin, urlsplit
 
@@ -139,57 +140,56 @@ def _is_for(to: Notify, alert: Alert) -> bool:
 
 
 class Courier:
-    """Sends one receiver's messages in order, from its own thread, and calls `done` after each.
+    """Sends one receiver's messages, oldest first, from its own thread. `done` follows each.
 
-    Apprise does not tell a refusal from an outage. So once a message has failed, those of other
-    alerts are tried before it is again, and one that is always refused holds up none.
+    Apprise does not tell a refusal from an outage. So a message that fails holds up only the later
+    ones of its zone, kind and sensor, which must not arrive before it.
     """
 
     def __init__(self, send: Send, done: Callable[[Message], None]) -> None:
         self.send, self._done, self._waiting = send, done, deque[Message]()
-        self._news, self._closed = threading.Condition(), threading.Event()
+        self._lock, self._news, self._is_closed = threading.Lock(), threading.Event(), False
         self.fault: str | None = None
         threading.Thread(target=self._run, daemon=True).start()
 
     def add(self, message: Message) -> None:
         """Queues a message."""
-        with self._news:
+        with self._lock:
             self._waiting.append(message)
             if len(self._waiting) > MOST_WAITING:
                 self._done(self._waiting.popleft())
-            self._news.notify()
+        self._news.set()
 
     def close(self) -> None:
         """Ends its thread. What still waits stays in the database."""
-        self._closed.set()
-        with self._news:
-            self._news.notify()
+        self._is_closed = True
+        self._news.set()
 
     def _run(self) -> None:
-        failed, retry_s = set[int](), FIRST_RETRY_S
-        while message := self._next(failed):
+        retry_s = FIRST_RETRY_S
+        while not self._is_closed:
+            if self._sends_all():
+                retry_s = FIRST_RETRY_S
+                self._news.wait()
+            elif not self._news.wait(retry_s):
+                retry_s = min(3 * retry_s, LONGEST_RETRY_S)
+            self._news.clear()
+
+    def _sends_all(self) -> bool:
+        """Tries the waiting messages once, and tells whether none of them is left."""
+        with self._lock:
+            waiting, held_up = list(self._waiting), set[AlertKey]()
+        for message in waiting:
+            key = itemgetter("zone", "kind", "sensor")(message.alert)
+            if self._is_closed or key in held_up:
+                continue
             if self._is_done_with(message):
-                with self._news, suppress(ValueError):  # It may just have been dropped as too old.
+                with self._lock, suppress(ValueError):  # It may just have been dropped as too old.
                     self._waiting.remove(message)
                 self._done(message)
-                failed, retry_s = set(), FIRST_RETRY_S
             else:
-                failed.add(message.alert["id"])
-                self._closed.wait(retry_s)
-                retry_s = min(3 * retry_s, LONGEST_RETRY_S)
-
-    def _next(self, failed: set[int]) -> Message | None:
-        """Waits for the oldest message whose alert has not failed, or returns None once closed.
-
-        When every alert has failed, it empties `failed` and begins again.
-        """
-        with self._news:
-            self._news.wait_for(lambda: self._waiting or self._closed.is_set())
-            if self._closed.is_set():
-                return None
-            if all(each.alert["id"] in failed for each in self._waiting):
-                failed.clear()
-            return next(each for each in self._waiting if each.alert["id"] not in failed)
+                held_up.add(key)
+        return not held_up
 
     def _is_done_with(self, message: Message) -> bool:
         try:
