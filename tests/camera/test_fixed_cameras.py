@@ -52,6 +52,16 @@ def test_even_a_still_picture_is_looked_at_again():
     assert np.flatnonzero(looks).tolist() == [0, WHOLE_EVERY]
 
 
+def test_small_changes_do_not_put_off_a_look_at_the_whole():
+    network, whole = CellMeans(), []
+    camera = FixedCamera(lambda rgb: network(rgb)[[0] * 5] - np.float32(9))
+    for number in range(2 * WHOLE_EVERY + 1):
+        if not camera.repeats(rgb := scene((9, 9)) if number // 20 % 2 else scene()):
+            camera.fine_pass(rgb, None)
+            whole += [number] * (network.pixels[-1] == network.pixels[0])
+    assert whole == [0, WHOLE_EVERY, 2 * WHOLE_EVERY]
+
+
 def test_large_heads_are_shrunk_in_steps_and_each_step_is_remembered():
     network, rgb = CellMeans(), np.zeros((768, 1024, 3), np.uint8)
     camera = FixedCamera(lambda rgb: network(rgb)[[0] * 5] - np.float32(9))

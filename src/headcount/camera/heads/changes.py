@@ -34,7 +34,7 @@ MOST_SHARE = 0.8
 WHOLE_EVERY = 30
 
 # Larger heads are shrunk towards this size, which is less than a photo's and saves a third of the
-# work. At just this size, the error rises by a tenth in classrooms, and falls at an unseen camera.
+# work. That adds a tenth to the error in classrooms, and lowers it at an unseen camera.
 WANTED_HEAD_PX = 32.0
 
 # The scale is a power of this, so that pictures in a row mostly share one and can be compared.
@@ -59,17 +59,18 @@ class FixedCamera:
 
     def __init__(self, run: Callable[[Bytes], Floats]) -> None:
         self._by_step = defaultdict[int, RememberedMaps](lambda: RememberedMaps(run))
-        self._repeats = 0
+        self._pictures = 0
         self._blocks: Bytes | None = None
 
     def repeats(self, rgb: Bytes) -> bool:
-        """Tells whether a picture needs no look. If it does, later ones are compared with it."""
-        blocks, self._repeats = _blocks_of(rgb), self._repeats + 1
-        if self._repeats >= WHOLE_EVERY:
+        """Tells whether a picture is like the last that needed a look, and so needs none."""
+        if self._pictures % WHOLE_EVERY == 0:
+            self._blocks = None
             self._by_step.clear()
-        elif self._blocks is not None and not _changed_squares(blocks, self._blocks).any():
+        blocks, self._pictures = _blocks_of(rgb), self._pictures + 1
+        if self._blocks is not None and not _changed_squares(blocks, self._blocks).any():
             return True
-        self._blocks, self._repeats = blocks, 0
+        self._blocks = blocks
         return False
 
     def fine_pass(self, rgb: Bytes, head_px: float | None) -> HeadMaps:
@@ -85,13 +86,13 @@ class RememberedMaps:
     """Gives the raw maps of one camera's pictures in turn. `run` gives those of any picture."""
 
     def __init__(self, run: Callable[[Bytes], Floats]) -> None:
-        self._run, self._since_whole = run, 0
+        self._run = run
         self._blocks, self._maps = np.empty(0, np.uint8), np.empty(0, np.float32)
         self._shape: tuple[int, ...] = ()
 
     def __call__(self, rgb: Bytes) -> Floats:
-        blocks, self._since_whole = _blocks_of(rgb), self._since_whole + 1
-        if rgb.shape == self._shape and self._since_whole < WHOLE_EVERY:
+        blocks = _blocks_of(rgb)
+        if rgb.shape == self._shape:
             changed = _changed_squares(blocks, self._blocks)
             windows = list(_windows_around(changed))
             if sum(window.renews.size for window in windows) < MOST_SHARE * changed.size:
@@ -101,8 +102,7 @@ class RememberedMaps:
                 renewed = _enlarged(changed, STRIDE_PX // BLOCK_PX)
                 np.copyto(self._blocks, blocks, where=renewed[..., None])
                 return self._maps
-        self._blocks, self._maps = blocks, self._run(rgb)
-        self._shape, self._since_whole = rgb.shape, 0
+        self._blocks, self._maps, self._shape = blocks, self._run(rgb), rgb.shape
         return self._maps
 
     def _renew(self, window: _Window, rgb: Bytes) -> None:
