@@ -57,11 +57,11 @@ def test_optical_flow_follows_someone_who_turns_while_undetected():
     assert [track.box[0] + 10 for track in tracks] == [pytest.approx(x_at(2.8), abs=8)]
 
 
-def crossings_of(found_at, x_at):
+def crossings_of(found_at, x_at, height_at=lambda step: 60):
     """Of a walker over a line at x = 160, whom the detector finds only at the steps `found_at`."""
     tracker, line = Tracker(), LineCounter((160, 0, 160, 240))
     for step, rgb in enumerate(pictures(6, (x_at, 150, RED))):
-        found = Detections([[x_at(step / 10) - 10, 90, 20, 60]], [0.9])
+        found = Detections([[x_at(step / 10) - 10, 90, 20, height_at(step)]], [0.9])
         line.update(
             tracker.update(found if step in found_at else NOBODY, step / 10, rgb), step / 10
         )
@@ -75,6 +75,38 @@ def test_someone_who_is_first_detected_past_the_line_is_followed_back_over_it():
 
 def test_someone_who_is_lost_past_the_line_and_found_again_counts_once():
     assert crossings_of([*range(20), *range(45, 60)], lambda t: 110 + 35 * t) == (1, 0)
+
+
+def test_a_brief_box_far_past_the_line_is_not_believed_to_have_crossed():
+    def entered(steps):
+        line = LineCounter((160, 0, 160, 240))
+        for step in range(20):
+            track = Track(1, (220, 90, 25, 70), 1, first_box=(60, 90, 25, 70))
+            line.update([track] if step < steps else [], step / 10)
+        return line.entered
+
+    assert (entered(3), entered(10)) == (0, 1)
+
+
+def test_someone_whose_legs_are_hidden_past_the_line_counts_once():
+    assert crossings_of(range(60), lambda t: 100 + 40 * t, lambda n: 60 if n < 25 else 20) == (1, 0)
+
+
+def test_someone_who_waits_at_the_line_and_crosses_it_unseen_counts():
+    tracker, line = Tracker(), LineCounter((160, 0, 160, 240))
+    for step in range(50):
+        found = Detections([[130 + 4.5 * max(step - 20, 0), 90, 20, 60]], [0.9])
+        line.update(tracker.update(NOBODY if 21 < step < 29 else found, step / 10), step / 10)
+    assert (line.entered, line.exited) == (1, 0)
+
+
+def test_someone_who_stands_mostly_outside_the_picture_keeps_their_identity():
+    tracker, found = Tracker(), Detections([[90, 215, 20, 60]], [0.9])
+    seen = [
+        [track.id for track in tracker.update(NOBODY if step % 5 == 4 else found, step / 10, rgb)]
+        for step, rgb in enumerate(pictures(3))
+    ]
+    assert seen == [[1]] * 30
 
 
 def test_a_box_that_never_moved_lends_nobody_its_identity():

@@ -24,10 +24,15 @@ CLEAR_OF_EDGE = 0.5
 # They must also stay past it for this long, so that one wild box counts nothing.
 STAY_S = 0.25
 
+# A track may begin past the line, and only say that it came over it. That counts once it has lasted
+# this long for each of its sizes past the line, so a brief false box on a van counts nothing.
+PROOF_S_PER_SIZE = 0.5
+
 # A track that ends, and one that begins within this long and this many of its sizes, are taken
-# for one person whose track broke.
+# for one person whose track broke. They may also have walked on meanwhile, at this speed.
 BREAK_S = 1.0
 BREAK_SIZES = 0.4
+UNSEEN_SIZES_PER_S = 0.5
 
 # A track that has not been given for this long is forgotten. No tracker waits longer for one.
 FORGOTTEN_AFTER_S = 60.0
@@ -57,13 +62,15 @@ class _Passage:
     """Where one person stands with a line.
 
     `side` is the last that they were counted on, `through` whether they last changed sides within
-    the line's ends, and `since_s` when that was. `place` is as `_place` gives it.
+    the line's ends, and `since_s` when that was. `place` is as `_place` gives it. Nothing counts
+    unless they are still seen at `proven_s`.
     """
 
     side: bool
     place: tuple[float, float]
     box: Box
     seen_s: float
+    proven_s: float
     since_s: float = -math.inf
     through: bool = False
     is_clear: bool = False
@@ -107,7 +114,8 @@ class LineCounter:
             self._move(passage, _whole_box(track, passage.box, present.values()), time_s)
         for identity, passage in [*self._passages.items()]:
             side = bool(passage.place[0] > 0)
-            if side != passage.side and passage.is_clear and time_s - passage.since_s >= STAY_S:
+            has_stayed = time_s - passage.since_s >= STAY_S and passage.seen_s >= passage.proven_s
+            if side != passage.side and passage.is_clear and has_stayed:
                 passage.side = side
                 if passage.through:
                     self.entered, self.exited = self.entered + side, self.exited + (not side)
@@ -130,13 +138,16 @@ class LineCounter:
         broken = {
             identity: math.dist(feet_of(passage.box), feet_of(first))
             / max(*first[2:], *passage.box[2:])
+            - UNSEEN_SIZES_PER_S * (time_s - passage.seen_s)
             for identity, passage in self._passages.items()
             if identity not in present and time_s - passage.seen_s <= BREAK_S
         }
         if broken and broken[nearest := min(broken, key=broken.__getitem__)] < BREAK_SIZES:
             return self._passages.pop(nearest)
-        place = self._place(first)
-        return _Passage(bool(place[0] > 0), place, first, time_s)
+        place, (right_px, _) = self._place(first), self._place(track.box)
+        unseen_px = abs(right_px) if (right_px > 0) != (place[0] > 0) else 0
+        proven_s = time_s + PROOF_S_PER_SIZE * unseen_px / max(*track.box[2:], 1)
+        return _Passage(bool(place[0] > 0), place, first, time_s, proven_s)
 
     def _move(self, passage: _Passage, box: Box, time_s: float) -> None:
         before, now = passage.place, self._place(box)

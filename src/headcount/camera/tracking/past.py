@@ -10,14 +10,16 @@ import numpy as np
 
 from headcount.camera.tracking.cues import flow_of
 from headcount.core.arrays import Bytes, Floats
-from headcount.core.boxes import overlaps
+from headcount.core.boxes import areas, intersections, overlaps
 
 # Pictures are kept for this long, and at most this often.
 KEPT_S = 2.5
 KEPT_EVERY_S = 0.07
 
-# A box that overlaps a track's box of that time by this IoU shows that track's person.
+# A box shows a track's person if it overlaps their box of that time by this IoU, or if this much
+# of it lies inside theirs, as when a counter hides their legs.
 SAME_PERSON_IOU = 0.4
+PART_SHARE = 0.8
 
 # The way back ends once a box has gone less than this share of its size in this long.
 STILL_SIZES = 0.05
@@ -31,7 +33,7 @@ class _Picture(NamedTuple):
 
 
 class Past:
-    """Remembers small grey pictures, and where each track was in them."""
+    """Remembers grey pictures, and where each track was in them."""
 
     def __init__(self) -> None:
         self._pictures: deque[_Picture] = deque()
@@ -58,8 +60,13 @@ class Past:
             if not is_sure:
                 break
             box, grey = box + np.pad(shift, (0, 2)), earlier.grey
-            if (overlaps(box[None], earlier.boxes) > SAME_PERSON_IOU).any():
+            if _is_someone_in(earlier.boxes, box):
                 break
             if np.abs(box - rest_box).max() > STILL_SIZES * box[2:].max():
                 rest_box, rest_s = box, earlier.time_s
         return box
+
+
+def _is_someone_in(known: Floats, box: Floats) -> bool:
+    is_part = intersections(box[None], known) > PART_SHARE * areas(box[None])
+    return bool((is_part | (overlaps(box[None], known) > SAME_PERSON_IOU)).any())

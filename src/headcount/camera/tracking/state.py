@@ -31,13 +31,13 @@ class TrackState:
 
     def __post_init__(self) -> None:
         self.seen_s = self.sure_s = self.carried_s = self.rest_s = self.first_s
-        self.rest_box = self.first_box
+        self.seen_box = self.rest_box = self.first_box
         self.has_walked = False
         self.last_picture: tuple[Floats, Bytes] | None = None
 
     def note_place(self, box: Box, time_s: float) -> None:
-        """Notes whether a detection shows them to have left their place of rest."""
-        left, top, width, height = box
+        """Notes a detection's box, and whether they have left their place of rest."""
+        left, top, width, height = self.seen_box = box
         if max(map(abs, map(sub, box, self.rest_box))) > REST_HEIGHTS * height:
             self.rest_box, self.rest_s = box, time_s
             across, down = abs(left - self.first_box[0]), abs(top - self.first_box[1])

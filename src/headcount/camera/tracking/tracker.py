@@ -55,8 +55,8 @@ FLOW_GATE = 9.0
 # Flow is tried on those who were followed within this long.
 FLOW_WITHIN_S = 0.3
 
-# Someone who is missed has left once less than this share of their box is in the picture. Whoever
-# comes in there next is someone else.
+# Someone who is missed has left once the picture holds less than this share of what it last showed
+# of them. Whoever comes in there next is someone else.
 LEFT_SHARE = 0.5
 
 # A weak detection is taken to be this much as exact as a strong one.
@@ -149,6 +149,7 @@ class Tracker:
         """Takes a frame's detections, and returns who is there.
 
         `rgb` is the frame, in the pixels of the boxes. Without it, only the boxes are used.
+        Grey copies of the last 2.5 s are kept, so shrink large frames first.
         """
         if not isinstance(detections, Detections):
             raise UsageError(f"Give Detections(boxes, scores), not a {type(detections).__name__}.")
@@ -252,7 +253,7 @@ class Tracker:
 
     def _drop_those_who_are_gone(self) -> None:
         """Drops those who are missed, if they have left the picture or were never confirmed."""
-        in_view = self._shares_in_view(boxes_of(self._tracks)) > LEFT_SHARE
+        in_view = self._shares_in_view(self._tracks) > LEFT_SHARE
         self._tracks = [
             each
             for each, is_in_view in zip(self._tracks, in_view, strict=True)
@@ -260,11 +261,13 @@ class Tracker:
             and (each.id or self._time_s - each.seen_s <= TENTATIVE_S)
         ]
 
-    def _shares_in_view(self, boxes: Floats) -> Floats:
-        """Returns the share of each box that is in the picture, which is 1 if there is none."""
+    def _shares_in_view(self, tracks: list[TrackState]) -> Floats:
+        """Returns the share of each box in the picture, over that of its last detection."""
         if self._grey is None:
-            return np.ones(len(boxes))
-        return covered_shares(boxes, np.array([[0, 0, *self._grey.shape[::-1]]], float))
+            return np.ones(len(tracks))
+        picture = np.array([[0, 0, *self._grey.shape[::-1]]], float)
+        seen = covered_shares(np.reshape([each.seen_box for each in tracks], (-1, 4)), picture)
+        return covered_shares(boxes_of(tracks), picture) / np.maximum(seen, 1e-9)
 
     def _begin(self, seen: Candidates, taken: list[int]) -> None:
         """Starts a track on each strong detection that is no part of one that is `taken`."""
@@ -306,7 +309,7 @@ class Tracker:
         patience_s = np.select([carried, hidden], [SHOWN_CARRIED_S, SHOWN_HIDDEN_S], SHOWN_UNSEEN_S)
         # Those who were seen only briefly may have been a mistake, and are soon dropped.
         patience_s = np.minimum(patience_s, [each.seen_s - each.first_s for each in known])
-        patience_s *= self._shares_in_view(boxes) > 0.9
+        patience_s *= self._shares_in_view(known) > 0.9
         return [each for each, shown in zip(known, unseen_s <= patience_s, strict=True) if shown]
 
 
