@@ -8,7 +8,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 
 from headcount.wifi import TextureFeatures
-from headcount.wifi.textures.features import band_hz, replace_outliers, scalogram
+from headcount.wifi.textures.features import replace_outliers
+from headcount.wifi.textures.scalogram import band_hz, scalogram
 
 
 def amplitudes(rate_hz, *, hz=7.0, seed=0):
@@ -61,6 +62,18 @@ def test_scalogram_agrees_with_pywavelets():
     theirs = abs(pywt.cwt(sound, scales, wavelet, method="fft", precision=16)[0])
     ours = np.sqrt(scalogram(sound[None], rate_hz=1000, frequencies=60)[4:30])
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.99
+
+
+@pytest.mark.parametrize(("rate_hz", "packets"), [(1000, 4000), (1000, 90), (200, 800), (30, 120)])
+def test_scalogram_is_the_power_of_a_plain_convolution(rate_hz, packets):
+    signal = np.random.default_rng(0).normal(size=packets)
+    power = scalogram(signal[None], rate_hz=rate_hz, frequencies=12)
+    for row, hz in zip(power, band_hz(rate_hz, 12), strict=True):
+        deviation = 6 * rate_hz / (2 * np.pi * hz)
+        reach = int(np.ceil(4 * deviation))
+        along = np.arange(-reach, reach + 1) / deviation
+        plain = np.convolve(signal, np.exp(6j * along - along**2 / 2))[reach:-reach]
+        np.testing.assert_allclose(row, abs(plain) ** 2 / deviation, atol=1e-3 * row.max())
 
 
 def test_only_the_outlier_is_replaced():

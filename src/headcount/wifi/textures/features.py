@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
-from scipy import fft
 
-from headcount.core.arrays import Bytes, Complexes, Floats
+from headcount.core.arrays import Bytes, Floats
 from headcount.core.compiled import compiled
 from headcount.texture.cooccurrence import cooccurrence, difference_statistics, haralick, to_grey
+from headcount.wifi.textures.scalogram import scalogram
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 # The number of grey levels in both images, which the paper leaves open.
@@ -45,19 +44,6 @@ OUTLIER_REACH = 25
 # The length of the moving average of Eq. 3.
 AVERAGE_PACKETS = 5
 
-# Morlet's ω₀: the wavelet turns this many radians in one deviation of its envelope.
-CYCLES = 6.0
-
-# The band of the Doppler shifts of moving bodies, which the paper leaves open.
-LOWEST_HZ = 1.0
-HIGHEST_HZ = 60.0
-
-# The band ends at this share of the packet rate if that is lower, short of the Nyquist limit.
-HIGHEST_SHARE_OF_RATE = 0.4
-
-# A wavelet is cut off this many deviations from its middle.
-REACH_DEVIATIONS = 4
-
 
 def even_amplitude(window: Window, rate_hz: float) -> Floats:
     """Returns (links, subcarriers, packets), at the even rate that the paper takes for granted."""
@@ -76,7 +62,7 @@ def images(amplitude: Floats, *, rate_hz: float, frequencies: int) -> tuple[Byte
     mean = clean.mean() or 1.0
     signals = principal_components(clean) / mean
     power = scalogram(signals, rate_hz=rate_hz, frequencies=frequencies)
-    power += np.float32(1e-12)
+    np.maximum(power, np.float32(1e-12), out=power)
     # Without AVX-512, NumPy's log is several times as fast as its log10.
     logs, reach = np.log(power, out=power), WAVELET_BELS * math.log(10)
     return (
@@ -94,18 +80,19 @@ def window_features(
 ) -> Floats:
     """Returns one value for each of `NAMES`, from amplitudes of shape (subcarriers, packets)."""
     amplitude_image, wavelet_image = images(amplitude, rate_hz=rate_hz, frequencies=frequencies)
+    matrices = {each: _shares(amplitude_image, each) for each in {*offsets, DIFFERENCE_OFFSET}}
     return np.concatenate(
         [
-            _cooccurrence_features(amplitude_image, offsets),
-            _cooccurrence_features(wavelet_image, offsets),
-            difference_statistics(_shares(amplitude_image, DIFFERENCE_OFFSET)),
+            _cooccurrence_features([matrices[offset] for offset in offsets]),
+            _cooccurrence_features([_shares(wavelet_image, offset) for offset in offsets]),
+            difference_statistics(matrices[DIFFERENCE_OFFSET]),
         ]
     )
 
 
-def _cooccurrence_features(image: Bytes, offsets: Sequence[tuple[int, int]]) -> Floats:
-    """Returns each Haralick statistic's mean and deviation over the offsets (Eq. 12)."""
-    statistics = np.array([haralick(_shares(image, offset)) for offset in offsets])
+def _cooccurrence_features(matrices: Sequence[Floats]) -> Floats:
+    """Returns each Haralick statistic's mean and deviation over the offsets' matrices (Eq. 12)."""
+    statistics = np.array([haralick(shares) for shares in matrices])
     return np.column_stack([statistics.mean(axis=0), statistics.std(axis=0)]).ravel()
 
 
@@ -158,12 +145,6 @@ def moving_average(amplitude: Floats) -> Floats:
     return smooth
 
 
-def band_hz(rate_hz: float, frequencies: int) -> Floats:
-    """Returns even frequencies over the Doppler shifts of bodies, as far as the rate allows."""
-    highest_hz = min(HIGHEST_HZ, HIGHEST_SHARE_OF_RATE * rate_hz)
-    return np.linspace(min(LOWEST_HZ, highest_hz / 2), highest_hz, frequencies)
-
-
 def principal_components(amplitude: Floats) -> Floats:
     """Returns the two signals with most of the subcarriers' variation, as (2, packets).
 
@@ -172,48 +153,3 @@ def principal_components(amplitude: Floats) -> Floats:
     """
     changes = amplitude - amplitude.mean(axis=1, keepdims=True)
     return np.linalg.eigh(changes @ changes.T).eigenvectors[:, -2:].T @ changes
-
-
-def scalogram(signals: Floats, *, rate_hz: float, frequencies: int) -> Floats:
-    """Returns the signals' summed Morlet power (Eq. 5), as (frequencies, packets).
-
-    The signals are taken as zero beyond their ends.
-    """
-    packets = signals.shape[1]
-    power = np.zeros((frequencies, packets), np.float32)
-    for rows, wavelets in _wavelet_spectra(rate_hz, frequencies, packets):
-        for spectrum in fft.fft(signals.astype(np.float32), wavelets.shape[1]):
-            _add_power(power[rows], fft.ifft(wavelets * spectrum, overwrite_x=True))
-    return power
-
-
-@compiled
-def _add_power(power: Floats, coefficients: Complexes) -> None:
-    """Adds each coefficient's squared size to `power`, in place."""
-    for row in range(power.shape[0]):
-        for packet in range(power.shape[1]):
-            value = coefficients[row, packet]
-            power[row, packet] += value.real * value.real + value.imag * value.imag
-
-
-@lru_cache(maxsize=16)
-def _wavelet_spectra(
-    rate_hz: float, frequencies: int, packets: int
-) -> list[tuple[slice, Complexes]]:
-    """Returns the spectra of wavelets of unit energy, in groups, each after its rows.
-
-    They are grouped by length, because most are short and need little padding.
-    """
-    deviations = CYCLES * rate_hz / (2 * np.pi * band_hz(rate_hz, frequencies))
-    reaches = np.minimum(np.ceil(REACH_DEVIATIONS * deviations), packets - 1).astype(int)
-    long = int((reaches > packets / 8).sum())
-    groups = []
-    for rows in (slice(0, long), slice(long, frequencies)):
-        if len(reaches[rows]):
-            length = fft.next_fast_len(packets + reaches[rows].max(), real=True)
-            steps = (np.arange(length) + length // 2) % length - length // 2
-            along = steps / deviations[rows, None]
-            wavelets = np.exp(1j * CYCLES * along - along**2 / 2) / np.sqrt(deviations[rows, None])
-            wavelets[np.abs(steps) > reaches[rows, None]] = 0
-            groups.append((rows, fft.fft(wavelets).astype(np.complex64)))
-    return groups
