@@ -217,7 +217,9 @@ def _is_complete(data: Bytes, at: int, end: int) -> bool:
         return False
     if _csi_record_bytes(data, end):
         return True
-    padded = data[at + 2] == CSI_CODE and end < len(data) and not data[end - 4 : end + 3].any()
+    padded = data[at + 2] == CSI_CODE and end < len(data)
+    for index in range(max(end - 4, 0), min(end + 3, len(data))):
+        padded = padded and data[index] == 0
     return not padded and _next_csi_record(data, at + 1, end) == end
 
 
@@ -229,7 +231,8 @@ def _find_records(data: Bytes, stop: int, lost: bool) -> tuple[Integers, int, in
     one. `lost` says whether it starts in one.
     """
     starts = np.empty(len(data) // (HEADER_BYTES + 72) + 1, np.int64)
-    found = skipped = at = 0
+    # From a plain 0, Numba would compile each of the helpers twice.
+    found = skipped = at = int(np.int64(0))
     while at < stop:
         size = _csi_record_bytes(data, at)
         is_csi = size > 0

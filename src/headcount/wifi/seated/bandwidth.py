@@ -46,6 +46,10 @@ HIGHEST_SHARE_OF_RATE = 0.465
 # Power counts only above this multiple of what a slow drift leaks through the Hann window.
 LEAK = 4.0
 
+# That is this share of the drift's power at 1 Hz, for each whole Hz.
+_HZ = np.maximum(np.arange(HIGHEST_HZ + 1, dtype=np.float32), 2)
+LEAKS = LEAK * (4 / 3 / (_HZ * (_HZ * _HZ - 1))) ** 2
+
 # A pause between packets that is shorter than this is never a gap.
 GAP_S = 0.1
 
@@ -109,31 +113,26 @@ def _noise_floor(noise: Floats, chance: float) -> tuple[Floats, float]:
     return np.maximum(np.einsum("ij->i", noise), usual.sum()), float(margin)
 
 
-@compiled
 def _near_gaps(time_s: Floats) -> Booleans:
     """Tells of each step whether its second touches a gap. Times start 1 s before the window."""
-    near = np.zeros(STEPS, np.bool_)
+    near = np.zeros(STEPS, bool)
     longest_s = min(max(GAP_S, GAP_PACKETS * (time_s[-1] - time_s[0]) / len(time_s)), SURE_GAP_S)
-    for index in range(len(time_s) + 1):
-        from_s = time_s[index - 1] if index else 0.0
-        to_s = time_s[index] if index < len(time_s) else WINDOW_S + 1
-        if to_s - from_s > longest_s:
-            near[max(int((from_s - 1) * STEPS_PER_S), 0) : int(to_s * STEPS_PER_S)] = True
+    ends_s = np.concatenate([[0], time_s, [WINDOW_S + 1]])
+    for gap in np.flatnonzero(ends_s[1:] - ends_s[:-1] > longest_s):
+        from_s, to_s = ends_s[gap : gap + 2]
+        near[max(int((from_s - 1) * STEPS_PER_S), 0) : int(to_s * STEPS_PER_S)] = True
     return near
 
 
 @compiled
 def _bandwidths(power: Floats, floors: Floats, margin: float) -> Floats:
     """Returns each step's bandwidth in Hz, from the power that stands clear of noise and drift."""
-    found, above = np.zeros(len(power)), np.zeros(power.shape[1], np.float32)
-    hz = np.maximum(np.arange(power.shape[1]), 2).astype(np.float32)
-    # What a slow drift leaks through a Hann window, as a share of its power at 1 Hz.
-    leaks = (LEAK * (4 / 3 / (hz * (hz * hz - 1))) ** 2).astype(np.float32)
+    found, above = np.zeros(len(power), np.float64), np.zeros(power.shape[1], np.float32)
     for step in range(len(power)):
         row, floor, total = power[step], floors[step], np.float32(0)
         least, drift = np.float32(margin * floor), row[1]
         for k in range(LOWEST_HZ, len(row)):
-            above[k] = row[k] - floor if row[k] > least + drift * leaks[k] else 0
+            above[k] = row[k] - floor if row[k] > least + drift * LEAKS[k] else 0
             total += above[k]
         if total > 0:
             k, left = LOWEST_HZ, POWER_SHARE * total

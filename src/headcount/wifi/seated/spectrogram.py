@@ -1,5 +1,6 @@
 """From packets at their true times to the spectrogram of the signals that hold their movement."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -68,16 +69,26 @@ def _across_the_mean(real: Floats, imag: Floats, noise: Floats) -> Floats:
 
     The result is written over `imag`.
     """
-    cos, sin = np.zeros_like(noise), np.zeros_like(noise)
+    cos, sin = np.zeros(len(noise), np.float32), np.zeros(len(noise), np.float32)
     for packet in range(len(real)):
         for k in range(len(noise)):
             cos[k], sin[k] = cos[k] + real[packet, k], sin[k] + imag[packet, k]
-    scale = np.hypot(cos, sin) * noise + np.float32(1e-12)
-    cos, sin = cos / scale, sin / scale
+    for k in range(len(noise)):
+        scale = math.hypot(cos[k], sin[k]) * noise[k] + np.float32(1e-12)
+        cos[k], sin[k] = cos[k] / scale, sin[k] / scale
     for packet in range(len(real)):
         for k in range(len(noise)):
             imag[packet, k] = imag[packet, k] * cos[k] - real[packet, k] * sin[k]
     return imag
+
+
+@compiled
+def _ones_between(first: int, end: int, length: int) -> Floats:
+    """Returns a mask. As a loop, it compiles several times as fast as NumPy's operators do."""
+    mask = np.zeros(length, np.float32)
+    for index in range(first, end):
+        mask[index] = 1
+    return mask
 
 
 @compiled
@@ -92,9 +103,9 @@ def _steady_products(
     streams, width = real.shape[1], len(powers) - real.shape[1]
     # Loops over a pair's subcarriers run on to a round length, so that they are vectorised.
     lanes = -(-width // LANES) * LANES
-    in_pair = (np.arange(lanes) < width).astype(np.float32)
+    in_pair = _ones_between(0, width, lanes)
     along, across = np.zeros(streams + lanes, np.float32), np.zeros(streams + lanes, np.float32)
-    cosines, sines = np.empty_like(along), np.empty_like(along)
+    cosines, sines = np.zeros(len(along), np.float32), np.zeros(len(along), np.float32)
     for packet in range(len(parts)):
         if packet % SAMPLED_EVERY == 0:
             for k in range(len(powers)):
@@ -156,10 +167,13 @@ def _weighted(time_s: Floats, signals: Floats) -> Floats:
 
 
 @compiled
-def _waves(turns: Floats, bins: int) -> tuple[Floats, Floats]:
-    """Returns the real and imaginary parts of each turn's powers from -1 up, as (packets, bins)."""
-    real, imag = np.empty((len(turns), bins), np.float32), np.empty((len(turns), bins), np.float32)
-    for packet, turn in enumerate(turns):
+def _waves(time_s: Floats, bins: int) -> tuple[Floats, Floats]:
+    """Returns the real and imaginary parts of waves from -1 Hz up, as (packets, bins)."""
+    shape = len(time_s), bins
+    real, imag = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    for packet in range(len(time_s)):
+        angle = -2 * np.pi * time_s[packet]
+        turn = complex(math.cos(angle), math.sin(angle))
         re, im = real[packet], imag[packet]
         re[0], im[0], known, leap = turn.real, -turn.imag, 1, turn
         while known < bins:
@@ -180,12 +194,11 @@ def _slide(
     Column 0 of `weighted` is the weights, which take out the mean.
     """
     rows, bins = weighted.shape[1], -(-(highest + 3) // LANES) * LANES
-    wave_re, wave_im = _waves(np.exp(-2j * np.pi * time_s), bins)
+    wave_re, wave_im = _waves(time_s, bins)
     sum_re, sum_im = np.zeros((rows, bins), np.float32), np.zeros((rows, bins), np.float32)
     power, noise = np.zeros((steps, bins), np.float32), np.zeros((steps, rows - 1), np.float32)
     re, im = np.zeros(bins + 2, np.float32), np.zeros(bins + 2, np.float32)
-    in_noise = np.zeros(bins, np.float32)
-    in_noise[noise_from : highest + 1] = 1 / (highest + 1 - noise_from)
+    in_noise = _ones_between(noise_from, highest + 1, bins)
     first = end = 0
     for step in range(steps):
         start_s = step / STEPS_PER_S
@@ -219,5 +232,5 @@ def _slide(
                 b = im[k + 1] - cos * (im[k] + im[k + 2]) + sin * (re[k] - re[k + 2])
                 power[step, k] += a * a + b * b
                 floor += in_noise[k] * (a * a + b * b)
-            noise[step, row - 1] = floor
+            noise[step, row - 1] = floor / (highest + 1 - noise_from)
     return power[:, : highest + 1], noise
