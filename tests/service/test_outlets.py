@@ -6,12 +6,14 @@ import sys
 import time
 from contextlib import closing
 
+import av
 import pytest
 import trustme
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 import headcount
 from headcount.camera import connections
+from headcount.camera.connections import CHECKS_RTSPS_FROM
 from headcount.camera.live import Camera
 from headcount.core.sources import Address
 from tests.network import free_port, free_udp_ports, until, wait_for_port
@@ -135,8 +137,10 @@ def test_a_self_signed_camera_is_read(start, rtsp_server, site_file, certificate
 
 
 def test_a_secure_camera_is_refused_unless_the_ca_file_vouches_for_it(
-    start, rtsp_server, site_file, tmp_path
+    start, rtsp_server, site_file, tmp_path, missing
 ):
+    if av.library_versions["libavformat"][0] < CHECKS_RTSPS_FROM:
+        missing("needs a PyAV that checks the certificates of RTSP cameras")
     authority, secure, pem = trustme.CA(), free_port(), tmp_path / "camera.pem"
     authority.issue_cert("127.0.0.1", "localhost").private_key_and_cert_chain_pem.write_to_path(pem)
     files = dict.fromkeys(("rtspServerKey", "rtspServerCert"), str(pem))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -37,7 +38,9 @@ def _arrays_of(capture: Capture) -> Arrays:
 
 
 def _write_npz(file: BinaryIO, arrays: Arrays) -> None:
-    np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+    # Written straight to a disk that fills, an older NumPy's archive prints a traceback.
+    np.savez_compressed(archive := BytesIO(), **arrays)  # type: ignore[arg-type]
+    file.write(archive.getbuffer())
 
 
 def _write_mat(file: BinaryIO, arrays: Arrays) -> None:
