@@ -15,10 +15,9 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays
 from headcount.core.model import Model, arrays_of, new_model
-from recipes import heads_ranges, people_sets
+from recipes import heads_ranges, people, people_sets
 from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_without, data_card, parser
-from recipes.heads_bodies import trained_bodies
 from recipes.photo_sets import load_splits
 from recipes.street_boxes import TEACHER
 
@@ -158,9 +157,10 @@ if __name__ == "__main__":
         shipped = arrays_of(METHOD.default_model())
         graphs = shipped["network"].tobytes(), shipped["bodies"].tobytes()
     else:
+        boxed = people.with_added_photos(whole.training, arguments.sets, arguments.checkpoints)
         graphs = (
             trained_network(training, whole.training, arguments.checkpoints),
-            trained_bodies(whole.training, arguments.sets, arguments.checkpoints),
+            people.after_three_stages(boxed, arguments.checkpoints),
         )
 
     # CrowdHuman is non-commercial too.

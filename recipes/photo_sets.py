@@ -53,7 +53,7 @@ def load_splits(sets: Path, samples: Path, without: Collection[str] = ()) -> Spl
     scut_test = set((samples / "scut-test-names.txt").read_text().split())
     meeting = {path.name for path in (samples / "meeting/test").iterdir()}
     test = [*_shanghai_tech(sets, "test"), *_empty(samples, "test"), *_meeting(samples)]
-    rest = [*_shanghai_tech(sets, "train"), *_empty(samples, "train"), *_scenes(sets)]
+    rest = [*_shanghai_tech(sets, "train"), *_empty(samples, "train"), *scenes(sets)]
     if not {"hall", "classroom"} <= set(without):
         for photo in _scut_head(sets):
             (test if photo.path.name in scut_test else rest).append(photo)
@@ -140,7 +140,8 @@ def _empty(samples: Path, split: str) -> Iterator[MarkedPhoto]:
         yield MarkedPhoto(path, np.empty((0, 4)), "empty")
 
 
-def _scenes(sets: Path) -> Iterator[MarkedPhoto]:
+def scenes(sets: Path) -> Iterator[MarkedPhoto]:
+    """Yields the rooms and landscapes of 15-Scene, which are taken to show nobody."""
     for kind in SCENES_WITH_FEW_PEOPLE:
         for path in _photos_in(sets / "data/train" / kind):
             yield MarkedPhoto(path, np.empty((0, 4)), "scenes")
