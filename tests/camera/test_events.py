@@ -125,6 +125,11 @@ def test_a_fall_shows_in_the_table_the_json_and_the_csv(run, shared, tmp_path):
     assert [*csv.DictReader((tmp_path / "a.csv").read_text().splitlines())][-1]["events"] == "fall"
 
 
+@pytest.mark.parametrize("name", ["person-2-fall-13", "person-2-fall-14"])
+def test_a_slow_fall_is_found(shared, name):
+    assert times_of("fall", list(headcount.watch(shared / f"data/video/falls/{name}.mp4")))
+
+
 def test_a_clip_that_ends_with_someone_down_shows_a_fall_in_its_last_frame(shared):
     frames = [
         f.rgb for f in read_video(shared / "data/video/falls/person-1-fall-13.mp4", end_s=2.6)
@@ -144,7 +149,11 @@ def test_a_fall_outlasts_a_black_frame_and_a_picture_that_seems_frozen(shared):
 
 
 @pytest.mark.parametrize(
-    "name", ["falls/person-3-daily-07", "falls/person-3-daily-18", "doors/hall", "doors/reception"]
+    "name",
+    [
+        *("falls/person-3-daily-07", "falls/person-3-daily-18"),
+        *("doors/hall", "doors/reception", "doors/ceiling"),
+    ],
 )
 def test_squatting_sitting_and_walking_raise_nothing(shared, name):
     assert not any(moment.events for moment in headcount.watch(shared / f"data/video/{name}.mp4"))

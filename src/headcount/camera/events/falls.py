@@ -26,7 +26,7 @@ class Limits(NamedTuple):
     """
 
     drop: float = 0.55
-    heights_per_s: float = 0.3
+    heights_per_s: float = 0.2
 
 
 # Someone is compared with their highest box of this long before. They must be down within the
@@ -39,6 +39,9 @@ STAYS_DOWN_S = 2.0
 # over this share of the head's speed in a walk towards the camera.
 MOMENT_S = 0.6
 WALKING_FEET_SHARE = 0.5
+
+# A box that reaches below this share of the picture's height is taken to be cut by its edge.
+CUT_BY_EDGE_SHARE = 0.98
 
 # Someone who is still tracked this long after a drop, and no lower than this, did not fall.
 SETTLED_S = 1.2
@@ -168,7 +171,8 @@ class FallWatch:
         by_track = (last.box[1] - first.box[1]) / (last.time_s - first.time_s)
         speed = max(by_track, fmean(pose.chest_px_per_s for pose in moment))
         walks = fmean(pose.feet_px_per_s for pose in moment) > WALKING_FEET_SHARE * speed
-        return up if speed > self._limits.heights_per_s * up.box[3] and not walks else None
+        is_quick = speed > self._limits.heights_per_s * up.box[3]
+        return up if is_quick and not walks and not _has_walked_out(up, poses) else None
 
     def _follow(
         self, number: int, boxes: Mapping[int, Floats], flow: Flow, grey: Bytes, time_s: float
@@ -243,6 +247,15 @@ def _downwards(flow: Flow, box: Floats, start: float, end: float) -> float:
     band = np.array([box[0], box[1] + start * box[3], box[2], (end - start) * box[3]])
     speeds = np.sort(flow.within(band)[:, 1])
     return float(speeds[int(FAST_QUANTILE * len(speeds))]) if len(speeds) else 0.0
+
+
+def _has_walked_out(up: _Pose, poses: deque[_Pose]) -> bool:
+    """Tells whether someone's feet led them over the picture's lower edge, which cuts their box."""
+    since, last = [pose for pose in poses if pose.time_s >= up.time_s], poses[-1]
+    feet_px = fmean(pose.feet_px_per_s for pose in since) * (last.time_s - up.time_s)
+    edge_px = CUT_BY_EDGE_SHARE * len(up.grey)
+    has_reached_it = up.box[1] + up.box[3] < edge_px < last.box[1] + last.box[3]
+    return bool(has_reached_it and feet_px > WALKING_FEET_SHARE * (last.box[1] - up.box[1]) > 0)
 
 
 def _is_still_up(box: Floats, drop: _Drop, time_s: float) -> bool:
