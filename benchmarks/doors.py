@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
+import numpy as np
 
 import headcount
 from benchmarks.common import DATA, command_cost, percent, print_table, python_cost, sets_folder
@@ -82,14 +83,16 @@ def precision_rows(sets: Path) -> Iterator[list[object]]:
 
 
 def cost_rows(sets: Path) -> Iterator[list[object]]:
-    video = DOORS / "shop.mp4"
-    ours = "watch", video, "--no-alarms", "--line", "560,300,80,300", "--json"
-    stock = "-m", "benchmarks.stock_tracker", sets / YOLOX, video
-    runs = [(command_cost(*ours), python_cost(*stock)) for _ in range(3)]
-    ours, peer = map(min, zip(*runs, strict=True))
-    yield ["`watch --no-alarms`", *ours]
-    yield ["YOLOX-Nano and ByteTrack", *peer]
-    yield ["ratio", f"{ours[0] / peer[0]:.2f}×", ""]
+    """Yields the CPU seconds of `watch --no-alarms` and of the peer, on each clip and on all."""
+    totals_s = np.zeros(2)
+    for label in LABELS:
+        line = ",".join(f"{value:g}" for value in label.door.line)
+        ours = "watch", label.path, "--no-alarms", "--line", line, "--json"
+        stock = "-m", "benchmarks.stock_tracker", sets / YOLOX, label.path
+        (ours_s, ours_mb), (peer_s, peer_mb) = command_cost(*ours), python_cost(*stock)
+        totals_s += ours_s, peer_s
+        yield [label.path.stem, ours_s, peer_s, f"{ours_s / peer_s:.2f}×", ours_mb, peer_mb]
+    yield ["all", *totals_s, f"{totals_s[0] / totals_s[1]:.2f}×", "", ""]
 
 
 def site_rows(folder: Path) -> Iterator[list[object]]:
@@ -106,7 +109,8 @@ if __name__ == "__main__":
     sets = sets_folder(__doc__)
     found = outcomes_by_counter(sets)
     print_table("Entered, exited", ["door", "true", *found, "ranges of people"], door_rows(found))
-    print_table("Cost on the shop's door", ["work", "CPU seconds", "peak MB"], cost_rows(sets))
+    header = ["door", "CPU seconds", "YOLOX and ByteTrack", "ratio", "peak MB", "the peer's"]
+    print_table("Cost", header, cost_rows(sets))
     with TemporaryDirectory() as temporary:
         print_table("A 1080p door in `serve`", ["scene", "cores", "MB"], site_rows(Path(temporary)))
     print_table("VOC's odd half", ["detector", "photos", "AP at IoU 0.5"], precision_rows(sets))
