@@ -129,7 +129,9 @@ def checked_photo(frame: Frame) -> CheckedFrame:
 def measure_exposure(rgb: Bytes) -> Exposure:
     """Returns how light a picture is, and whether it has any contrast."""
     step = max(min(rgb.shape[:2]) // (4 * EXPOSURE_SIDE_PX), 1)
-    grey = grey_of(np.ascontiguousarray(rgb[::step, ::step]))
+    # OpenCV picks out the pixels many times as fast as NumPy's slicing.
+    size = [max(side // step, 1) for side in rgb.shape[1::-1]]
+    grey = grey_of(np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_NEAREST), np.uint8))
     small = scaled(grey, min(EXPOSURE_SIDE_PX / max(grey.shape), 1))
     at_or_below = np.cumsum(np.bincount(small.ravel()))
     darkest, white, brightest = at_or_below.searchsorted(
