@@ -83,7 +83,7 @@ class CheckedFrame:
 
     @cached_property
     def exposure(self) -> Exposure:
-        return measure_exposure(self.rgb)
+        return measure_exposure(self.rgb if self.small_grey is None else self.small_rgb)
 
     def brightened_rgb(self, most_pixels: int | None = None) -> Bytes:
         """Returns `rgb`, or a copy of up to `most_pixels`, made lighter if it is dim."""

@@ -20,10 +20,14 @@ from headcount.service.running import RunningSite
 TOKEN_VARIABLES = ("HEADCOUNT_TOKEN", "HEADCOUNT_ADMIN_TOKEN")
 # A token of fewer characters still works, but gets a warning that it is easy to guess.
 SHORTEST_TOKEN = 16
-# The number of this parameter of mallopt, from glibc's malloc.h.
-M_MMAP_THRESHOLD = -3
-# A block this large, such as a picture, gets a mapping of its own, which is returned when freed.
-LARGE_BYTES = 2**20
+
+# These are the numbers of mallopt's parameters, from glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+# A freed block of up to this size, such as a 1080p frame, is kept for the next. Mapping each frame
+# anew would take a fifth of a door camera's time.
+REUSED_BYTES = 8 * 2**20
+# The heap shrinks once this much is free at its top.
+SPARE_BYTES = 32 * 2**20
 
 log = logging.getLogger(__name__)
 
@@ -58,12 +62,19 @@ def serve(
     path: Path, server_socket: socket.socket, tokens: Tokens, ready: Callable[[], None]
 ) -> None:
     """Runs the site file at `path` until Ctrl-C or SIGTERM. Calls `ready` once it has started."""
-    if platform.libc_ver()[0] == "glibc":
-        # Left to itself, it keeps freed pictures in each thread's heap, which then creeps up.
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
+    _keep_memory_flat()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), RunningSite(path) as site:
         options = {"log_level": "warning", "access_log": False, "server_header": False}
         config = uvicorn.Config(make_app(site, tokens), timeout_graceful_shutdown=3, **options)  # type: ignore[arg-type]
         ready()
         uvicorn.Server(config).run([server_socket])
+
+
+def _keep_memory_flat() -> None:
+    """Left to itself, glibc keeps freed pictures in a heap for each thread, and those creep up."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_ARENA_MAX, 1)
+        mallopt(M_MMAP_THRESHOLD, REUSED_BYTES)
+        mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
