@@ -151,6 +151,14 @@ def test_a_track_that_breaks_at_the_line_counts_once():
     assert totals(boxes, ids=[1] * 13 + [2] * 12) == (0, 1)
 
 
+def test_a_far_smaller_box_does_not_carry_on_a_track_that_ended():
+    def totals_with(heir):
+        boxes = [(100, 20, 100, 200)] * 10 + [None] * 2 + [heir] * 10
+        return totals(boxes, ids=[1] * 11 + [2] * 11)
+
+    assert (totals_with((100, -20, 100, 180)), totals_with((130, 120, 40, 40))) == ((1, 0), (0, 0))
+
+
 def test_one_wild_box_counts_nothing():
     assert totals([standing_at(150)] * 9 + [standing_at(260, 210)] + [standing_at(150)] * 9) == (
         0,

@@ -74,6 +74,27 @@ def test_a_network_rests_while_nothing_changes(trio):
     assert (runs(noisy(trio, 75)), runs(walking)) == (3, 25)
 
 
+def test_a_network_rests_while_its_people_only_fidget(trio):
+    def runs(left):
+        calls, found = [], Detections([[100, 50, 100, 200]], [0.9], people=1)
+        detector = PictureDetector(lambda rgb: calls.append(1) or found)
+        pictures = [trio.copy() for _ in range(30)]
+        for step, rgb in enumerate(pictures):
+            rgb[100:120, left : left + 20] = 8 * step if step % 2 else 255 - 8 * (step % 4)
+        frames = (Frame(rgb, (900, 300), step / 10) for step, rgb in enumerate(pictures))
+        assert len([*TrackingPipeline(detector).run(frames)]) == 30
+        return len(calls)
+
+    assert runs(left=140) <= 4 < 25 <= runs(left=400)
+
+
+def test_a_camera_is_seen_mirrored_in_turn_and_its_boxes_keep_their_places(portrait):
+    rgb = np.pad(portrait, ((0, 0), (0, 200), (0, 0)), constant_values=114)
+    zoomed = METHOD.detect_function(METHOD.default_model()).for_one_camera()
+    plain, mirrored, again = (zoomed(rgb, 1).boxes[:1] for _ in range(3))
+    assert 0.7 < overlaps(plain, mirrored).item() < overlaps(plain, again).item()
+
+
 @pytest.mark.parametrize("name", ["hall.mp4", "cars.mp4"])
 def test_a_real_door_and_real_cars(shared, name):
     [row] = [r for r in read_labels(shared / "data/video/doors/labels.csv") if r.path.name == name]
@@ -200,3 +221,23 @@ def test_a_faint_box_that_never_stirs_is_nobody_once_someone_has_moved():
         return last.count
 
     assert (last_count(0.42), last_count(0.6)) == (1, 2)
+
+
+def test_a_faint_box_that_someone_only_walks_past_is_still_nobody():
+    def last_count(leaves_a_change):
+        def frame(step):
+            rgb = GROUND.copy()
+            rgb[20:100, 6 * step : 6 * step + 30] = 255 * (step % 2)
+            rgb[40:70, 105:125] = 0 if leaves_a_change and step > 20 else rgb[40:70, 105:125]
+            return Frame(rgb, rgb.shape[1::-1], step / 10)
+
+        lefts = iter(range(0, 300, 6))
+
+        def zoomed(rgb, zoom):
+            boxes = [[next(lefts), 20, 30, 80], [100, 20, 30, 80]]
+            return Detections(boxes, [0.9, 0.42], people=2)
+
+        *_, last = TrackingPipeline(FixedCameraDetector(zoomed, 0.3)).run(map(frame, range(48)))
+        return last.count
+
+    assert (last_count(leaves_a_change=False), last_count(leaves_a_change=True)) == (1, 2)

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -19,6 +19,8 @@ from headcount.core.results import Detections
 DetectFunction: TypeAlias = Callable[[Bytes], Detections]
 """From an RGB array to the people in it, in that array's pixels."""
 
+_Picture = TypeVar("_Picture", Booleans, Bytes)
+
 # A frame that repeats the last is skipped, until so long has passed that its stillness is news.
 REPEAT_IS_NEWS_S = 0.2
 
@@ -29,6 +31,11 @@ BUSY_EVERY_S = 0.09
 IDLE_EVERY_S = 1.0
 LEAST_CHANGED_PIXELS = 20
 CHANGED_GREY = 15
+
+# Someone who only fidgets is still where they were. So changes within this share of their box's
+# size around it count only once they cover this share of the box.
+FIDGET_REACH = 0.1
+FIDGET_SHARE = 0.1
 
 
 class Detector(ABC):
@@ -81,15 +88,26 @@ class PictureDetector(Detector):
     def __init__(self, function: DetectFunction, *, body_heights: float = 1.0) -> None:
         self._function, self.body_heights = for_frames(function), body_heights
         self._last_grey: Bytes | None = None
+        self._last_boxes: Floats = np.empty((0, 4))
 
     def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
         if steady.covered:
             return False
-        return since_last_s >= IDLE_EVERY_S or self._changed(steady).sum() >= LEAST_CHANGED_PIXELS
+        if since_last_s >= IDLE_EVERY_S:
+            return True
+        changed = self._changed(steady)
+        if (marked_shares(changed, self._last_boxes) > FIDGET_SHARE).any():
+            return True
+        margins = FIDGET_REACH * self._last_boxes[:, 2:]
+        for part in parts_in(changed, self._last_boxes + np.hstack([-margins, 2 * margins])):
+            part[:] = False
+        return bool(np.count_nonzero(changed) >= LEAST_CHANGED_PIXELS)
 
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
+        found = detect_in(checked, self._function)
         self._last_grey = steady.grey
-        return detect_in(checked, self._function)
+        self._last_boxes = steady.from_frame(found.boxes[: found.count])
+        return found
 
     def _changed(self, steady: SteadyFrame) -> Booleans:
         """Marks the pixels that differ from those of the last detection."""
@@ -146,3 +164,15 @@ def detect_in(checked: CheckedFrame, function: DetectFunction) -> Detections:
         found = function(rgb := checked.brightened_rgb())
     to_full = np.tile(np.divide(checked.frame.size, rgb.shape[1::-1]), 2)
     return replace(found, boxes=found.boxes * to_full)
+
+
+def marked_shares(marks: Booleans, boxes: Floats) -> Floats:
+    """Returns the share of each box's pixels that are marked."""
+    return np.array([np.count_nonzero(part) / max(part.size, 1) for part in parts_in(marks, boxes)])
+
+
+def parts_in(picture: _Picture, boxes: Floats) -> Iterator[_Picture]:
+    """Yields a view of what each box holds."""
+    corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]).clip(0).round().astype(int)
+    for left, top, right, bottom in corners.tolist():
+        yield picture[top : bottom + 1, left : right + 1]

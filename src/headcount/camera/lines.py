@@ -34,6 +34,9 @@ BREAK_S = 1.0
 BREAK_SIZES = 0.4
 UNSEEN_SIZES_PER_S = 0.5
 
+# Neither of those two may be more than this many times the other's size.
+BREAK_SIZE_RATIO = 2.5
+
 # A track that has not been given for this long is forgotten. No tracker waits longer for one.
 FORGOTTEN_AFTER_S = 60.0
 
@@ -140,7 +143,9 @@ class LineCounter:
             / max(*first[2:], *passage.box[2:])
             - UNSEEN_SIZES_PER_S * (time_s - passage.seen_s)
             for identity, passage in self._passages.items()
-            if identity not in present and time_s - passage.seen_s <= BREAK_S
+            if identity not in present
+            and time_s - passage.seen_s <= BREAK_S
+            and _are_alike_in_size(passage.box, first)
         }
         if broken and broken[nearest := min(broken, key=broken.__getitem__)] < BREAK_SIZES:
             return self._passages.pop(nearest)
@@ -242,6 +247,11 @@ class WatchedLine:
             if moved.mean() >= LEAST_MOVING_SHARE:
                 self._moving_s += min(time_s - self._sampled_s, PASSAGE_S)
         self._greys, self._sampled_s = greys.astype(float), time_s
+
+
+def _are_alike_in_size(first: Box, second: Box) -> bool:
+    smaller, larger = sorted([max(first[2:]), max(second[2:])])
+    return larger <= BREAK_SIZE_RATIO * smaller
 
 
 def _whole_box(track: Track, before: Box, others: Iterable[Track]) -> Box:

@@ -36,7 +36,7 @@ class People(DetectorMethod):
     def new_detector(self, model: Model | None) -> FixedCameraDetector:
         network = self.detect_function(model or self.default_model())
         assert isinstance(network, PeopleNetwork)
-        return FixedCameraDetector(network.zoomed, network.threshold)
+        return FixedCameraDetector(network.for_one_camera(), network.threshold)
 
     def train(self, labels: Sequence[Label]) -> Model:
         if not all(map(find_spec, ("torch", "onnx", "safetensors"))):

@@ -4,12 +4,13 @@ import math
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import cycle
 from statistics import median
 
 import cv2
 import numpy as np
 
-from headcount.camera.detector import PictureDetector
+from headcount.camera.detector import PictureDetector, marked_shares, parts_in
 from headcount.camera.frame import resized
 from headcount.camera.health import CheckedFrame
 from headcount.camera.networks import boxes_within, open_session, padded_batch, suppress
@@ -63,9 +64,10 @@ AGREEING_IOU = 0.6
 SURE_IN_VIDEO = 1.25
 
 # People stir, and things do not. So once anyone has been seen to move, a box must score this many
-# times the threshold if less than this share of its pixels has changed in this long.
+# times the threshold if it correlates this well with how it looked before the changes of the last
+# so long. A thing that someone only walked past does.
 SURE_IF_LIFELESS = 1.6
-STIRRED_SHARE = 0.02
+LIFELESS_CORRELATION = 0.95
 STIRRED_WITHIN_S = 60.0
 
 # A box that scores less than this share of the threshold is not even given to the tracker.
@@ -94,7 +96,8 @@ class PeopleNetwork:
         if (zoom := best_zoom(_sizes_px(first.boxes[: first.count], rgb))) > 1:
             look = self.candidates(rgb, zoom * working_scale(rgb))
             first = self._found(look, rgb, zoom)
-        boxes, scores = self._mirrored(rgb, zoom := SECOND_LOOK_ZOOM * zoom)
+        zoom *= SECOND_LOOK_ZOOM
+        boxes, scores = self.candidates(rgb, zoom * working_scale(rgb), mirrored=True)
         faint = int((scores < self.threshold).sum())
         is_crowd = faint > FAINT_CANDIDATES_IN_A_CROWD * zoom**2
         return replace(
@@ -106,18 +109,23 @@ class PeopleNetwork:
     def in_two_looks(self, rgb: Bytes, zoom: float, mirrored_zoom: float) -> tuple[Floats, Floats]:
         """Returns a box for each person, and its score in each look, as (boxes, 2)."""
         plain = self.candidates(rgb, zoom * working_scale(rgb))
-        boxes, scores = _merged([plain, self._mirrored(rgb, mirrored_zoom)])
+        mirrored = self.candidates(rgb, mirrored_zoom * working_scale(rgb), mirrored=True)
+        boxes, scores = _merged([plain, mirrored])
         return boxes, scores.T
 
-    def zoomed(self, rgb: Bytes, zoom: float) -> Detections:
-        """Detects in one look, at `zoom` times the working scale."""
-        return self._found(self.candidates(rgb, zoom * working_scale(rgb)), rgb, zoom)
+    def for_one_camera(self) -> Callable[[Bytes, float], Detections]:
+        """Returns what detects in one look, given a frame and a zoom on the working scale.
 
-    def _mirrored(self, rgb: Bytes, zoom: float) -> tuple[Floats, Floats]:
-        """Returns the candidates of the picture's mirror image, put back in their own places."""
-        boxes, scores = self.candidates(np.asarray(cv2.flip(rgb, 1)), zoom * working_scale(rgb))
-        boxes[:, 0] = rgb.shape[1] - boxes[:, 0] - boxes[:, 2]
-        return boxes, scores
+        It sees every other frame mirrored. The network then makes other mistakes, which a tracker
+        evens out at no cost.
+        """
+        turns = cycle((False, True))
+
+        def zoomed(rgb: Bytes, zoom: float) -> Detections:
+            look = self.candidates(rgb, zoom * working_scale(rgb), mirrored=next(turns))
+            return self._found(look, rgb, zoom)
+
+        return zoomed
 
     def _found(self, look: tuple[Floats, Floats], rgb: Bytes, zoom: float) -> Detections:
         boxes, scores = _voted(*look)
@@ -128,12 +136,17 @@ class PeopleNetwork:
         is_crowd = found.count > 0 and faint > FAINT_IN_A_CROWD
         return replace(found, too_small=too_small, too_faint=is_crowd * faint // FAINT_PER_PERSON)
 
-    def candidates(self, rgb: Bytes, scale: float) -> tuple[Floats, Floats]:
+    def candidates(
+        self, rgb: Bytes, scale: float, *, mirrored: bool = False
+    ) -> tuple[Floats, Floats]:
         """Returns all the boxes and scores that are found at one scale, in `rgb`'s pixels."""
         seen = resized(rgb, scale)
+        seen = np.asarray(cv2.flip(seen, 1)) if mirrored else seen
         height, width = (side + -side % STRIDE_PX for side in seen.shape[:2])
         [rows] = self._session.run(None, {"rgb": padded_batch(seen, width, height)})
         rows = rows[rows[:, 4] > LEAST_SCORE]
+        if mirrored:
+            rows[:, [0, 2]] = seen.shape[1] - rows[:, [2, 0]]
         to_given = np.tile(np.divide(rgb.shape[1::-1], seen.shape[1::-1]), 2)
         return boxes_within(rows[:, :4] * to_given, rgb.shape[1::-1]), rows[:, 4]
 
@@ -142,7 +155,7 @@ class FixedCameraDetector(PictureDetector):
     """Detects for a tracker, at the zoom that suits this camera's people.
 
     Where something moves, it also believes a weaker or a tiny box.
-    `zoomed` is a `PeopleNetwork.zoomed`.
+    `zoomed` is what `PeopleNetwork.for_one_camera` returns.
     """
 
     # In validation photos of three or more it finds only half, and tracks recover some of the rest.
@@ -152,7 +165,8 @@ class FixedCameraDetector(PictureDetector):
         super().__init__(self._at_best_zoom)
         self._zoomed, self._threshold = zoomed, threshold
         self._sizes_px: deque[float] = deque(maxlen=REMEMBERED_SIZES)
-        self._changed_s: Floats | None = None
+        self._changed_s: Floats = np.empty(0)
+        self._undisturbed: Bytes = np.empty(0, np.uint8)
         self._has_seen_movement = False
 
     def _at_best_zoom(self, rgb: Bytes) -> Detections:
@@ -177,12 +191,13 @@ class FixedCameraDetector(PictureDetector):
         """Tells which boxes are people. A faint or tiny one may be a speck, unless it moves."""
         boxes = steady.from_frame(found.boxes)
         candidates = np.flatnonzero(found.scores > self._threshold)
-        moves, has_stirred = np.zeros((2, len(boxes)), bool)
-        moves[candidates] = _marked_shares(changed, boxes[candidates]) > RESCUED_MOVING_SHARE
-        stirred = self._stirred(changed, steady.time_s)
-        has_stirred[candidates] = _marked_shares(stirred, boxes[candidates]) > STIRRED_SHARE
+        moves, is_lifeless = np.zeros((2, len(boxes)), bool)
+        moves[candidates] = marked_shares(changed, boxes[candidates]) > RESCUED_MOVING_SHARE
         self._has_seen_movement |= bool(moves.any())
-        is_lifeless = ~has_stirred & self._has_seen_movement
+        self._note_changes(changed, steady)
+        if self._has_seen_movement:
+            likeness = _correlations(steady.grey, self._undisturbed, boxes[candidates])
+            is_lifeless[candidates] = likeness > LIFELESS_CORRELATION
         least = self._threshold * np.where(is_lifeless, SURE_IF_LIFELESS, SURE_IN_VIDEO)
         believed = (found.scores > least) & (sizes_px >= SMALLEST_PERSON_PX)
         for index in np.flatnonzero(~believed & moves):
@@ -191,20 +206,21 @@ class FixedCameraDetector(PictureDetector):
             believed[index] = not (shared > RESCUED_OVERLAP * smaller).any()
         return believed
 
-    def _stirred(self, changed: Booleans, time_s: float) -> Booleans:
-        """Marks the pixels that have changed lately."""
-        if self._changed_s is None or self._changed_s.shape != changed.shape:
-            self._changed_s = np.full(changed.shape, -np.inf)
-        self._changed_s[changed] = time_s
-        return self._changed_s > time_s - STIRRED_WITHIN_S
+    def _note_changes(self, changed: Booleans, steady: SteadyFrame) -> None:
+        """Keeps a picture in which each pixel is as it was before its latest changes."""
+        if self._changed_s.shape != changed.shape:
+            self._changed_s, self._undisturbed = np.full(changed.shape, -np.inf), steady.grey
+        self._changed_s[changed] = steady.time_s
+        is_recent = self._changed_s > steady.time_s - STIRRED_WITHIN_S
+        self._undisturbed = np.where(is_recent, self._undisturbed, steady.grey)
 
 
-def _marked_shares(marks: Booleans, boxes: Floats) -> Floats:
-    """Returns the share of each box's pixels that are marked."""
-    parts = (
-        marks[y : y + h + 1, x : x + w + 1] for x, y, w, h in boxes.clip(0).round().astype(int)
+def _correlations(first: Bytes, second: Bytes, boxes: Floats) -> Floats:
+    """Returns how alike two grey pictures are in each box, whatever their exposure, up to 1."""
+    pairs = zip(parts_in(first, boxes), parts_in(second, boxes), strict=True)
+    return np.array(
+        [cv2.matchTemplate(a, b, cv2.TM_CCOEFF_NORMED).item() if a.size else 1 for a, b in pairs]
     )
-    return np.array([np.count_nonzero(part) / max(part.size, 1) for part in parts])
 
 
 def best_zoom(sizes_px: Collection[float]) -> float:
