@@ -153,6 +153,8 @@ def test_a_fall_outlasts_a_black_frame_and_a_picture_that_seems_frozen(shared):
     [
         *("falls/person-3-daily-07", "falls/person-3-daily-18"),
         *("doors/hall", "doors/reception", "doors/ceiling"),
+        # A newcomer passes where someone left the first, and the second looks straight down.
+        *("doors/shop", "doors/train-boarding-1"),
     ],
 )
 def test_squatting_sitting_and_walking_raise_nothing(shared, name):

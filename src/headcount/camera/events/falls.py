@@ -82,8 +82,17 @@ LEAST_VACATED_SHARE = 0.25
 # Among more people than this, the floor changes all the time, and only a track shows a body.
 MOST_OTHERS = 2
 
-# With no track, a body must lie still: its mean speed is under this many heights a second.
+# Without their own track, a body must lie still, or it could be anyone who walks by. Its mean speed
+# is then under this many heights a second.
 STILL_HEIGHTS_PER_S = 0.15
+
+# From straight above, walkers are as wide as someone who lies, and a box shows no posture. A camera
+# looks so while this share of its last so many walking boxes are, and at least this many. They have
+# gone this share of their size in `UP_WITHIN_S`.
+FROM_ABOVE_SHARE = 0.1
+REMEMBERED_WALKERS = 600
+FEWEST_WIDE_WALKERS = 30
+WALKED_SIZES = 0.3
 
 SQUARE = np.ones((3, 3), np.uint8)
 
@@ -122,12 +131,17 @@ class FallWatch:
         self._limits = limits or Limits()
         self._poses: dict[int, deque[_Pose]] = {}
         self._drops: dict[int, _Drop] = {}
+        self._walked_wide = deque[bool](maxlen=REMEMBERED_WALKERS)
 
     def update(self, boxes: Mapping[int, Floats], flow: Flow, grey: Bytes, time_s: float) -> None:
         """Takes each track's box, and the flow up to this picture."""
         for number, box in boxes.items():
             speeds = (_downwards(flow, box, *part) for part in ((0, 0.6), (0.75, 1)))
-            self._poses.setdefault(number, deque()).append(_Pose(time_s, box, grey, *speeds))
+            poses = self._poses.setdefault(number, deque())
+            poses.append(_Pose(time_s, box, grey, *speeds))
+            is_whole = box[1] + box[3] < CUT_BY_EDGE_SHARE * len(grey)
+            if is_whole and number not in self._drops and _has_walked(poses[0].box, box):
+                self._walked_wide.append(bool(box[3] < DOWN_ASPECT * box[2]))
         for number, poses in list(self._poses.items()):
             while poses and poses[0].time_s < time_s - UP_WITHIN_S:
                 poses.popleft()
@@ -139,6 +153,8 @@ class FallWatch:
             is_up = number in boxes and _is_still_up(boxes[number], drop, time_s)
             if is_up or not self._follow(number, boxes, flow, grey, time_s):
                 del self._drops[number]
+        if self._looks_from_above():
+            self._drops.clear()
 
     def carry_on(self, time_s: float) -> None:
         """Takes a frame that seems frozen or covered, as it does once someone lies still."""
@@ -159,6 +175,10 @@ class FallWatch:
         alone = (drop for drop in self._drops.values() if len(drop.others) <= MOST_OTHERS)
         recent = (drop for drop in alone if SUSPECTED_AFTER_S <= drop.down_for_s < STAYS_DOWN_S)
         return [drop.box for drop in recent if drop.box is not None]
+
+    def _looks_from_above(self) -> bool:
+        wide = sum(self._walked_wide)
+        return wide >= max(FEWEST_WIDE_WALKERS, FROM_ABOVE_SHARE * len(self._walked_wide))
 
     def _dropping_from(self, poses: deque[_Pose], time_s: float) -> _Pose | None:
         """Returns someone's highest pose, if they are now moving down from it quickly."""
@@ -181,7 +201,8 @@ class FallWatch:
         floor = self._floor((drop := self._drops[number]).up.box)
         near = {n: box for n, box in boxes.items() if intersections(box[None], floor[None]).any()}
         # A new track can be the same person's only once their own has ended.
-        own = near.keys() & {number} if number in boxes else near.keys() - drop.others
+        heirs = (n for n in near.keys() - drop.others if _lies_still(near[n], drop.up, flow))
+        own = near.keys() & {number} if number in boxes else heirs
         lying = [near[n] for n in own if self._is_down(near[n], drop.up)]
         box = lying[0] if lying else None
         if lying:
@@ -238,8 +259,19 @@ class FallWatch:
             return None
         (left, top), (right, bottom) = np.quantile([x, y], [0.1, 0.95], axis=1)
         box = np.array([columns.start + left, rows.start + top, right - left, bottom - top])
-        is_still = np.hypot(*flow.within(box).T).mean() < STILL_HEIGHTS_PER_S * height
-        return box if areas(box[None]).all() and is_still and self._is_down(box, up) else None
+        is_body = areas(box[None]).all() and _lies_still(box, up, flow) and self._is_down(box, up)
+        return box if is_body else None
+
+
+def _lies_still(box: Floats, up: _Pose, flow: Flow) -> bool:
+    speeds = np.hypot(*flow.within(box).T)
+    return bool(speeds.size and speeds.mean() < STILL_HEIGHTS_PER_S * up.box[3])
+
+
+def _has_walked(before: Floats, now: Floats) -> bool:
+    """Tells whether a whole box has moved on, as it does not when someone bends or lies down."""
+    moves = np.abs([now[:2] - before[:2], now[:2] + now[2:] - before[:2] - before[2:]])
+    return bool(moves.min(axis=0).max() > WALKED_SIZES * now[2:].max())
 
 
 def _downwards(flow: Flow, box: Floats, start: float, end: float) -> float:
