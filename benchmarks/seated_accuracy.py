@@ -18,13 +18,21 @@ from headcount.core.labels import read_labels
 from headcount.core.landmarks import read_landmarks
 from headcount.core.model import Model, arrays_of
 from headcount.core.records import Count
+from headcount.wifi.capture import Capture
 from headcount.wifi.seated import counter, matching
 from headcount.wifi.seated.bandwidth import STEPS, needs_keen_meter
 from headcount.wifi.seated.scores import convergence_s
 from headcount.wifi.seated.training import carson_bandwidths_hz, model_of
 from headcount.wifi.simulation.recording import Scene
 from headcount.wifi.simulation.room import Habits
-from recipes.seated import PAPERS_RADIO, SECONDS, Radio, bandwidths_hz, simulated_capture
+from recipes.seated import (
+    PAPERS_RADIO,
+    SECONDS,
+    TEST_ROOMS,
+    Radio,
+    bandwidths_hz,
+    simulated_capture,
+)
 
 CALM, RESTLESS = Habits(), Habits(pause_s=5, length_s=0.7)
 OTHER_HABITS = {
@@ -33,8 +41,14 @@ OTHER_HABITS = {
     "fidgets 30% faster": CALM._replace(speed_m_per_s=0.325),
     "fidgets 30% slower": CALM._replace(speed_m_per_s=0.175),
 }
-PRIOR_PEOPLE, TAKES, FIRST_SEED = 32, 3, 5000
+PRIOR_PEOPLE, TAKES, FIRST_SEED = 32, TEST_ROOMS, 5000
 FIGURES = ["MAE", "NMSE", "coverage", "width", "convergence (s)"]
+
+
+def recorded(scene: Scene, take: int, radio: Radio) -> Capture:
+    """Returns a simulated take. The takes of a scene go through the rooms in turn."""
+    seed = FIRST_SEED + 100 * scene.people + take
+    return simulated_capture(scene, seed, radio, room=take % TEST_ROOMS)
 
 
 @cache
@@ -42,7 +56,7 @@ def heard(
     people: int, take: int, habits: Habits, passer_by_s: float = 0, radio: Radio = PAPERS_RADIO
 ) -> Floats:
     scene = Scene(people, SECONDS, ["fidgeting"], passer_by_s, habits)
-    capture = simulated_capture(scene, FIRST_SEED + 100 * people + take, radio)
+    capture = recorded(scene, take, radio)
     return bandwidths_hz(capture, is_keen=needs_keen_meter(radio.rate_hz))
 
 
@@ -113,11 +127,11 @@ def crowd_rows() -> Iterator[list[object]]:
 
 
 def shipped_rows() -> Iterator[list[object]]:
-    """Yields the figures of the shipped priors, which saw none of these people."""
+    """Yields the figures of the shipped priors, which saw none of these people or rooms."""
 
     def run(people: int, take: int, habits: Habits, radio: Radio) -> list[headcount.Reading]:
         scene = Scene(people, SECONDS, ["fidgeting"], habits=habits)
-        capture = simulated_capture(scene, FIRST_SEED + 100 * people + take, radio)
+        capture = recorded(scene, take, radio)
         return list(headcount.count(capture, method="wifi-seated"))
 
     board = Radio(75, 1)

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from headcount.core.arrays import Floats
-from headcount.core.model import Model
+from headcount.core.model import Model, arrays_of
 from headcount.wifi.capture import Capture
+from headcount.wifi.seated import clarity
 from headcount.wifi.seated.bandwidth import BandwidthMeter
+from headcount.wifi.seated.counter import SeatedCounter
 from headcount.wifi.seated.method import SHIPPED_PATH
 from headcount.wifi.seated.radios import joined
 from headcount.wifi.seated.training import model_of
@@ -31,11 +33,18 @@ PAPERS_RADIO = Radio()
 OTHER_RADIOS = (Radio(78), Radio(78, 1), Radio(125, 1), Radio(RATE_HZ, 1))
 PEOPLE_FOR_OTHER_RADIOS = 100
 
+# These crowds set the gains for faint and clear rooms.
+CROWDS = [*range(3, 14)] * 10
+FIRST_CROWD_SEED = 1000
 
-def simulated_capture(scene: Scene, seed: int, radio: Radio) -> Capture:
+# The benchmark's crowds sit in the first so many rooms. Each recording here has a later one.
+TEST_ROOMS = 5
+
+
+def simulated_capture(scene: Scene, seed: int, radio: Radio, *, room: int) -> Capture:
     with TemporaryDirectory() as folder:
         path = Path(folder, "a.dat")
-        simulate(path, [scene], rate_hz=radio.rate_hz, room=seed % 5, seed=seed)
+        simulate(path, [scene], rate_hz=radio.rate_hz, room=room, seed=seed)
         capture = read(path)
     return replace(capture, csi=capture.csi[:, : radio.antennas])
 
@@ -47,7 +56,9 @@ def bandwidths_hz(capture: Capture, *, is_keen: bool = False) -> Floats:
 
 def prior_for(radio: Radio, people: int) -> Model:
     scene = Scene(1, SECONDS, ["fidgeting"])
-    captures = (simulated_capture(scene, seed, radio) for seed in range(people))
+    captures = (
+        simulated_capture(scene, seed, radio, room=TEST_ROOMS + seed) for seed in range(people)
+    )
     person_hz = np.concatenate([bandwidths_hz(capture) for capture in captures])
     data = {
         "name": "Simulated people at 5.32 GHz, and no real one",
@@ -56,7 +67,23 @@ def prior_for(radio: Radio, people: int) -> Model:
     }
     card = {"data": [data], "simulated": True, "uncalibrated": True}
     card |= {"rate_hz": radio.rate_hz, "has_phase": radio.antennas > 1}
-    return model_of(person_hz[np.isfinite(person_hz)], np.zeros(1), **card)
+    model = model_of(person_hz[np.isfinite(person_hz)], np.zeros(1), **card)
+    return Model(model.card, arrays_of(model) | {clarity.GAINS: gains_for(model, radio)})
+
+
+def gains_for(model: Model, radio: Radio) -> Floats:
+    """Returns the correction of a prior's counts, by how clear the fidgets of known crowds are."""
+    shares, counts = [], []
+    for seed, people in enumerate(CROWDS, FIRST_CROWD_SEED):
+        scene = Scene(people, SECONDS, ["fidgeting"])
+        capture = simulated_capture(scene, seed, radio, room=TEST_ROOMS + seed)
+        meter, counter = BandwidthMeter(), SeatedCounter(model, "kl")
+        heard = [meter.above(window, [1, clarity.CLEAR_RATIO]) for window in windows(capture)]
+        *_, last = (counter.count_from(each, radio.rate_hz, {}) for each, _ in heard)
+        both = np.hstack(heard)
+        shares.append(clarity.clear_share(*both[:, np.isfinite(both[0])]))
+        counts.append(last.count)
+    return clarity.fit_gains(*map(np.array, (shares, counts, CROWDS)))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from headcount import HeadcountError
 from headcount.core.landmarks import Landmarks, read_landmarks
 from headcount.wifi import Capture, read
 from headcount.wifi.formats.intel5300 import encode_simulated
-from headcount.wifi.seated import autoencoder, matching
+from headcount.wifi.seated import autoencoder, clarity, matching
 from headcount.wifi.seated.bandwidth import BandwidthMeter
 from headcount.wifi.seated.scores import convergence_s
 from headcount.wifi.seated.spectrogram import spectrogram
@@ -164,6 +164,28 @@ def test_the_shipped_model_counts_by_a_prior_of_the_same_kind_of_radio(tmp_path,
         *_, last = headcount.count(heard, method="wifi-seated")
         counts.append(last.count)
     assert np.mean(counts) == pytest.approx(10, abs=2)
+
+
+def test_the_clear_share_is_the_same_however_many_fidgets_overlap():
+    rng = np.random.default_rng(0)
+    for people in (1, 10):
+        fidgets = rng.random((people, 50_000)) < 0.1
+        clear = fidgets & (rng.random(fidgets.shape) < 0.4)
+        share = clarity.clear_share(20.0 * fidgets.any(axis=0), 20.0 * clear.any(axis=0))
+        assert share == pytest.approx(0.4, abs=0.03)
+
+
+def test_gains_undo_a_miscount_that_follows_clarity_and_go_no_further_than_was_seen():
+    shares = np.linspace(0.2, 0.6, 101)
+    truths = np.full(len(shares), 10)
+    gains = clarity.fit_gains(shares, truths * np.exp(shares - 0.4), truths)
+    assert clarity.gain_at(0.3, gains) == pytest.approx(np.exp(0.1))
+    assert clarity.gain_at(0.5, gains) == pytest.approx(np.exp(-0.1))
+    assert clarity.gain_at(0, gains) == pytest.approx(np.exp(0.2), abs=0.02)
+
+
+def test_a_gain_of_two_gives_the_histogram_of_twice_the_people():
+    assert clarity.multiplied(np.array([50, 30, 20]), 2) == pytest.approx([25, 39, 36])
 
 
 def test_evaluate_gives_the_papers_figures_and_plots(model, tmp_path):

@@ -1,5 +1,7 @@
 """The frequency below which 95% of the power of fidgeting lies, 100 times a second."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import gammainccinv
 
@@ -77,10 +79,14 @@ class BandwidthMeter:
 
         It is 0 if all is quiet, and NaN near a gap.
         """
+        return self.above(window, [1])[0]
+
+    def above(self, window: Window, ratios: Sequence[float]) -> Floats:
+        """Returns (ratios, STEPS): the bandwidths of what has so many times the least power."""
         # A stray only lifts the noise floor, where the hole that it left would leak like a fidget.
         window, tail, self._tail = with_strays(window), self._tail, []
         if window.capture is None or window.rate_hz < LEAST_RATE_HZ:
-            return np.full(STEPS, np.nan)
+            return np.full((len(ratios), STEPS), np.nan)
         # Only the first transmitting antenna is used, so no other is copied.
         now = Capture(window.time_s, window.capture.csi[:, :, 0])
         last = np.searchsorted(now.time_s, window.end_s - 1)
@@ -96,8 +102,9 @@ class BandwidthMeter:
             noise_from_hz=int(NOISE_FROM_SHARE * highest_hz),
         )
         chance = KEEN_FALSE_FIDGET_CHANCE if self._is_keen else FALSE_FIDGET_CHANCE
-        bandwidths = _bandwidths(power, *_noise_floor(noise, chance / highest_hz))
-        bandwidths[_near_gaps(time_s)] = np.nan
+        floors, margin = _noise_floor(noise, chance / highest_hz)
+        bandwidths = np.array([_bandwidths(power, floors, ratio * margin) for ratio in ratios])
+        bandwidths[:, _near_gaps(time_s)] = np.nan
         return bandwidths
 
 

@@ -12,6 +12,7 @@ from headcount.core.method import Processor
 from headcount.core.model import Model, arrays_of
 from headcount.core.records import Count, Flag, flags_where
 from headcount.core.results import Result
+from headcount.wifi.seated import clarity
 from headcount.wifi.seated.autoencoder import disturbed
 from headcount.wifi.seated.bandwidth import LEAST_RATE_HZ, STEPS, BandwidthMeter
 from headcount.wifi.seated.matching import EDGES_HZ, MOST_PEOPLE, Prior, histogram
@@ -82,9 +83,10 @@ def passing(anomalous: Booleans) -> Booleans:
 
 @dataclass
 class _WindowBandwidths:
-    """One window's bandwidths, which of them the autoencoder rejects, and its packet rate."""
+    """One window's bandwidths, those of its clear fidgets, the anomalous steps and its rate."""
 
     bandwidths_hz: Floats
+    clear_hz: Floats
     anomalous: Booleans
     rate_hz: float
 
@@ -114,7 +116,8 @@ class SeatedCounter(Processor[Window]):
         heard = window.usable and window.rate_hz >= LEAST_RATE_HZ
         if heard and len(self._heard) < CHOOSING_WINDOWS:
             self._model = nearest_radio(self._all_radios, window)
-        people = self.count_from(self._meter.bandwidths_hz(window), window.rate_hz * heard, flags)
+        bandwidths_hz, clear_hz = self._meter.above(window, [1, clarity.CLEAR_RATIO])
+        people = self.count_from(bandwidths_hz, window.rate_hz * heard, flags, clear_hz)
         return [Result(window, **people._asdict())]
 
     def finish(self) -> list[Result[Window]]:
@@ -122,10 +125,16 @@ class SeatedCounter(Processor[Window]):
         no_time = Window(0, None, length_s=0)
         return [] if self._has_begun else [Result(no_time, flags=(Flag.LEARNING.value,))]
 
-    def count_from(self, bandwidths_hz: Floats, rate_hz: float, flags: dict[Flag, bool]) -> Count:
+    def count_from(
+        self,
+        bandwidths_hz: Floats,
+        rate_hz: float,
+        flags: dict[Flag, bool],
+        clear_hz: Floats | None = None,
+    ) -> Count:
         """Takes the next window's bandwidths, and returns the count so far.
 
-        `rate_hz` is 0 for a window that says nothing.
+        `rate_hz` is 0 for a window that says nothing. Without `clear_hz`, all fidgets are clear.
         """
         count = low = high = None
         card = self._model.card
@@ -133,7 +142,7 @@ class SeatedCounter(Processor[Window]):
         if self._silent > SILENT_WINDOWS:
             self._heard.clear()
         if rate_hz:
-            self._hear(bandwidths_hz, rate_hz)
+            self._hear(bandwidths_hz, bandwidths_hz if clear_hz is None else clear_hz, rate_hz)
             count, low, high = self._estimate() or (None, None, None)
             flags = flags | {Flag.DISTURBED: self._disturbed, Flag.LEARNING: count is None}
         if low is not None and high is not None and (card["uncalibrated"] or card.get("filmed")):
@@ -144,14 +153,14 @@ class SeatedCounter(Processor[Window]):
         }
         return Count(count, low, high, flags_where(flags))
 
-    def _hear(self, bandwidths_hz: Floats, rate_hz: float) -> None:
+    def _hear(self, bandwidths_hz: Floats, clear_hz: Floats, rate_hz: float) -> None:
         """Keeps a window's bandwidths, and marks anomalies in it and in the one before."""
         before = self._heard[-1] if self._heard else None
         both = np.r_[before.bandwidths_hz if before else np.zeros(STEPS), bandwidths_hz]
         bad = disturbed(arrays_of(self._model), both)
         if before:
             before.anomalous |= bad[:STEPS]
-        self._heard.append(_WindowBandwidths(bandwidths_hz, bad[STEPS:], rate_hz))
+        self._heard.append(_WindowBandwidths(bandwidths_hz, clear_hz, bad[STEPS:], rate_hz))
 
     def _estimate(self) -> tuple[int, int, int] | None:
         """Returns the count with its low and high, or None if too little has been heard."""
@@ -173,10 +182,19 @@ class SeatedCounter(Processor[Window]):
             older = 0 * older
         if (seen := older + recent).sum() < FEWEST_S * STEPS_PER_S:
             return None
-        count = prior.count(seen)
-        self.observed, self.fitted = seen / seen.sum(), prior.fitted(seen)
+        gain = self._gain(kept[-len(self._heard) * STEPS :])
+        corrected = clarity.multiplied(seen, gain)
+        self.observed = seen / seen.sum()
+        self.fitted = clarity.multiplied(prior.fitted(corrected), 1 / gain)
         self.edges_hz = prior.edges_hz
-        return count, *prior.range(seen)
+        return prior.count(corrected), *prior.range(corrected)
+
+    def _gain(self, kept: Booleans) -> float:
+        """Returns the factor on the count for how clearly this room shows the `kept` steps."""
+        if (gains := arrays_of(self._model).get(clarity.GAINS)) is None:
+            return 1
+        both = np.hstack([[each.bandwidths_hz, each.clear_hz] for each in self._heard])
+        return clarity.gain_at(clarity.clear_share(*both[:, kept]), gains)
 
 
 def _has_changed(prior: Prior, older: Floats, recent: Floats) -> bool:

@@ -13,7 +13,7 @@ from headcount.core.model import Model, arrays_of, check_shapes, shipped_model
 from headcount.core.scores import Evaluation, Outcome
 from headcount.wifi import labelled
 from headcount.wifi.method import WindowMethod, WindowOptions
-from headcount.wifi.seated import autoencoder, training
+from headcount.wifi.seated import autoencoder, clarity, training
 from headcount.wifi.seated.counter import SeatedCounter
 from headcount.wifi.seated.matching import DIVERGENCES
 from headcount.wifi.seated.radios import by_radio
@@ -62,6 +62,10 @@ class SeatedMethod(WindowMethod[SeatedOptions]):
         sizes = len(arrays["person_hz"]), len(arrays["empty_hz"]), float(arrays["top_hz"])
         if min(*sizes, card["rate_hz"]) <= 0 or {card["uncalibrated"], card["simulated"]} - {0, 1}:
             raise ValueError("its prior is empty")
+        if clarity.GAINS in arrays:
+            check_shapes(arrays, {clarity.GAINS: "two two"}, two=2)
+            if arrays[clarity.GAINS][1].min() <= 0:
+                raise ValueError("its gains are not above 0")
         if not 0 <= card.get("masking", 0) <= 1:
             raise ValueError("its masking is not from 0 to 1")
         if not min(card.get("speed_ratios", [1])) > 0:
