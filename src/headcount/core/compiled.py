@@ -36,6 +36,7 @@ def compiled(function: Function) -> Function:
     """
     # Sums may be reordered into vector instructions; NaN and infinity keep their meaning.
     options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    options["no_cfunc_wrapper"] = True  # no loop is called from C, and a wrapper is slow to compile
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder is writable

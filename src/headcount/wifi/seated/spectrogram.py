@@ -103,7 +103,8 @@ def _steady_products(
     streams, width = real.shape[1], len(powers) - real.shape[1]
     # Loops over a pair's subcarriers run on to a round length, so that they are vectorised.
     lanes = -(-width // LANES) * LANES
-    in_pair = _ones_between(0, width, lanes)
+    # For a plain 0, Numba would compile the helper once more.
+    in_pair = _ones_between(int(np.int64(0)), width, lanes)
     along, across = np.zeros(streams + lanes, np.float32), np.zeros(streams + lanes, np.float32)
     cosines, sines = np.zeros(len(along), np.float32), np.zeros(len(along), np.float32)
     for packet in range(len(parts)):
