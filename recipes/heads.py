@@ -69,7 +69,7 @@ THAWED_CYCLE = Schedule(
     seed=3,
 )
 
-# The last shows half of the crops as other cameras would, and adds the sets of whole people.
+# The next shows half of the crops as other cameras would, and adds the sets of whole people.
 # `things` are VOC's photos of animals, vehicles and furniture, with nobody in them.
 OTHER_CAMERAS_CYCLE = Schedule(
     steps=2800,
@@ -81,6 +81,38 @@ OTHER_CAMERAS_CYCLE = Schedule(
     other_camera_share=0.5,
     seed=4,
 )
+
+# That costs accuracy in sharp photos of crowds and classrooms, so the next shows more of them.
+BALANCED_CYCLE = Schedule(
+    steps=2700,
+    peak_rate=8e-5,
+    shares=by_scene(0.26, 0.17, 0.03, 0.2, 0.1, 0.03, 0.02)
+    | {"voc": 0.06, "web": 0.05, "thermal": 0.02, "things": 0.06},
+    clutter_share=0.15,
+    low_resolution_share=0.1,
+    other_camera_share=0.2,
+    seed=5,
+)
+
+# The more it sees of dense crowds, the more it takes stones for them, so the last adds rubble.
+RUBBLE_CYCLE = Schedule(
+    steps=2000,
+    peak_rate=6e-5,
+    shares=by_scene(0.26, 0.17, 0.03, 0.18, 0.11, 0.06, 0.02)
+    | {"voc": 0.05, "web": 0.05, "thermal": 0.02, "things": 0.05},
+    clutter_share=0.35,
+    rubble_share=0.7,
+    low_resolution_share=0.1,
+    other_camera_share=0.2,
+    seed=6,
+)
+
+# These cycles also show whole people. Each is named for its checkpoint.
+WHOLE_PEOPLE_CYCLES = {
+    "cameras": OTHER_CAMERAS_CYCLE,
+    "balanced": BALANCED_CYCLE,
+    "rubble": RUBBLE_CYCLE,
+}
 
 # Of the sets of whole people, one in this many photos has its heads marked.
 MARKED_EVERY = {"voc": 1, "web": 3, "thermal": 2}
@@ -114,10 +146,24 @@ def trained_network(
     network.layer1.requires_grad_(True)
     fit(network, training, THAWED_CYCLE, checkpoints / "heads-thawed.safetensors")
     graph = to_onnx(network, training)
+    for name, cycle in WHOLE_PEOPLE_CYCLES.items():
+        checkpoint = checkpoints / f"heads-{name}.safetensors"
+        graph = with_whole_people(graph, training, bodies, cycle, checkpoint)
+    return graph
+
+
+def with_whole_people(
+    graph: bytes,
+    training: Sequence[MarkedPhoto],
+    bodies: Sequence[BoxedPhoto],
+    cycle: Schedule,
+    checkpoint: Path,
+) -> bytes:
+    """Returns the graph after a cycle that also shows whole people, whose heads it marks first."""
     training = [*training, *with_heads_marked(to_be_marked(bodies), graph)]
     network = from_onnx(graph)
     network.layer1.requires_grad_(True)
-    fit(network, training, OTHER_CAMERAS_CYCLE, checkpoints / "heads-cameras.safetensors")
+    fit(network, training, cycle, checkpoint)
     return to_onnx(network, training)
 
 

@@ -63,6 +63,7 @@ USES = {
 }
 
 CLUTTER_PX = 400
+RUBBLE_SHARE = 0.5
 
 # One photo in this many is also shown as a poorer camera would have taken it.
 POORER_EVERY = 3
@@ -102,7 +103,7 @@ def as_marked(photo: BoxedPhoto) -> MarkedPhoto:
 def cluttered(photos: Iterable[MarkedPhoto]) -> Iterator[MarkedPhoto]:
     """Yields a drawn heap or tiling of each empty photo. Few real ones are as busy as gravel."""
     for seed, photo in enumerate(each for each in photos if each.scene == "empty"):
-        rgb = clutter(photo.read().rgb, CLUTTER_PX, np.random.default_rng(seed))
+        rgb = clutter(photo.read().rgb, CLUTTER_PX, np.random.default_rng(seed), RUBBLE_SHARE)
         yield MarkedPhoto(photo.path, photo.marks, "clutter", InMemory("clutter", "photo", rgb))
 
 

@@ -175,9 +175,6 @@ def test_gravel_counts_as_nobody_but_not_surely(shared):
     assert (reading.count, reading.flags, reading.high > 20) == (0, ("unfamiliar",), True)
 
 
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="The range is too narrow for a possible crowd."
-)
 def test_gravel_keeps_the_range_of_the_crowd_that_it_resembles(shared):
     [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
     [reading] = headcount.count(gravel)

@@ -66,10 +66,10 @@ def test_only_a_photo_with_hidden_detail_pays_for_tiles(shared, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "people", "most_error_share"),
     [
-        ("night", 112, 0.45),
+        ("night", 112, 0.42),
         ("thermal-street", 112, 0.3),
         ("aerial", 106, 0.35),
-        ("fisheye", 89, 0.6),
+        ("fisheye", 89, 0.48),
     ],
 )
 def test_cameras_that_nothing_trained_on(shared, name, people, most_error_share):
@@ -110,3 +110,11 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
     is_clear = np.array([each.evidence.variance < each.evidence.people / 10 for each in new])
     assert 0.87 < np.mean((low <= truths) & (truths <= high)) < 0.97
     assert (high - low)[is_clear].mean() < (high - low)[~is_clear].mean() / 3
+
+
+@pytest.mark.parametrize(("doubted", "high"), [(8, 11), (400, 402)])
+def test_a_range_reaches_a_crowd_that_the_rescorer_rejected(doubted, high):
+    zeros = np.zeros(APPEARANCE), np.zeros((APPEARANCE, APPEARANCE)), -np.ones(APPEARANCE + 1)
+    doubt = Doubt(*zeros, np.zeros((2, DOUBT_FEATURES, 2)))
+    evidence = Evidence(2, 1, 0, doubted, 0, 2, 0, 3, 100, 1, np.ones(256))
+    assert round(doubt.bounds(evidence, is_unfamiliar=True)[1]) == high

@@ -9,6 +9,7 @@ from PIL import Image
 
 import headcount
 from headcount import HeadcountError
+from headcount.camera.heads.training import clutter
 
 
 @pytest.fixture
@@ -54,6 +55,17 @@ def test_tuning_heads_moves_the_count_towards_the_labels(torch, shared, tmp_path
     headcount.train("heads", labels).save(tmp_path / "m")
     tuned = headcount.evaluate(labels, model=tmp_path / "m")
     assert tuned.mae < 0.8 * headcount.evaluate(labels, method="heads").mae
+
+
+@pytest.mark.parametrize(("rubble_share", "recedes"), [(0, False), (1, True)])
+def test_drawn_rubble_recedes_as_a_crowd_does_and_other_heaps_do_not(
+    monkeypatch, rubble_share, recedes
+):
+    monkeypatch.setattr(clutter, "HEAP_SHARE", 1)
+    wall, rng = np.full((200, 200, 3), 128, np.uint8), np.random.default_rng(0)
+    heaps = np.array([clutter.clutter(wall, 128, rng, rubble_share) for _ in range(20)], float)
+    far, near = (np.abs(np.diff(rows, axis=2)).mean() for rows in np.array_split(heaps, 4, 1)[::3])
+    assert (far > 1.1 * near) == recedes
 
 
 def test_weights_that_make_up_for_each_other_round_better_than_the_nearest(torch):

@@ -95,11 +95,21 @@ class Evidence(NamedTuple):
         )
 
     @property
+    def is_mostly_doubted(self) -> bool:
+        """Whether the rescorer rejected most of what the density shows."""
+        return self.doubted > max(self.people, LEAST_DOUBTED)
+
+    @property
     def is_disputed(self) -> bool:
         """Whether `heads` and `people` disagree."""
         if self.bodies >= FEWEST_TO_DISAGREE and self.heads < DISAGREEING_SHARE * self.bodies:
             return True
-        return self.doubted > max(self.people, LEAST_DOUBTED)
+        return self.is_mostly_doubted
+
+    @property
+    def least_high(self) -> float:
+        """The count that a range must reach. What is rejected as gravel may be a blurred crowd."""
+        return self.people + self.is_mostly_doubted * self.doubted
 
 
 def picture_quality(rgb: Bytes) -> tuple[float, float]:
@@ -149,7 +159,7 @@ class Doubt(NamedTuple):
         """Returns the 90% range of the count, before rounding."""
         margins = np.exp(self.features(evidence) @ self.weights[int(is_unfamiliar)])
         low, high = range_ends(np.array(evidence.people), margins).tolist()
-        return low, high
+        return low, max(high, evidence.least_high)
 
 
 def range_ends(people: Floats, margins: Floats) -> Floats:

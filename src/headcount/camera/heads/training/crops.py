@@ -98,12 +98,14 @@ def random_crop(
     clutter_share: float = 0,
     low_resolution_share: float = 0,
     other_camera_share: float = 0,
+    rubble_share: float = 0,
 ) -> Crop:
     """Returns an augmented crop of a photo, at about the scale at which it would be counted.
 
     `clutter_share` is the probability that an empty photo is replaced by synthetic clutter,
     `low_resolution_share` that the crop is degraded like a small video frame, and
-    `other_camera_share` that it is turned, squeezed and taken in poor light.
+    `other_camera_share` that it is turned, squeezed and taken in poor light. `rubble_share` is
+    passed to `clutter`.
     """
     rgb = photo.read().rgb
     height, width = rgb.shape[:2]
@@ -128,7 +130,7 @@ def random_crop(
     else:
         pixels = _cut(rgb, corner, side, CROP_PX)
     if clutter_share and len(points) == 0 and rng.random() < clutter_share:
-        pixels = clutter(rgb, CROP_PX, rng)
+        pixels = clutter(rgb, CROP_PX, rng, rubble_share)
     most = float(np.median(sizes)) / SMALLEST_LOW_RESOLUTION_HEAD_PX if len(sizes) else math.inf
     if is_other_camera:
         pixels = as_another_camera(pixels, min(MOST_ENLARGEMENT, most), rng)

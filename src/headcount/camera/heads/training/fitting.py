@@ -63,15 +63,16 @@ log = logging.getLogger(__name__)
 class Schedule:
     """Describes one cycle of training. `shares` gives each scene's share of the crops.
 
-    Of the empty crops, `clutter_share` are replaced by synthetic clutter. Of all crops,
-    `low_resolution_share` are degraded like small video frames, and `other_camera_share` are shown
-    as a poor or tilted camera would show them.
+    Of the empty crops, `clutter_share` are replaced by synthetic clutter, and `rubble_share` of its
+    heaps are of stones. Of all crops, `low_resolution_share` are degraded like small video frames,
+    and `other_camera_share` are shown as a poor or tilted camera would show them.
     """
 
     steps: int
     peak_rate: float
     shares: Mapping[str, float]
     clutter_share: float = 0
+    rubble_share: float = 0
     low_resolution_share: float = 0
     other_camera_share: float = 0
     crops_per_step: int = 16
@@ -103,7 +104,7 @@ def fit(
         rng = np.random.default_rng([schedule.seed, step])
         chosen = _choose(photos, hardness, schedule, rng)
         shares = schedule.clutter_share, schedule.low_resolution_share, schedule.other_camera_share
-        crops = [random_crop(photos[index], rng, *shares) for index in chosen]
+        crops = [random_crop(photos[i], rng, *shares, schedule.rubble_share) for i in chosen]
         rgb, *targets, weights = (torch.from_numpy(np.stack(x)) for x in zip(*crops, strict=True))
         # bfloat16 is faster only where the CPU has instructions for it.
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):

@@ -81,6 +81,7 @@ def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
     weights, ranges = np.empty_like(doubt.weights), np.empty((len(trials), 2))
     for kind, own in enumerate((~unfamiliar, unfamiliar)):
         weights[kind], ranges[own] = _fit_one_kind(doubt, [*compress(trials, own)])
+    ranges[:, 1] = np.maximum(ranges[:, 1], np.rint([each.evidence.least_high for each in trials]))
     return doubt._replace(weights=weights), ranges
 
 
