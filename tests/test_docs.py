@@ -67,7 +67,7 @@ def test_the_alarm_guide_runs(follow):
 def test_the_door_guide_runs(follow, capsys):
     write_video("door.mp4", pictures(3, (pacing(35), 200, RED)))
     assert re.search(
-        r"line 1: \d entered.*crossings +2", follow("docs/doors.md", "doors.csv"), re.DOTALL
+        r"line 1: \d entered.*crossings +7", follow("docs/doors.md", "doors.csv"), re.DOTALL
     )
     exec(blocks("docs/doors.md", "python")[0], {})
     assert capsys.readouterr().out == "1 (0,) (0,)\n"

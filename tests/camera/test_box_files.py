@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from headcount import HeadcountError
+from headcount.core.labels import names_a_person
 from headcount.jobs.labels import as_labels
 
 EXPECTED = [("a.png", 1, ((50, 40, 20, 40),)), ("b.png", 0, ())]
@@ -35,6 +36,12 @@ def test_a_yolo_set_by_its_folder_or_its_yaml(folder, person):
     for given in (folder, folder / "data.yaml"):
         [(name, count, [box]), empty] = marks(given)
         assert ((name, count, (pytest.approx(box),)), empty) == tuple(EXPECTED)
+
+
+def test_a_class_is_of_people_by_its_whole_words():
+    people = ["PERSON", "Humans", "Person_sitting", "standingPerson", "pedestrian2"]
+    things = ["no_person", "NoPerson", "pedestrian crossing", "human_face", "personal bag", 0]
+    assert [name for name in people + things if names_a_person(name)] == people
 
 
 def test_yolo_boxes_in_pixels_are_refused_with_their_row(folder):

@@ -23,6 +23,10 @@ END_TOLERANCE_S = 1.0
 MODEL_LABELLED = "model-labelled"
 ALIASES = {"start": "start_s", "end": "end_s", "filename": "file", "file_name": "file"}
 
+# A class is of people if its name has one of the first words, and none of the second.
+PERSON_WORDS = {"person", "people", "human", "pedestrian"}
+OTHER_THING_WORDS = {"no", "non", "not", "face", "head", "hand", "crossing", "sign", "light"}
+
 
 class Door(NamedTuple):
     """A line (x1, y1, x2, y2) in pixels, and how many truly crossed it each way."""
@@ -166,7 +170,8 @@ def label_of(row: Row, path: Path, table: Path) -> Label:
 
 def names_a_person(name: object) -> bool:
     """Tells whether a detector's or a set's class is of people, by its name."""
-    return bool(re.search("person|people|human|pedestrian", str(name).lower()))
+    words = {w.lower().removesuffix("s") for w in re.findall("[A-Z]?[a-z]+|[A-Z]+", str(name))}
+    return bool(words & PERSON_WORDS) and not words & OTHER_THING_WORDS
 
 
 def words_in(text: str) -> tuple[str, ...]:

@@ -4,10 +4,11 @@ The detector often loses a person as they fall. So a body on the floor is a low 
 part of the floor that has changed since they stood beside it. Lengths are in that standing height.
 """
 
+import logging
 import math
 from collections import deque
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -87,14 +88,22 @@ MOST_OTHERS = 2
 STILL_HEIGHTS_PER_S = 0.15
 
 # From straight above, walkers are as wide as someone who lies, and a box shows no posture. A camera
-# looks so while this share of its last so many walking boxes are, and at least this many. They have
-# gone this share of their size in `UP_WITHIN_S`.
+# looks so while this share of its last so many walking boxes are, and at least this many.
 FROM_ABOVE_SHARE = 0.1
-REMEMBERED_WALKERS = 600
-FEWEST_WIDE_WALKERS = 30
+REMEMBERED_STEPS = 600
+FEWEST_WIDE_STEPS = 30
+
+# One wheelchair or crawling child is wide too. So those boxes must be of this many tracks, and each
+# is forgotten after this long.
+FEWEST_WIDE_TRACKS = 3
+STEP_REMEMBERED_S = 300.0
+
+# A box is walking if it has gone this share of its size in `UP_WITHIN_S`.
 WALKED_SIZES = 0.3
 
 SQUARE = np.ones((3, 3), np.uint8)
+
+log = logging.getLogger(__name__)
 
 
 class _Pose(NamedTuple):
@@ -107,13 +116,25 @@ class _Pose(NamedTuple):
     feet_px_per_s: float
 
 
+class _Step(NamedTuple):
+    """Holds one sight of someone walking."""
+
+    time_s: float
+    track: int
+    is_wide: bool
+
+
 @dataclass
 class _Drop:
-    """Holds what is known of someone who went down quickly. `others` were in view already."""
+    """Holds what is known of someone who went down quickly.
+
+    `others` were in view already, and `heirs` are new tracks that were seen to lie in their place.
+    """
 
     up: _Pose
     time_s: float
     others: set[int]
+    heirs: set[int] = field(default_factory=set)
     box: Floats | None = None
     down_since_s: float = math.inf
     down_s: float = -math.inf
@@ -131,7 +152,8 @@ class FallWatch:
         self._limits = limits or Limits()
         self._poses: dict[int, deque[_Pose]] = {}
         self._drops: dict[int, _Drop] = {}
-        self._walked_wide = deque[bool](maxlen=REMEMBERED_WALKERS)
+        self._steps = deque[_Step](maxlen=REMEMBERED_STEPS)
+        self._has_warned = False
 
     def update(self, boxes: Mapping[int, Floats], flow: Flow, grey: Bytes, time_s: float) -> None:
         """Takes each track's box, and the flow up to this picture."""
@@ -141,7 +163,7 @@ class FallWatch:
             poses.append(_Pose(time_s, box, grey, *speeds))
             is_whole = box[1] + box[3] < CUT_BY_EDGE_SHARE * len(grey)
             if is_whole and number not in self._drops and _has_walked(poses[0].box, box):
-                self._walked_wide.append(bool(box[3] < DOWN_ASPECT * box[2]))
+                self._steps.append(_Step(time_s, number, bool(box[3] < DOWN_ASPECT * box[2])))
         for number, poses in list(self._poses.items()):
             while poses and poses[0].time_s < time_s - UP_WITHIN_S:
                 poses.popleft()
@@ -153,8 +175,8 @@ class FallWatch:
             is_up = number in boxes and _is_still_up(boxes[number], drop, time_s)
             if is_up or not self._follow(number, boxes, flow, grey, time_s):
                 del self._drops[number]
-        if self._looks_from_above():
-            self._drops.clear()
+        if self._looks_from_above(time_s):
+            self._judge_no_new_falls()
 
     def carry_on(self, time_s: float) -> None:
         """Takes a frame that seems frozen or covered, as it does once someone lies still."""
@@ -176,9 +198,19 @@ class FallWatch:
         recent = (drop for drop in alone if SUSPECTED_AFTER_S <= drop.down_for_s < STAYS_DOWN_S)
         return [drop.box for drop in recent if drop.box is not None]
 
-    def _looks_from_above(self) -> bool:
-        wide = sum(self._walked_wide)
-        return wide >= max(FEWEST_WIDE_WALKERS, FROM_ABOVE_SHARE * len(self._walked_wide))
+    def _looks_from_above(self, time_s: float) -> bool:
+        while self._steps and self._steps[0].time_s < time_s - STEP_REMEMBERED_S:
+            self._steps.popleft()
+        wide = [step.track for step in self._steps if step.is_wide]
+        are_many = len(wide) >= max(FEWEST_WIDE_STEPS, FROM_ABOVE_SHARE * len(self._steps))
+        return are_many and len(set(wide)) >= FEWEST_WIDE_TRACKS
+
+    def _judge_no_new_falls(self) -> None:
+        """Forgets each drop that is not yet a fall, and says so once."""
+        self._drops = {n: d for n, d in self._drops.items() if d.down_for_s >= STAYS_DOWN_S}
+        if not self._has_warned:
+            self._has_warned = True
+            log.warning("This camera seems to look straight down, so falls will be missed.")
 
     def _dropping_from(self, poses: deque[_Pose], time_s: float) -> _Pose | None:
         """Returns someone's highest pose, if they are now moving down from it quickly."""
@@ -201,8 +233,10 @@ class FallWatch:
         floor = self._floor((drop := self._drops[number]).up.box)
         near = {n: box for n, box in boxes.items() if intersections(box[None], floor[None]).any()}
         # A new track can be the same person's only once their own has ended.
-        heirs = (n for n in near.keys() - drop.others if _lies_still(near[n], drop.up, flow))
-        own = near.keys() & {number} if number in boxes else heirs
+        for new in () if number in boxes else near.keys() - drop.others - drop.heirs:
+            if self._is_down(near[new], drop.up) and _lies_still(near[new], drop.up, flow):
+                drop.heirs.add(new)
+        own = near.keys() & ({number} if number in boxes else drop.heirs)
         lying = [near[n] for n in own if self._is_down(near[n], drop.up)]
         box = lying[0] if lying else None
         if lying:
