@@ -241,3 +241,11 @@ def test_a_faint_box_that_someone_only_walks_past_is_still_nobody():
         return last.count
 
     assert (last_count(leaves_a_change=False), last_count(leaves_a_change=True)) == (1, 2)
+
+
+@pytest.mark.parametrize(("score", "high"), [(0.25, 1), (0.35, 4)])
+def test_the_range_has_room_for_still_people_who_are_too_faint_to_track(score, high):
+    found = Detections([[left, 20, 30, 80] for left in (0, 100, 200)], [score] * 3)
+    frames = (Frame(rgb, rgb.shape[1::-1], step) for step, rgb in enumerate(noisy(GROUND, 4)))
+    *_, last = TrackingPipeline(FixedCameraDetector(lambda *_: found, 0.3)).run(frames)
+    assert (last.count, last.high) == (0, high)

@@ -183,7 +183,9 @@ class FixedCameraDetector(PictureDetector):
         order = np.argsort(~believed, kind="stable")
         order = order[found.scores[order] > WEAK_SHARE * self._threshold]
         boxes, scores = found.boxes[order], found.scores[order]
-        return replace(found, boxes=boxes, scores=scores, people=int(believed.sum()))
+        # Whoever a photo would count may be there, though they keep too still to be believed.
+        bounds = int(believed.sum()), int((scores > self._threshold).sum())
+        return replace(found, boxes=boxes, scores=scores, people=bounds[0], bounds=bounds)
 
     def _believed(
         self, found: Detections, sizes_px: Floats, changed: Booleans, steady: SteadyFrame
