@@ -92,6 +92,11 @@ def test_describe_sees_the_people_in_a_drone_photo(shared):
     assert (found.density != "none", "unfamiliar" in found.flags) == (True, True)
 
 
+def unfitted_doubt():
+    zeros = np.zeros(APPEARANCE), np.zeros((APPEARANCE, APPEARANCE)), -np.ones(APPEARANCE + 1)
+    return Doubt(*zeros, np.zeros((2, DOUBT_FEATURES, 2)))
+
+
 def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
     rng = np.random.default_rng(0)
 
@@ -102,8 +107,7 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
 
     trials = [trial(source) for source in "abcd" for _ in range(150)]
     trials += [each._replace(evidence=each.evidence._replace(doubted=999)) for each in trials]
-    zeros = np.zeros(APPEARANCE), np.zeros((APPEARANCE, APPEARANCE)), -np.ones(APPEARANCE + 1)
-    doubt, _ = fit_ranges(Doubt(*zeros, np.zeros((2, DOUBT_FEATURES, 2))), trials)
+    doubt, _ = fit_ranges(unfitted_doubt(), trials)
     new = [trial("e") for _ in range(600)]
     low, high = np.rint([doubt.bounds(each.evidence, is_unfamiliar=False) for each in new]).T
     truths = np.array([each.truth for each in new])
@@ -114,7 +118,5 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
 
 @pytest.mark.parametrize(("doubted", "high"), [(8, 11), (400, 402)])
 def test_a_range_reaches_a_crowd_that_the_rescorer_rejected(doubted, high):
-    zeros = np.zeros(APPEARANCE), np.zeros((APPEARANCE, APPEARANCE)), -np.ones(APPEARANCE + 1)
-    doubt = Doubt(*zeros, np.zeros((2, DOUBT_FEATURES, 2)))
     evidence = Evidence(2, 1, 0, doubted, 0, 2, 0, 3, 100, 1, np.ones(256))
-    assert round(doubt.bounds(evidence, is_unfamiliar=True)[1]) == high
+    assert round(unfitted_doubt().bounds(evidence, is_unfamiliar=True)[1]) == high

@@ -144,6 +144,10 @@ class _Drop:
     def down_for_s(self) -> float:
         return self.down_s - self.down_since_s
 
+    @property
+    def has_stayed_down(self) -> bool:
+        return self.down_for_s >= STAYS_DOWN_S
+
 
 class FallWatch:
     """Follows one camera's people, and tells who has fallen."""
@@ -186,8 +190,7 @@ class FallWatch:
 
     def fallen(self) -> list[Floats]:
         """Returns the boxes of those who have stayed down."""
-        drops = self._drops.values()
-        return [d.box for d in drops if d.box is not None and d.down_for_s >= STAYS_DOWN_S]
+        return [d.box for d in self._drops.values() if d.box is not None and d.has_stayed_down]
 
     def suspected(self) -> list[Floats]:
         """Returns the boxes of those who are down, but not yet for long, and not in a crowd.
@@ -207,7 +210,7 @@ class FallWatch:
 
     def _judge_no_new_falls(self) -> None:
         """Forgets each drop that is not yet a fall, and says so once."""
-        self._drops = {n: d for n, d in self._drops.items() if d.down_for_s >= STAYS_DOWN_S}
+        self._drops = {n: drop for n, drop in self._drops.items() if drop.has_stayed_down}
         if not self._has_warned:
             self._has_warned = True
             log.warning("This camera seems to look straight down, so falls will be missed.")
@@ -233,9 +236,12 @@ class FallWatch:
         floor = self._floor((drop := self._drops[number]).up.box)
         near = {n: box for n, box in boxes.items() if intersections(box[None], floor[None]).any()}
         # A new track can be the same person's only once their own has ended.
-        for new in () if number in boxes else near.keys() - drop.others - drop.heirs:
-            if self._is_down(near[new], drop.up) and _lies_still(near[new], drop.up, flow):
-                drop.heirs.add(new)
+        if number not in boxes:
+            drop.heirs |= {
+                new
+                for new in near.keys() - drop.others - drop.heirs
+                if self._is_down(near[new], drop.up) and _lies_still(near[new], drop.up, flow)
+            }
         own = near.keys() & ({number} if number in boxes else drop.heirs)
         lying = [near[n] for n in own if self._is_down(near[n], drop.up)]
         box = lying[0] if lying else None

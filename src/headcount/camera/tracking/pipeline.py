@@ -74,8 +74,7 @@ class TrackingPipeline(CameraPipeline):
         self._before_scorer: list[tuple[SteadyFrame, Result[Frame], _Packed]] | None = []
         self._latest: tuple[CheckedFrame, SteadyFrame] | None = None
         self._tracks: tuple[Track, ...] = ()
-        self._is_poor_view, self._is_unfamiliar, self._too_faint = False, False, 0
-        self._untracked = 0
+        self._is_poor_view, self._is_unfamiliar, self._untracked = False, False, 0
         self._detected_s = self._offered_s = -math.inf
 
     def update(self, frame: Frame) -> Iterable[Result[Frame]]:
@@ -217,13 +216,14 @@ class TrackingPipeline(CameraPipeline):
         if is_offered and self._detector.is_due(steady, steady.time_s - self._detected_s):
             expected = steady.to_frame(self._tracker.expected_at(steady.time_s))
             found = self._detector.detect(checked, steady, expected)
-            self._too_faint, self._is_unfamiliar = found.too_faint, found.unfamiliar
+            self._is_unfamiliar = found.unfamiliar
             is_dark = self._detector.needs_light and checked.exposure.dark
             self._is_poor_view = is_dark or found.too_small or found.too_faint > 0
             found = replace(found, boxes=steady.from_frame(found.boxes))
             self._tracks = self._tracker.update(found, steady.time_s, steady.rgb)
             most = round(found.bounds[1]) if found.bounds else 0
-            self._untracked, self._detected_s = max(most - len(self._tracks), 0), steady.time_s
+            self._untracked = found.too_faint + max(most - len(self._tracks), 0)
+            self._detected_s = steady.time_s
         elif steady.covered:
             self._tracks = ()
         elif not steady.repeat:
@@ -232,7 +232,7 @@ class TrackingPipeline(CameraPipeline):
 
     def _count(self, people: int, flags: tuple[str, ...]) -> Count:
         reach = max(round(RANGE_SHARE * people), 1)
-        missed = int(self._detector.hidden_share * people) + self._too_faint + self._untracked
+        missed = int(self._detector.hidden_share * people) + self._untracked
         low, high = max(people - reach, 0), people + reach + missed
         is_doubtful = self._is_poor_view or self._is_unfamiliar
         return Count(people, *(widened(low, high) if is_doubtful else (low, high)), flags)
