@@ -35,13 +35,8 @@ def cooccurrence(grey: Bytes, levels: int, offset: tuple[int, int]) -> Floats:
     height, width = grey.shape
     if grey.max() >= levels or abs(right) >= width or abs(down) >= height:
         raise ValueError(f"The image must be larger than {offset}, with levels below {levels}.")
-
-    def part(right: int, down: int) -> Bytes:
-        return grey[max(down, 0) : height + min(down, 0), max(right, 0) : width + min(right, 0)]
-
-    pairs = part(-right, -down) * np.uint16(levels)
-    pairs += part(right, down)
-    return _histogram(pairs.ravel(), levels**2).reshape(levels, levels) / pairs.size
+    counts = _pair_counts(np.ascontiguousarray(grey), levels, right, down)
+    return counts.reshape(levels, levels) / ((height - abs(down)) * (width - abs(right)))
 
 
 def haralick(shares: Floats) -> Floats:
@@ -59,17 +54,23 @@ def haralick(shares: Floats) -> Floats:
 
 
 @compiled
-def _histogram(values: Integers, bins: int) -> Integers:
-    """Returns how often each value from 0 to `bins` − 1 occurs."""
+def _pair_counts(grey: Bytes, levels: int, right: int, down: int) -> Integers:
+    """Returns how often each pair of levels occurs at an offset, as a flat matrix."""
+    height, width = grey.shape
     # In a smooth image neighbours hit one bin, and each would wait for the sum before it.
-    counts = np.zeros((LANES, bins + 16), np.uint32)
-    whole = len(values) // LANES
-    for index in range(whole):
-        for lane in range(LANES):
-            counts[lane, values[LANES * index + lane]] += np.uint32(1)
-    for value in values[LANES * whole :]:
-        counts[0, value] += np.uint32(1)
-    return counts.sum(axis=0)[:bins]
+    counts = np.zeros((LANES, levels**2 + 16), np.uint32)
+    pairs = np.empty(width - abs(right), np.uint16)
+    whole = len(pairs) // LANES
+    for row in range(max(-down, 0), height - max(down, 0)):
+        firsts, seconds = grey[row, max(-right, 0) :], grey[row + down, max(right, 0) :]
+        for index in range(len(pairs)):
+            pairs[index] = firsts[index] * np.uint16(levels) + seconds[index]
+        for index in range(whole):
+            for lane in range(LANES):
+                counts[lane, pairs[LANES * index + lane]] += np.uint32(1)
+        for pair in pairs[LANES * whole :]:
+            counts[0, pair] += np.uint32(1)
+    return counts.sum(axis=0)[: levels**2]
 
 
 def difference_statistics(cooccurrence: Floats) -> Floats:

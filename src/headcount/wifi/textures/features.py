@@ -1,6 +1,5 @@
 """The TF-LPMCC paper's 20 features, step by step as in its Fig. 1."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,8 @@ from headcount.wifi.textures.scalogram import scalogram
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
 # The number of grey levels in both images, which the paper leaves open.
-LEVELS = 32
+LEVEL_BITS = 5
+LEVELS = 2**LEVEL_BITS
 
 # The wavelet image runs from this many bels below the squared mean amplitude to as many above.
 WAVELET_BELS = 4
@@ -59,16 +59,29 @@ def images(amplitude: Floats, *, rate_hz: float, frequencies: int) -> tuple[Byte
     """Returns the amplitude image and the wavelet image, from (subcarriers, packets)."""
     clean = moving_average(replace_outliers(amplitude))
     # Scales tied to the mean amplitude ignore the radio's gain, but keep the size of a movement.
-    mean = clean.mean() or 1.0
-    signals = principal_components(clean) / mean
-    power = scalogram(signals, rate_hz=rate_hz, frequencies=frequencies)
-    np.maximum(power, np.float32(1e-12), out=power)
-    # Without AVX-512, NumPy's log is several times as fast as its log10.
-    logs, reach = np.log(power, out=power), WAVELET_BELS * math.log(10)
+    clean /= clean.mean() or 1.0
+    power = scalogram(principal_components(clean), rate_hz=rate_hz, frequencies=frequencies)
     return (
-        to_grey(clean, LEVELS, black=0, white=2 * mean),
-        to_grey(logs, LEVELS, black=-reach, white=reach),
+        to_grey(clean, LEVELS, black=0, white=2),
+        _in_equal_ratios(power.ravel()).reshape(power.shape),
     )
+
+
+@compiled
+def _in_equal_ratios(power: Floats) -> Bytes:
+    """Returns the grey level of each power, on a log scale.
+
+    Each comparison halves the range, which is several times as fast as taking a logarithm.
+    """
+    grey = np.empty(len(power), np.uint8)
+    for index in range(len(power)):
+        edge, ratio, level = np.float32(0.1**WAVELET_BELS), np.float32(10**WAVELET_BELS), 0
+        for _ in range(LEVEL_BITS):
+            is_above = power[index] >= edge * ratio
+            edge, level = edge * ratio if is_above else edge, 2 * level + is_above
+            ratio = np.sqrt(ratio)
+        grey[index] = level
+    return grey
 
 
 def window_features(
@@ -135,7 +148,7 @@ def replace_outliers(amplitude: Floats) -> Floats:
 def moving_average(amplitude: Floats) -> Floats:
     """Returns the mean of each packet and the next four (Eq. 3), so rows are four shorter."""
     rows, packets = amplitude.shape
-    smooth = np.empty((rows, packets - AVERAGE_PACKETS + 1))
+    smooth = np.empty((rows, packets - AVERAGE_PACKETS + 1), np.float32)
     for row in range(rows):
         for packet in range(smooth.shape[1]):
             total = 0.0

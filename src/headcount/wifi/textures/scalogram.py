@@ -8,6 +8,7 @@ import numpy as np
 from scipy import fft
 
 from headcount.core.arrays import Complexes, Floats
+from headcount.core.compiled import compiled
 
 # Morlet's ω₀: the wavelet turns this many radians in one deviation of its envelope.
 CYCLES = 6.0
@@ -51,10 +52,23 @@ def scalogram(signals: Floats, *, rate_hz: float, frequencies: int) -> Floats:
         bins = spectra.shape[1]
         bands = fft.fft(signals.astype(np.float32), length, norm="forward")[:, None, :bins]
         parts = fft.ifft(spectra * bands, norm="forward", overwrite_x=True)
-        sampled = (parts.real**2 + parts.imag**2).sum(axis=0)
+        sampled = _summed_power(parts)
         if bins < length:
             sampled = fft.irfft(fft.rfft(sampled, norm="forward"), length, norm="forward")
         power[rows] = sampled[:, :packets]
+    return power
+
+
+@compiled
+def _summed_power(parts: Complexes) -> Floats:
+    """Returns the squared magnitudes of (signals, rows, samples), summed over the signals."""
+    signals, rows, samples = parts.shape
+    power = np.zeros((rows, samples), np.float32)
+    for signal in range(signals):
+        for row in range(rows):
+            for sample in range(samples):
+                part = parts[signal, row, sample]
+                power[row, sample] += part.real * part.real + part.imag * part.imag
     return power
 
 
@@ -77,7 +91,9 @@ def _wavelets(rate_hz: float, frequencies: int, packets: int) -> list[_Wavelets]
             samples = math.ceil(SAMPLES_PER_CYCLE * hz[rows].max() * length / rate_hz)
             # A wavelet that a short window cuts off has no narrow band.
             is_cut = (reaches < whole_reaches)[rows].any()
-            bins = length if is_cut else fft.next_fast_len(samples, real=True)
+            # Lengths with several factors of 2 transform a third faster.
+            quick = 8 * fft.next_fast_len(math.ceil(samples / 8), real=True)
+            bins = length if is_cut else min(quick, length)
             spectra = fft.fft(wavelets)[:, :bins].astype(np.complex64)
             groups.append(_Wavelets(rows, length, spectra))
     return groups
