@@ -10,9 +10,10 @@ from headcount import Detections, HeadcountError
 from headcount.camera.detector import PictureDetector
 from headcount.camera.frame import Frame
 from headcount.camera.people import METHOD
-from headcount.camera.people.detector import FixedCameraDetector
+from headcount.camera.people.fixed_camera import FixedCameraDetector
 from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.camera.videos import read_video
+from headcount.camera.zones import Zone
 from headcount.core.boxes import overlaps
 from headcount.core.labels import Label, read_labels
 from headcount.core.model import arrays_of
@@ -243,9 +244,48 @@ def test_a_faint_box_that_someone_only_walks_past_is_still_nobody():
     assert (last_count(leaves_a_change=False), last_count(leaves_a_change=True)) == (1, 2)
 
 
-@pytest.mark.parametrize(("score", "high"), [(0.25, 1), (0.35, 4)])
+@pytest.mark.parametrize(("score", "high"), [(0.25, 1), (0.35, 5)])
 def test_the_range_has_room_for_still_people_who_are_too_faint_to_track(score, high):
     found = Detections([[left, 20, 30, 80] for left in (0, 100, 200)], [score] * 3)
     frames = (Frame(rgb, rgb.shape[1::-1], step) for step, rgb in enumerate(noisy(GROUND, 4)))
     *_, last = TrackingPipeline(FixedCameraDetector(lambda *_: found, 0.3)).run(frames)
     assert (last.count, last.high) == (0, high)
+
+
+def watched_with_faint_boxes(number, *, stir, zones=()):
+    """Someone walks along the bottom, and `number` faint boxes lie at the top left."""
+    faint = [[4 * index, 10, 20, 50] for index in range(number)]
+    lefts = iter(range(0, 200, 2))
+
+    def frame(step):
+        rgb = GROUND.copy()
+        rgb[140:220, 2 * step : 2 * step + 30] = 255 * (step % 2)
+        rgb[10:60, :120] = 255 if stir and step else rgb[10:60, :120]
+        return Frame(rgb, rgb.shape[1::-1], step / 10)
+
+    def zoomed(rgb, zoom):
+        return Detections([[next(lefts), 140, 30, 80], *faint], [0.9] + [0.24] * number, people=1)
+
+    pipeline = TrackingPipeline(FixedCameraDetector(zoomed, 0.3), zones=zones)
+    return [*pipeline.run(map(frame, range(50)))][-1]
+
+
+@pytest.mark.parametrize(
+    ("number", "stir", "high", "flags"),
+    [(0, True, 2, ()), (7, True, 6, ()), (21, True, 29, ("poor_view",)), (21, False, 2, ())],
+)
+def test_faint_boxes_widen_the_range_unless_they_are_the_usual_scene(number, stir, high, flags):
+    last = watched_with_faint_boxes(number, stir=stir)
+    assert (last.count, last.high, last.flags) == (1, high, flags)
+
+
+def test_only_the_zone_that_holds_the_faint_boxes_is_widened():
+    halves = [Zone([(0, top), (300, top), (300, top + 110), (0, top + 110)]) for top in (0, 120)]
+    upper, lower = (z.people for z in watched_with_faint_boxes(7, stir=True, zones=halves).zones)
+    assert (upper.count, upper.high, lower.count, lower.high) == (0, 5, 1, 2)
+
+
+def test_a_lobby_of_distant_and_half_hidden_people_is_within_the_range(shared):
+    seen = headcount.watch(shared / "data/video/doors/reception.mp4", alarms=False)
+    # About twelve people are in view, by a model-labelled count.
+    assert np.mean([each.low <= 12 <= each.high for each in seen]) > 0.8

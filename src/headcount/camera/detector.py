@@ -56,8 +56,6 @@ class Detector(ABC):
     """A detection must score this much to start a track, unless it says how many people it has."""
     longest_rest_s: float = math.inf
     """For how long what it found may keep to one spot, and still be taken for a person."""
-    hidden_share: float = 0
-    """How many more people it may miss behind others, as a share of those that it finds."""
     body_heights: float = 1.0
     """How many times as tall as one of its boxes a whole person is."""
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from headcount.camera.method import DetectorMethod
-from headcount.camera.people.detector import FixedCameraDetector, PeopleNetwork
+from headcount.camera.people.detector import PeopleNetwork
+from headcount.camera.people.fixed_camera import FixedCameraDetector
 from headcount.core.arrays import Arrays
 from headcount.core.errors import HeadcountError
 from headcount.core.labels import Label

@@ -19,7 +19,7 @@ from headcount.camera.pipeline import CameraPipeline
 from headcount.camera.stabiliser import Stabiliser, SteadyFrame
 from headcount.camera.tracking.tracker import Tracker
 from headcount.camera.zones import Zone
-from headcount.core.arrays import Bytes
+from headcount.core.arrays import Bytes, Floats
 from headcount.core.boxes import feet_of
 from headcount.core.records import Count, Flag, Track, flags_where
 from headcount.core.results import Alarm, LineTotals, Result, ZoneCount
@@ -75,6 +75,7 @@ class TrackingPipeline(CameraPipeline):
         self._latest: tuple[CheckedFrame, SteadyFrame] | None = None
         self._tracks: tuple[Track, ...] = ()
         self._is_poor_view, self._is_unfamiliar, self._untracked = False, False, 0
+        self._weak_boxes: Floats = np.empty((0, 4))
         self._detected_s = self._offered_s = -math.inf
 
     def update(self, frame: Frame) -> Iterable[Result[Frame]]:
@@ -199,7 +200,7 @@ class TrackingPipeline(CameraPipeline):
             flags = flags_where({Flag.COVERED: steady.covered} | doubts)
             result = Result(
                 checked.frame,
-                **self._count(len(tracks), flags)._asdict(),
+                **self._count(len(tracks), self._untracked, flags)._asdict(),
                 boxes=tuple(track.box for track in tracks),
                 zones=tuple(self._count_in(zone, tracks, steady, flags) for zone in self._zones),
                 totals=self._totals(),
@@ -219,10 +220,11 @@ class TrackingPipeline(CameraPipeline):
             self._is_unfamiliar = found.unfamiliar
             is_dark = self._detector.needs_light and checked.exposure.dark
             self._is_poor_view = is_dark or found.too_small or found.too_faint > 0
+            self._weak_boxes = found.boxes[found.count :]
             found = replace(found, boxes=steady.from_frame(found.boxes))
             self._tracks = self._tracker.update(found, steady.time_s, steady.rgb)
             most = round(found.bounds[1]) if found.bounds else 0
-            self._untracked = found.too_faint + max(most - len(self._tracks), 0)
+            self._untracked = max(found.too_faint, most - len(self._tracks))
             self._detected_s = steady.time_s
         elif steady.covered:
             self._tracks = ()
@@ -230,10 +232,9 @@ class TrackingPipeline(CameraPipeline):
             self._tracks = self._tracker.tracks_at(steady.time_s)
         return self._tracks
 
-    def _count(self, people: int, flags: tuple[str, ...]) -> Count:
+    def _count(self, people: int, untracked: int, flags: tuple[str, ...]) -> Count:
         reach = max(round(RANGE_SHARE * people), 1)
-        missed = int(self._detector.hidden_share * people) + self._untracked
-        low, high = max(people - reach, 0), people + reach + missed
+        low, high = max(people - reach, 0), people + reach + untracked
         is_doubtful = self._is_poor_view or self._is_unfamiliar
         return Count(people, *(widened(low, high) if is_doubtful else (low, high)), flags)
 
@@ -241,15 +242,21 @@ class TrackingPipeline(CameraPipeline):
         self, zone: Zone, tracks: Sequence[Track], steady: SteadyFrame, flags: tuple[str, ...]
     ) -> ZoneCount:
         boxes = np.reshape([track.box for track in tracks], (-1, 4))
-        feet = np.reshape([feet_of(track.box) for track in tracks], (-1, 2))
-        # A box can overshoot the picture's edge, where a zone that reaches the edge still has it.
-        feet = np.clip(feet, 0, np.subtract(steady.frame_size, 1))
-        inside = zone.contains(feet)
+        inside = zone.contains(feet := _feet_in_view(boxes, steady))
+        # Those who have no track are where the weak boxes are, or anywhere if there are none.
+        is_weak_here = zone.contains(_feet_in_view(self._weak_boxes, steady))
+        share = is_weak_here.mean() if len(is_weak_here) else 1
         return ZoneCount(
-            self._count(int(inside.sum()), flags),
+            self._count(int(inside.sum()), math.ceil(share * self._untracked), flags),
             boxes=tuple(map(tuple, boxes[inside].tolist())),
             peak_per_m2=zone.peak_per_m2(feet[inside]),
         )
+
+
+def _feet_in_view(boxes: Floats, steady: SteadyFrame) -> Floats:
+    feet = np.reshape([feet_of(box) for box in boxes.tolist()], (-1, 2))
+    # A box can overshoot the picture's edge, where a zone that reaches the edge still has it.
+    return np.clip(feet, 0, np.subtract(steady.frame_size, 1))
 
 
 def _flagged_as_learning(result: Result[Frame]) -> Result[Frame]:

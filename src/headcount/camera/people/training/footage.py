@@ -17,7 +17,8 @@ import numpy as np
 from headcount.camera.frame import Frame, grey_of, scaled
 from headcount.camera.frames import frames_of
 from headcount.camera.networks import suppress
-from headcount.camera.people.detector import FixedCameraDetector, PeopleNetwork, working_scale
+from headcount.camera.people.detector import PeopleNetwork, working_scale
+from headcount.camera.people.fixed_camera import FixedCameraDetector
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.tracking.pipeline import TrackingPipeline
 from headcount.core.arrays import Bytes, Floats
