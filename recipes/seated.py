@@ -78,10 +78,10 @@ def gains_for(model: Model, radio: Radio) -> Floats:
         scene = Scene(people, SECONDS, ["fidgeting"])
         capture = simulated_capture(scene, seed, radio, room=TEST_ROOMS + seed)
         meter, counter = BandwidthMeter(), SeatedCounter(model, "kl")
-        heard = [meter.above(window, [1, clarity.CLEAR_RATIO]) for window in windows(capture)]
-        *_, last = (counter.count_from(each, radio.rate_hz, {}) for each, _ in heard)
-        both = np.hstack(heard)
-        shares.append(clarity.clear_share(*both[:, np.isfinite(both[0])]))
+        heard = [meter.above(window, clarity.RATIOS) for window in windows(capture)]
+        *_, last = (counter.count_from(each, radio.rate_hz, {}) for each in heard)
+        by_ratio_hz = np.hstack(heard)
+        shares.append(clarity.shares_of(by_ratio_hz[:, np.isfinite(by_ratio_hz[0])]))
         counts.append(last.count)
     return clarity.fit_gains(*map(np.array, (shares, counts, CROWDS)))
 

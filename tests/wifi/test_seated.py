@@ -171,17 +171,17 @@ def test_the_clear_share_is_the_same_however_many_fidgets_overlap():
     for people in (1, 10):
         fidgets = rng.random((people, 50_000)) < 0.1
         clear = fidgets & (rng.random(fidgets.shape) < 0.4)
-        share = clarity.clear_share(20.0 * fidgets.any(axis=0), 20.0 * clear.any(axis=0))
-        assert share == pytest.approx(0.4, abs=0.03)
+        shares = clarity.shares_of(20.0 * np.any([fidgets, clear], axis=1))
+        assert shares == pytest.approx([1, 0.4], abs=0.03)
 
 
 def test_gains_undo_a_miscount_that_follows_clarity_and_go_no_further_than_was_seen():
-    shares = np.linspace(0.2, 0.6, 101)
+    shares = np.random.default_rng(0).uniform([1, 1.1, 0.2], [1, 1.3, 0.6], (500, 3))
     truths = np.full(len(shares), 10)
-    gains = clarity.fit_gains(shares, truths * np.exp(shares - 0.4), truths)
-    assert clarity.gain_at(0.3, gains) == pytest.approx(np.exp(0.1))
-    assert clarity.gain_at(0.5, gains) == pytest.approx(np.exp(-0.1))
-    assert clarity.gain_at(0, gains) == pytest.approx(np.exp(0.2), abs=0.02)
+    gains = clarity.fit_gains(shares, truths * np.exp(shares @ [2, -2, 1]), truths)
+    assert clarity.gain_at(np.array([1, 1.2, 0.3]), gains) == pytest.approx(np.exp(0.1))
+    assert clarity.gain_at(np.array([1, 1.15, 0.4]), gains) == pytest.approx(np.exp(-0.1))
+    assert clarity.gain_at(np.array([1, 1.2, 0]), gains) == pytest.approx(np.exp(0.2), abs=0.03)
 
 
 def test_a_gain_of_two_gives_the_histogram_of_twice_the_people():

@@ -1,6 +1,7 @@
 """A room in which fidgets are faint hides more of them, so a prior from elsewhere is corrected.
 
-The share of the heard fidgets that stand far clear of the noise tells how many were missed.
+How many fidgets lie just under the least power that is heard, and how many far above it, tells how
+many were missed.
 """
 
 import numpy as np
@@ -8,37 +9,39 @@ import numpy as np
 from headcount.core.arrays import Floats
 from headcount.wifi.seated.matching import EDGES_HZ
 
-# A fidget is clear at this many times the least power that is heard.
-CLEAR_RATIO = 10
+# Fidgets are tallied at these multiples of the least power that is heard: all, faint and clear.
+RATIOS = (1, 0.7, 4)
 
-# A model may store an array under this name: two clear shares, above the gain of the count at each.
-GAINS = "clarity_gains"
+# A model may store an array under this name, with a column for each of the `RATIOS`. Its rows are
+# the least and most that each share is known to be, and its weight in the logarithm of the gain.
+GAINS = "gains_by_share"
 
-# Those shares are these quantiles of the crowds that set the gains. Beyond them, no gain is known.
+# No value in it is as large as this, so no gain overflows.
+LARGEST_IN_GAINS = 10
+
+# Those limits are these quantiles of the crowds that set the gains.
 KNOWN_QUANTILES = (0.03, 0.97)
 
 
-def clear_share(bandwidths_hz: Floats, clear_hz: Floats) -> float:
-    """Returns the share of fidgets that are clear, given the bandwidths of all and of those."""
+def shares_of(bandwidths_hz: Floats) -> Floats:
+    """Returns the fidgets in each row of (ratios, steps), as shares of those in the first."""
     # Fidgets overlap at random, so their number goes as the logarithm of the quiet time.
-    heard, clear = (
-        np.log((len(each) + 1) / ((each <= EDGES_HZ[0]).sum() + 1))
-        for each in (bandwidths_hz, clear_hz)
-    )
-    return float(clear / heard) if heard else 0.0
+    quiet_steps = (bandwidths_hz <= EDGES_HZ[0]).sum(axis=1)
+    fidgets = np.log((bandwidths_hz.shape[1] + 1) / (quiet_steps + 1))
+    return fidgets / fidgets[0] if fidgets[0] else np.ones(len(fidgets))
 
 
-def fit_gains(clear_shares: Floats, counts: Floats, truths: Floats) -> Floats:
+def fit_gains(shares: Floats, counts: Floats, truths: Floats) -> Floats:
     """Returns the array of `GAINS` that best corrects these counts of known crowds."""
-    errors = np.log(truths / np.maximum(counts, 1))
-    line = np.polyfit(clear_shares, errors, 1, w=np.sqrt(truths))
-    ends = np.quantile(clear_shares, KNOWN_QUANTILES)
-    return np.array([ends, np.exp(np.polyval(line, ends))])
+    errors, trust = np.log(truths / np.maximum(counts, 1)), np.sqrt(truths)
+    weights = np.linalg.lstsq(shares * trust[:, None], errors * trust, rcond=None)[0]
+    return np.vstack([np.quantile(shares, KNOWN_QUANTILES, axis=0), weights])
 
 
-def gain_at(share: float, gains: Floats) -> float:
-    """Returns by how much a count is to be multiplied, where this share of fidgets is clear."""
-    return float(np.exp(np.interp(share, gains[0], np.log(gains[1]))))
+def gain_at(shares: Floats, gains: Floats) -> float:
+    """Returns by how much a count is to be multiplied, in a room with these shares."""
+    least, most, weights = gains
+    return float(np.exp(shares.clip(least, most) @ weights))
 
 
 def multiplied(seen: Floats, gain: float) -> Floats:

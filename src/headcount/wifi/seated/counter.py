@@ -83,12 +83,15 @@ def passing(anomalous: Booleans) -> Booleans:
 
 @dataclass
 class _WindowBandwidths:
-    """One window's bandwidths, those of its clear fidgets, the anomalous steps and its rate."""
+    """One window's bandwidths, a row for each ratio of power, its anomalous steps and its rate."""
 
-    bandwidths_hz: Floats
-    clear_hz: Floats
+    by_ratio_hz: Floats
     anomalous: Booleans
     rate_hz: float
+
+    @property
+    def bandwidths_hz(self) -> Floats:
+        return self.by_ratio_hz[0]
 
 
 class SeatedCounter(Processor[Window]):
@@ -116,8 +119,8 @@ class SeatedCounter(Processor[Window]):
         heard = window.usable and window.rate_hz >= LEAST_RATE_HZ
         if heard and len(self._heard) < CHOOSING_WINDOWS:
             self._model = nearest_radio(self._all_radios, window)
-        bandwidths_hz, clear_hz = self._meter.above(window, [1, clarity.CLEAR_RATIO])
-        people = self.count_from(bandwidths_hz, window.rate_hz * heard, flags, clear_hz)
+        ratios = clarity.RATIOS if clarity.GAINS in arrays_of(self._all_radios) else [1]
+        people = self.count_from(self._meter.above(window, ratios), window.rate_hz * heard, flags)
         return [Result(window, **people._asdict())]
 
     def finish(self) -> list[Result[Window]]:
@@ -125,16 +128,11 @@ class SeatedCounter(Processor[Window]):
         no_time = Window(0, None, length_s=0)
         return [] if self._has_begun else [Result(no_time, flags=(Flag.LEARNING.value,))]
 
-    def count_from(
-        self,
-        bandwidths_hz: Floats,
-        rate_hz: float,
-        flags: dict[Flag, bool],
-        clear_hz: Floats | None = None,
-    ) -> Count:
+    def count_from(self, bandwidths_hz: Floats, rate_hz: float, flags: dict[Flag, bool]) -> Count:
         """Takes the next window's bandwidths, and returns the count so far.
 
-        `rate_hz` is 0 for a window that says nothing. Without `clear_hz`, all fidgets are clear.
+        `rate_hz` is 0 for a window that says nothing. The count is corrected for the room only if
+        the bandwidths have a row for each of `clarity.RATIOS`.
         """
         count = low = high = None
         card = self._model.card
@@ -142,7 +140,7 @@ class SeatedCounter(Processor[Window]):
         if self._silent > SILENT_WINDOWS:
             self._heard.clear()
         if rate_hz:
-            self._hear(bandwidths_hz, bandwidths_hz if clear_hz is None else clear_hz, rate_hz)
+            self._hear(np.atleast_2d(bandwidths_hz), rate_hz)
             count, low, high = self._estimate() or (None, None, None)
             flags = flags | {Flag.DISTURBED: self._disturbed, Flag.LEARNING: count is None}
         if low is not None and high is not None and (card["uncalibrated"] or card.get("filmed")):
@@ -153,14 +151,14 @@ class SeatedCounter(Processor[Window]):
         }
         return Count(count, low, high, flags_where(flags))
 
-    def _hear(self, bandwidths_hz: Floats, clear_hz: Floats, rate_hz: float) -> None:
+    def _hear(self, by_ratio_hz: Floats, rate_hz: float) -> None:
         """Keeps a window's bandwidths, and marks anomalies in it and in the one before."""
         before = self._heard[-1] if self._heard else None
-        both = np.r_[before.bandwidths_hz if before else np.zeros(STEPS), bandwidths_hz]
+        both = np.r_[before.bandwidths_hz if before else np.zeros(STEPS), by_ratio_hz[0]]
         bad = disturbed(arrays_of(self._model), both)
         if before:
             before.anomalous |= bad[:STEPS]
-        self._heard.append(_WindowBandwidths(bandwidths_hz, clear_hz, bad[STEPS:], rate_hz))
+        self._heard.append(_WindowBandwidths(by_ratio_hz, bad[STEPS:], rate_hz))
 
     def _estimate(self) -> tuple[int, int, int] | None:
         """Returns the count with its low and high, or None if too little has been heard."""
@@ -191,10 +189,11 @@ class SeatedCounter(Processor[Window]):
 
     def _gain(self, kept: Booleans) -> float:
         """Returns the factor on the count for how clearly this room shows the `kept` steps."""
-        if (gains := arrays_of(self._model).get(clarity.GAINS)) is None:
+        gains = arrays_of(self._model).get(clarity.GAINS)
+        by_ratio_hz = np.hstack([each.by_ratio_hz for each in self._heard])
+        if gains is None or len(by_ratio_hz) == 1:
             return 1
-        both = np.hstack([[each.bandwidths_hz, each.clear_hz] for each in self._heard])
-        return clarity.gain_at(clarity.clear_share(*both[:, kept]), gains)
+        return clarity.gain_at(clarity.shares_of(by_ratio_hz[:, kept]), gains)
 
 
 def _has_changed(prior: Prior, older: Floats, recent: Floats) -> bool:

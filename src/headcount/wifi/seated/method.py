@@ -63,9 +63,9 @@ class SeatedMethod(WindowMethod[SeatedOptions]):
         if min(*sizes, card["rate_hz"]) <= 0 or {card["uncalibrated"], card["simulated"]} - {0, 1}:
             raise ValueError("its prior is empty")
         if clarity.GAINS in arrays:
-            check_shapes(arrays, {clarity.GAINS: "two two"}, two=2)
-            if arrays[clarity.GAINS][1].min() <= 0:
-                raise ValueError("its gains are not above 0")
+            check_shapes(arrays, {clarity.GAINS: "rows ratios"}, rows=3, ratios=len(clarity.RATIOS))
+            if abs(arrays[clarity.GAINS]).max() >= clarity.LARGEST_IN_GAINS:
+                raise ValueError("its gains are too large")
         if not 0 <= card.get("masking", 0) <= 1:
             raise ValueError("its masking is not from 0 to 1")
         if not min(card.get("speed_ratios", [1])) > 0:
