@@ -252,9 +252,9 @@ def test_the_range_has_room_for_still_people_who_are_too_faint_to_track(score, h
     assert (last.count, last.high) == (0, high)
 
 
-def watched_with_faint_boxes(number, *, stir, zones=()):
+def watched_with_faint_boxes(number, *, stir, zones=(), clutter=()):
     """Someone walks along the bottom, and `number` faint boxes lie at the top left."""
-    faint = [[4 * index, 10, 20, 50] for index in range(number)]
+    faint = [[4 * index, 10, 20, 50] for index in range(number)] + [*clutter]
     lefts = iter(range(0, 200, 2))
 
     def frame(step):
@@ -264,7 +264,9 @@ def watched_with_faint_boxes(number, *, stir, zones=()):
         return Frame(rgb, rgb.shape[1::-1], step / 10)
 
     def zoomed(rgb, zoom):
-        return Detections([[next(lefts), 140, 30, 80], *faint], [0.9] + [0.24] * number, people=1)
+        return Detections(
+            [[next(lefts), 140, 30, 80], *faint], [0.9] + [0.24] * len(faint), people=1
+        )
 
     pipeline = TrackingPipeline(FixedCameraDetector(zoomed, 0.3), zones=zones)
     return [*pipeline.run(map(frame, range(50)))][-1]
@@ -281,7 +283,8 @@ def test_faint_boxes_widen_the_range_unless_they_are_the_usual_scene(number, sti
 
 def test_only_the_zone_that_holds_the_faint_boxes_is_widened():
     halves = [Zone([(0, top), (300, top), (300, top + 110), (0, top + 110)]) for top in (0, 120)]
-    upper, lower = (z.people for z in watched_with_faint_boxes(7, stir=True, zones=halves).zones)
+    last = watched_with_faint_boxes(7, stir=True, zones=halves, clutter=[[250, 150, 20, 50]] * 9)
+    upper, lower = (zone.people for zone in last.zones)
     assert (upper.count, upper.high, lower.count, lower.high) == (0, 5, 1, 2)
 
 

@@ -14,7 +14,7 @@ from headcount.camera.health import CheckedFrame
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Booleans, Bytes, Floats
 from headcount.core.errors import UsageError
-from headcount.core.results import Detections
+from headcount.core.results import NOBODY, Detections
 
 DetectFunction: TypeAlias = Callable[[Bytes], Detections]
 """From an RGB array to the people in it, in that array's pixels."""
@@ -56,6 +56,8 @@ class Detector(ABC):
     """A detection must score this much to start a track, unless it says how many people it has."""
     longest_rest_s: float = math.inf
     """For how long what it found may keep to one spot, and still be taken for a person."""
+    suspects: Detections = NOBODY
+    """The boxes of its last look among which it may have missed people, if it can tell."""
     body_heights: float = 1.0
     """How many times as tall as one of its boxes a whole person is."""
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -41,10 +42,16 @@ RESCUED_OVERLAP = 0.5
 MISSED_PER_FAINT_BOX = 0.9
 STIRRED_SHARE = 0.1
 
-# The view is poor if, in the mean of so many looks, more people may be missed than this, and than
-# are believed.
-REMEMBERED_LOOKS = 40
+# The view is poor if, in the mean over so long, more people may be missed than this, and than are
+# believed.
+AVERAGED_S = 4.0
 MOST_MISSED_IN_A_CLEAR_VIEW = 8
+
+
+class _Look(NamedTuple):
+    time_s: float
+    people: int
+    missed: float
 
 
 class FixedCameraDetector(PictureDetector):
@@ -58,7 +65,7 @@ class FixedCameraDetector(PictureDetector):
         super().__init__(self._at_best_zoom)
         self._zoomed, self._threshold = zoomed, threshold
         self._sizes_px: deque[float] = deque(maxlen=REMEMBERED_SIZES)
-        self._looks: deque[tuple[int, float]] = deque(maxlen=REMEMBERED_LOOKS)
+        self._looks: list[_Look] = []
         self._changed_s: Floats = np.empty(0)
         self._undisturbed: Bytes = np.empty(0, np.uint8)
         self._has_seen_movement = False
@@ -76,10 +83,9 @@ class FixedCameraDetector(PictureDetector):
         self._sizes_px.extend(sizes_px[believed])
         order = np.argsort(~believed, kind="stable")
         order = order[found.scores[order] > WEAK_SHARE * self._threshold]
-        people = int(believed.sum())
-        self._looks.append((people, self._missed(found, believed, steady)))
-        usual, missed = map(round, np.mean(self._looks, axis=0))
-        is_poor_view = missed > max(MOST_MISSED_IN_A_CLEAR_VIEW, usual)
+        people, self.suspects = int(believed.sum()), self._suspects(found, believed, steady)
+        mean_people, missed = self._lately(_Look(steady.time_s, people, self._missed_now()))
+        is_poor_view = missed > max(MOST_MISSED_IN_A_CLEAR_VIEW, mean_people)
         return replace(
             found,
             boxes=found.boxes[order],
@@ -110,17 +116,27 @@ class FixedCameraDetector(PictureDetector):
             believed[index] = not (shared > RESCUED_OVERLAP * smaller).any()
         return believed
 
-    def _missed(self, found: Detections, believed: Booleans, steady: SteadyFrame) -> float:
-        """Returns how many people there may be, at most, among the boxes that are not believed."""
-        if not (found.scores > self._threshold).any():
-            return 0
-        boxes, ratios = found.boxes[~believed], found.scores[~believed] / self._threshold
-        if self._has_seen_movement:
+    def _suspects(self, found: Detections, believed: Booleans, steady: SteadyFrame) -> Detections:
+        """Returns the boxes that are not believed, but among which there may be people."""
+        is_counted_in_a_photo = found.scores > self._threshold
+        # Cars and shadows give faint boxes too, so those alone are no sign of anyone.
+        is_suspect = ~believed & is_counted_in_a_photo.any()
+        if self._has_seen_movement and is_suspect.any():
             differs = cv2.absdiff(steady.grey, self._undisturbed) > CHANGED_GREY
-            has_stirred = marked_shares(differs, steady.from_frame(boxes)) > STIRRED_SHARE
-            # Whoever a photo would count may be there, however still they keep.
-            ratios = ratios[has_stirred | (ratios > 1)]
+            has_stirred = marked_shares(differs, steady.from_frame(found.boxes)) > STIRRED_SHARE
+            is_suspect &= has_stirred | is_counted_in_a_photo
+        return Detections(found.boxes[is_suspect], found.scores[is_suspect])
+
+    def _missed_now(self) -> float:
+        """Returns a high estimate of the people among the suspects."""
+        ratios = np.minimum(self.suspects.scores / self._threshold, SURE_IN_VIDEO)
         return MISSED_PER_FAINT_BOX * float(ratios @ ratios)
+
+    def _lately(self, look: _Look) -> tuple[int, int]:
+        """Takes a look, and returns the mean people believed and missed in the last ones."""
+        self._looks = [old for old in self._looks if old.time_s > look.time_s - AVERAGED_S] + [look]
+        _, people, missed = np.mean(self._looks, axis=0)
+        return round(people), round(missed)
 
     def _note_changes(self, changed: Booleans, steady: SteadyFrame) -> None:
         """Keeps a picture in which each pixel is as it was before its latest changes."""

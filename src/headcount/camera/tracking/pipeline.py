@@ -75,7 +75,6 @@ class TrackingPipeline(CameraPipeline):
         self._latest: tuple[CheckedFrame, SteadyFrame] | None = None
         self._tracks: tuple[Track, ...] = ()
         self._is_poor_view, self._is_unfamiliar, self._untracked = False, False, 0
-        self._weak_boxes: Floats = np.empty((0, 4))
         self._detected_s = self._offered_s = -math.inf
 
     def update(self, frame: Frame) -> Iterable[Result[Frame]]:
@@ -220,7 +219,6 @@ class TrackingPipeline(CameraPipeline):
             self._is_unfamiliar = found.unfamiliar
             is_dark = self._detector.needs_light and checked.exposure.dark
             self._is_poor_view = is_dark or found.too_small or found.too_faint > 0
-            self._weak_boxes = found.boxes[found.count :]
             found = replace(found, boxes=steady.from_frame(found.boxes))
             self._tracks = self._tracker.update(found, steady.time_s, steady.rgb)
             most = round(found.bounds[1]) if found.bounds else 0
@@ -243,9 +241,10 @@ class TrackingPipeline(CameraPipeline):
     ) -> ZoneCount:
         boxes = np.reshape([track.box for track in tracks], (-1, 4))
         inside = zone.contains(feet := _feet_in_view(boxes, steady))
-        # Those who have no track are where the weak boxes are, or anywhere if there are none.
-        is_weak_here = zone.contains(_feet_in_view(self._weak_boxes, steady))
-        share = is_weak_here.mean() if len(is_weak_here) else 1
+        # Those who have no track are where the detector suspects them, or else anywhere.
+        suspects = self._detector.suspects
+        are_here = zone.contains(_feet_in_view(suspects.boxes, steady))
+        share = np.average(are_here, weights=suspects.scores) if len(suspects) else 1
         return ZoneCount(
             self._count(int(inside.sum()), math.ceil(share * self._untracked), flags),
             boxes=tuple(map(tuple, boxes[inside].tolist())),
