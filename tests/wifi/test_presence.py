@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import headcount
-from headcount.wifi import Capture, read
+from headcount.wifi import Capture, read, windows
+from headcount.wifi.room.rough import RoughCounter
 
 
 def channel(seconds, *, rate_hz=50, walks_s=(0, 0), breaths_per_min=0, noise=0.01):
@@ -66,6 +67,28 @@ def test_a_silence_is_unknown_and_not_empty():
 def test_the_shipped_count_is_never_0_while_someone_breathes():
     readings = list(headcount.count(channel(120, breaths_per_min=16)))[15:]
     assert {(reading.count, reading.flags) for reading in readings} == {(1, ("uncalibrated",))}
+
+
+def test_the_shipped_count_calls_no_room_empty_before_it_has_listened():
+    counter = RoughCounter(headcount.load_model("wifi"))
+    results = [result for window in windows(channel(60)) for result in counter.update(window)]
+    assert [(each.count, each.occupied) for each in results[::14]] == [(0, None), (0, False)]
+
+
+def test_a_sleeper_whose_breathing_is_slow_to_show_is_unknown_and_not_absent(shared):
+    readings = presence(read(shared / "data/wifi/lying/bedroom-person-2.dat"), after_s=45)
+    assert {reading.present for reading in readings} == {None, True}
+
+
+def test_one_second_of_movement_leaves_0_in_the_range(shared):
+    first, *_ = headcount.count(shared / "data/wifi/motion/baseline_s3_64sc_20260117_222606.npz")
+    assert (first.count, first.low) == (1, 0)
+
+
+def test_the_plot_shows_each_board(shared, tmp_path):
+    headcount.inspect(shared / "cases/radios/ruview-two-nodes.pcap.gz", plot=tmp_path / "a.svg")
+    drawn = (tmp_path / "a.svg").read_text()
+    assert [drawn.count(text) for text in ("node-1", "node-2", "Motion level")] == [1, 1, 2]
 
 
 def test_the_command_says_that_it_is_no_medical_device(run, room):

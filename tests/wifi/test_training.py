@@ -99,13 +99,14 @@ def test_a_split_that_hides_a_whole_count_says_so(room, caplog):
     assert "tests a count of 0" in caplog.text
 
 
-def test_a_typed_label_that_looks_too_low_is_kept_with_a_warning(room, caplog):
+@pytest.mark.parametrize(("name", "way"), [("later-2.dat", "more"), ("later-0.dat", "fewer")])
+def test_a_typed_label_that_looks_wrong_is_kept_with_a_warning(room, caplog, name, way):
     rows = [
         {"file": room / f"{people}.dat", "count": people, "start_s": at_s, "end_s": at_s + 20}
         for people in range(3)
         for at_s in (0, 20, 40)
     ]
-    doubtful = {"file": room / "later-2.dat", "count": 1}
+    doubtful = {"file": room / name, "count": 1}
     cards = [headcount.train("wifi", each).card for each in (rows, [*rows, doubtful])]
-    assert "is kept, but check it" in caplog.text
+    assert f"10 is kept, but check it: it looks like one person {way}" in caplog.text
     assert cards[1]["held_out"]["samples"] > cards[0]["held_out"]["samples"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from headcount.core.arrays import Floats, Integers
 from headcount.core.errors import UsageError
-from headcount.core.records import Box, Count, Crossing, Event, Reading, Region, Track
+from headcount.core.records import Box, Count, Crossing, Event, Flag, Reading, Region, Track
 
 Measurement: TypeAlias = float | int | bool | str | tuple[str, ...] | None
 
@@ -198,7 +198,10 @@ class Result(Generic[SampleT]):
         """Whether anyone is there: the measurement `present`, or else whether any are counted."""
         if isinstance(present := self.measurements.get("present"), bool):
             return present
-        return None if (count := self.counted.people.count) is None else count > 0
+        count, _, _, flags = self.counted.people
+        # A radio that is still listening for breathing counts 0, but cannot rule anyone out.
+        is_listening = count == 0 and {Flag.LEARNING, Flag.UNCALIBRATED} <= {*flags}
+        return None if count is None or is_listening else count > 0
 
     def reading(self, source: str, method: str) -> Reading:
         """Returns the result as `count` reports it."""

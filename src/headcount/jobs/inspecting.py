@@ -81,7 +81,7 @@ def _of_file(path: Path, plot: Path | None, selector: StreamSelector) -> dict[st
     if plot:
         from headcount.reports.capture import plot_capture  # Matplotlib is slow to import
 
-        plot_capture(path, found, selector._replace(all_nodes=False), plot)
+        plot_capture(path, used, selector, plot)
     return {"format": format_of(path).name} | _fields(found, used)
 
 

@@ -9,6 +9,13 @@ from headcount.wifi.selection import MOST_NODES
 from headcount.wifi.windowing import Window
 
 
+def heard_by(node: str, window: Window) -> Window:
+    """Returns one board's part of a window, which is a gap if that board was silent."""
+    parts = window, *window.other_nodes
+    own = (each for each in parts if each.capture and each.capture.transmitter == node)
+    return next(own, replace(window, capture=None, other_nodes=()))
+
+
 class EachNode(Processor[Window]):
     """Runs a processor for each board, and gives the result of the one that sees most.
 

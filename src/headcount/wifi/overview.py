@@ -33,6 +33,7 @@ class Overview(NamedTuple):
     amplitude: Floats
     motion: Floats
     present: Floats
+    unknown: Floats
     spectrum_db: Floats
     rate_hz: Floats
 
@@ -56,7 +57,7 @@ def overview(windows: Iterable[Window], duration_s: float) -> Overview | None:
     column_s = math.ceil(duration_s / MOST_COLUMNS)
     columns = math.ceil(duration_s / column_s) + 1
     fine = max(min(MOST_COLUMNS // columns, STEPS_PER_S * column_s), 1)
-    motion, present, rate_hz = (_Means(columns) for _ in range(3))
+    motion, present, unknown, rate_hz = (_Means(columns) for _ in range(4))
     spectrum, amplitude, shape, link = _Means(columns, len(FREQUENCIES_HZ)), None, None, 0
     detector, seconds = PresenceDetector(), deque[Floats](maxlen=LONGEST_S)
     for window in windows:
@@ -66,6 +67,7 @@ def overview(windows: Iterable[Window], duration_s: float) -> Overview | None:
             if each.motion is not None:
                 motion.add(column, each.motion)
                 present.add(column, bool(each.present))
+                unknown.add(column, each.present is None)
         if window.capture and amplitude is None:
             shape, link = window.capture.csi.shape[1:], window.amplitude.mean(axis=(1, 2)).argmax()
             amplitude = _Means(columns * fine, shape[-1])
@@ -78,7 +80,7 @@ def overview(windows: Iterable[Window], duration_s: float) -> Overview | None:
             spectrum.add(column, _latest_spectrum_db(np.vstack(seconds)))
     if amplitude is None:
         return None
-    parts = amplitude, motion, present, spectrum, rate_hz
+    parts = amplitude, motion, present, unknown, spectrum, rate_hz
     return Overview(column_s, *(part.means() for part in parts))
 
 

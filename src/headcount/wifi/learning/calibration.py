@@ -46,7 +46,7 @@ SAME_RECORDINGS = (
 # Labels are doubted only where a class has this many rows, so that two others can outvote one.
 FEWEST_ROWS = 3
 
-# A row is doubted if its held-out windows put more than this belief on one person more.
+# A row is doubted if its held-out windows put more than this belief on one person more, or fewer.
 LEAST_BELIEF = 0.5
 
 
@@ -69,8 +69,8 @@ def fit(learner: Learner, examples: Sequence[Example], class_count: int) -> Arra
 
 def calibrate(
     learner: Learner, disjoint: Sequence[Example], overlapping: Sequence[Example], classes: Classes
-) -> tuple[Arrays, dict[str, Any], set[str]]:
-    """Returns arrays for the model, figures for its card, and the rows that look too low.
+) -> tuple[Arrays, dict[str, Any], dict[str, int]]:
+    """Returns arrays for the model, figures for its card, and the rows that look one person off.
 
     `disjoint` windows follow one another. Each of `overlapping` straddles two, and only trains. The
     setting is chosen by the squared error in its belief of the true class.
@@ -98,7 +98,7 @@ def calibrate(
     if proven != best:
         tail = calibrated_tail(held.beliefs[proven], classes.counts, truths)
         numbers |= {PROVEN + k: v for k, v in (learner.settings[proven] | {"tail": tail}).items()}
-    return _as_arrays(numbers), figures, _held_out_too_low(learner, disjoint, classes, best)
+    return _as_arrays(numbers), figures, _doubted_rows(learner, disjoint, classes, best)
 
 
 def _outcomes(held: HeldOut, setting: int, classes: Classes, truths: Integers) -> list[Outcome]:
@@ -114,10 +114,10 @@ def _outcomes(held: HeldOut, setting: int, classes: Classes, truths: Integers) -
     return outcomes
 
 
-def _held_out_too_low(
+def _doubted_rows(
     learner: Learner, disjoint: Sequence[Example], classes: Classes, setting: int
-) -> set[str]:
-    """Returns the places of the rows that look one person too low, as when a camera missed one.
+) -> dict[str, int]:
+    """Returns 1 for the place of each row that looks like one person more, and -1 for one fewer.
 
     A row can be judged only by a fit that saw none of it, and saw others of its count.
     """
@@ -126,10 +126,14 @@ def _held_out_too_low(
         for class_index, _ in {(example.class_index, example.label.place) for example in disjoint}
     )
     if median(rows.values()) < FEWEST_ROWS:
-        return set()
+        return {}
     by_row = [replace(e, label=replace(e.label, group=e.label.place)) for e in disjoint]
     held = _hold_out(learner, by_row, [], "group", len(classes.counts))
-    return _rows_too_low(held.examples, held.beliefs[setting], classes.counts)
+    return {
+        place: step
+        for step in (-1, 1)
+        for place in _rows_off_by(step, held.examples, held.beliefs[setting], classes.counts)
+    }
 
 
 def _as_arrays(numbers: dict[str, float]) -> Arrays:
@@ -194,11 +198,13 @@ def _filtered(learner: Learner, arrays: Arrays, examples: Sequence[Example]) -> 
     return beliefs
 
 
-def _rows_too_low(examples: Sequence[Example], beliefs: Floats, counts: Integers) -> set[str]:
-    """Returns the rows that look like one person more, if enough others of their class do not."""
+def _rows_off_by(
+    step: int, examples: Sequence[Example], beliefs: Floats, counts: Integers
+) -> set[str]:
+    """Returns the rows that look `step` people off, if enough others of their class do not."""
     rows, class_of = defaultdict(list), {}
     for example, belief in zip(examples, beliefs, strict=True):
-        rows[example.label.place].append(belief[counts == example.label.state[0] + 1].sum())
+        rows[example.label.place].append(belief[counts == example.label.state[0] + step].sum())
         class_of[example.label.place] = example.class_index
     suspects = {place for place, shares in rows.items() if np.mean(shares) > LEAST_BELIEF}
     sound = Counter(class_index for place, class_index in class_of.items() if place not in suspects)

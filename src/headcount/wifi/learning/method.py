@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -87,9 +87,9 @@ class LearntMethod(WindowMethod[WindowOptions]):
         disjoint, overlapping = _numbered(disjoint, class_keys), _numbered(overlapping, class_keys)
         states, labels = [state for state, _ in class_keys], [example.label for example in disjoint]
         classes = Classes(np.array([count for count, _ in states]), [a for _, a in states])
-        calibration, held_out, too_low = calibrate(self.learner, disjoint, overlapping, classes)
+        calibration, held_out, doubted = calibrate(self.learner, disjoint, overlapping, classes)
         # The figures and ranges are against the labels as given. Only the last fit doubts them.
-        too_low = _left_out(too_low, labels)
+        too_low = _left_out(doubted, labels)
         trusted = [
             example for example in (*disjoint, *overlapping) if example.label.place not in too_low
         ]
@@ -145,13 +145,14 @@ class LearntMethod(WindowMethod[WindowOptions]):
         return disjoint, overlapping
 
 
-def _left_out(too_low: set[str], labels: Sequence[Label]) -> set[str]:
-    """Warns of the rows that look too low, and returns those of them that a camera labelled."""
-    by_camera = {label.place for label in labels if label.teacher_range}
-    for place in sorted(too_low):
-        fate = "is left out" if place in by_camera else "is kept, but check it"
-        log.warning("%s %s: it looks like one person more than it says.", place, fate)
-    return too_low & by_camera
+def _left_out(doubted: Mapping[str, int], labels: Sequence[Label]) -> set[str]:
+    """Warns of the doubted rows, and returns those in which a camera seems to have missed one."""
+    missed = {row.place for row in labels if row.teacher_range and doubted.get(row.place) == 1}
+    for place, step in sorted(doubted.items()):
+        fate = "is left out" if place in missed else "is kept, but check it"
+        way = "more" if step > 0 else "fewer"
+        log.warning("%s %s: it looks like one person %s than it says.", place, fate, way)
+    return missed
 
 
 def _numbered(

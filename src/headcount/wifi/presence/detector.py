@@ -40,6 +40,9 @@ WALK_S = 4
 LISTENING_S = 30
 LISTENING_AFTER_WALK_S = 40
 
+# It listens on for up to this long in all, while there is a faint sign of breathing.
+LONGEST_LISTENING_S = 90
+
 # After a silence this long, what was heard before it says nothing.
 FORGOTTEN_AFTER_S = 5
 
@@ -113,11 +116,16 @@ class PresenceDetector:
         self._is_resting &= present
         breaths_per_min = None if self._brisk_s else self._breathing.breaths_per_min
         return Presence(
-            present or (None if self._unsure_for_s > 0 else False),
+            present or (None if self._is_listening() else False),
             moving,
             round(motion.level, 2) if moving else 0.0,
             breaths_per_min and round(breaths_per_min, 1),
         )
+
+    def _is_listening(self) -> bool:
+        breathing = self._breathing
+        may_show = breathing.heard_s < LONGEST_LISTENING_S and breathing.evidence > FAINT_EVIDENCE
+        return self._unsure_for_s > 0 or may_show
 
     def _hold_s(self) -> int:
         """Returns for how long this second's signs show someone to be present."""

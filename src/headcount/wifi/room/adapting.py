@@ -116,7 +116,10 @@ class AdaptingMethod(LearntMethod):
         if len(ours["counts"]) == 1:  # a model of one class cannot be wrong
             card["held_out"] = {"split": None, "samples": 0}
         shown = ", ".join(map(str, np.unique(ours["counts"])))
-        card["held_out"] |= {"against": f"only the counts {shown}; check the others with evaluate"}
+        against = f"only the counts {shown}; check the others with evaluate"
+        if caveat := card["held_out"].get("against"):
+            against += f". Those are {caveat}"
+        card["held_out"] |= {"against": against}
         return new_model(arrays=ours | {BASE + name: x for name, x in theirs.items()}, **card)
 
     def check(self, model: Model) -> None:

@@ -72,7 +72,7 @@ def level_of(gauges: Floats, offset: float | Floats) -> Floats:
 
 
 class RoughCounter(LearntCounter):
-    """Counts one board's windows. It says nobody only where `wifi-presence` finds nobody."""
+    """Counts one board's windows. It says 0 only where `wifi-presence` has found nobody."""
 
     def __init__(self, model: Model) -> None:
         self._arrays, self._presence = arrays_of(model), PresenceDetector()
@@ -85,6 +85,8 @@ class RoughCounter(LearntCounter):
             self._levels.clear()
         elif any(seconds):
             result = self._of_people(window, _features(window), links=len(window.amplitude))
+            # One second's movement may be a glitch.
+            result = result if seconds.count(True) > 1 else replace(result, low=0)
         else:
             self._levels.clear()
             is_sure = seconds[-1] is False

@@ -9,11 +9,13 @@ import numpy as np
 from headcount.core.arrays import Floats
 from headcount.wifi.seated.matching import EDGES_HZ
 
-# Fidgets are tallied at these multiples of the least power that is heard: all, faint and clear.
+# Fidgets are tallied from these multiples of the least power that is heard: those that are
+# counted, those together with fainter ones, and only the clear ones.
 RATIOS = (1, 0.7, 4)
 
 # A model may store an array under this name, with a column for each of the `RATIOS`. Its rows are
 # the least and most that each share is known to be, and its weight in the logarithm of the gain.
+# The first share is always 1, so its weight is the intercept.
 GAINS = "gains_by_share"
 
 # No value in it is as large as this, so no gain overflows.
