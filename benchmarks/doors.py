@@ -20,11 +20,12 @@ from headcount.camera.people import METHOD
 from headcount.camera.people.training.scores import ranking
 from headcount.camera.videos import read_video
 from headcount.core.labels import read_labels
-from recipes.people_sets import load_splits
+from recipes.people_sets import load_splits, unseen_photos
 
 DOORS = DATA / "video/doors"
 LABELS = read_labels(DOORS / "labels.csv")
 TRAIN_DOOR = "train.mp4"
+MOST_IN_A_STILL = 40
 SITE = """
 [zones.hall]
 [sensors.door]
@@ -82,6 +83,30 @@ def precision_rows(sets: Path) -> Iterator[list[object]]:
         yield [name, len(test), ranking(detect, test).average_precision()]
 
 
+def still_range_rows(sets: Path) -> Iterator[list[object]]:
+    """Yields how the range of `watch` holds on the first frame of a still scene."""
+    crowds = [photo for photo in unseen_photos(sets) if photo.source == "crowds"]
+    for name, photos in (("VOC's odd half", load_splits(sets).test), ("CrowdHuman", crowds)):
+        rows = []
+        for photo in (each for each in photos if len(each.corners) <= MOST_IN_A_STILL):
+            [seen] = headcount.watch([photo.read()], rate_hz=1, alarms=False)
+            if seen.count is not None:
+                holds, truth = seen.low <= len(photo.corners) <= seen.high, len(photo.corners)
+                is_sure = not seen.flags
+                rows.append(
+                    [
+                        truth,
+                        seen.count,
+                        seen.high - seen.low,
+                        holds,
+                        not is_sure,
+                        is_sure and not holds,
+                    ]
+                )
+        means = np.mean(rows, axis=0)
+        yield [name, len(rows), *means[:3], *map(percent, means[3:])]
+
+
 def cost_rows(sets: Path) -> Iterator[list[object]]:
     """Yields the CPU seconds of `watch --no-alarms` and of the peer, on each clip and on all."""
     totals_s = np.zeros(2)
@@ -114,4 +139,15 @@ if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
         print_table("A 1080p door in `serve`", ["scene", "cores", "MB"], site_rows(Path(temporary)))
     print_table("VOC's odd half", ["detector", "photos", "AP at IoU 0.5"], precision_rows(sets))
+    header = [
+        "set",
+        "photos",
+        "people",
+        "counted",
+        "width",
+        "coverage",
+        "flagged",
+        "wrong and sure",
+    ]
+    print_table("Still scenes", header, still_range_rows(sets))
     print_table("The train door, once taught", ["entered, exited", "wrong"], [taught_row()])
