@@ -12,7 +12,7 @@ import numpy as np
 from headcount.camera.frame import MOST_PHOTO_PIXELS
 from headcount.camera.health import CheckedFrame
 from headcount.camera.stabiliser import SteadyFrame
-from headcount.core.arrays import Booleans, Bytes, Floats
+from headcount.core.arrays import Booleans, Bytes, Floats, Integers
 from headcount.core.errors import UsageError
 from headcount.core.results import NOBODY, Detections
 
@@ -168,11 +168,21 @@ def detect_in(checked: CheckedFrame, function: DetectFunction) -> Detections:
 
 def marked_shares(marks: Booleans, boxes: Floats) -> Floats:
     """Returns the share of each box's pixels that are marked."""
-    return np.array([np.count_nonzero(part) / max(part.size, 1) for part in parts_in(marks, boxes)])
+    if len(boxes) == 0:
+        return np.empty(0)
+    totals = cv2.integral(marks.view(np.uint8))
+    left, top, right, bottom = np.minimum(_pixel_corners(boxes), marks.shape[::-1] * 2).T
+    marked = totals[bottom, right] - totals[top, right] - totals[bottom, left] + totals[top, left]
+    return marked / np.maximum((right - left) * (bottom - top), 1)
 
 
 def parts_in(picture: _Picture, boxes: Floats) -> Iterator[_Picture]:
     """Yields a view of what each box holds."""
+    for left, top, right, bottom in _pixel_corners(boxes).tolist():
+        yield picture[top:bottom, left:right]
+
+
+def _pixel_corners(boxes: Floats) -> Integers:
+    """Returns each box's first column and row, and those just past its last."""
     corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]).clip(0).round().astype(int)
-    for left, top, right, bottom in corners.tolist():
-        yield picture[top : bottom + 1, left : right + 1]
+    return np.add(corners, (0, 0, 1, 1))

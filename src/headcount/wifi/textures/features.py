@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg.lapack import ssyevx
 
 from headcount.core.arrays import Bytes, Floats
 from headcount.core.compiled import compiled
@@ -165,4 +166,6 @@ def principal_components(amplitude: Floats) -> Floats:
     sine and a cosine.
     """
     changes = amplitude - amplitude.mean(axis=1, keepdims=True)
-    return np.linalg.eigh(changes @ changes.T).eigenvectors[:, -2:].T @ changes
+    # Only two eigenvectors are needed, and the lowest index counts from 1.
+    strongest = ssyevx(changes @ changes.T, range="I", il=max(len(changes) - 1, 1))[1]
+    return strongest.T @ changes
