@@ -87,24 +87,17 @@ def still_range_rows(sets: Path) -> Iterator[list[object]]:
     """Yields how the range of `watch` holds on the first frame of a still scene."""
     crowds = [photo for photo in unseen_photos(sets) if photo.source == "crowds"]
     for name, photos in (("VOC's odd half", load_splits(sets).test), ("CrowdHuman", crowds)):
-        rows = []
-        for photo in (each for each in photos if len(each.corners) <= MOST_IN_A_STILL):
-            [seen] = headcount.watch([photo.read()], rate_hz=1, alarms=False)
-            if seen.count is not None:
-                holds, truth = seen.low <= len(photo.corners) <= seen.high, len(photo.corners)
-                is_sure = not seen.flags
-                rows.append(
-                    [
-                        truth,
-                        seen.count,
-                        seen.high - seen.low,
-                        holds,
-                        not is_sure,
-                        is_sure and not holds,
-                    ]
-                )
-        means = np.mean(rows, axis=0)
-        yield [name, len(rows), *means[:3], *map(percent, means[3:])]
+        photos = [photo for photo in photos if len(photo.corners) <= MOST_IN_A_STILL]
+        seen = (next(headcount.watch([p.read()], rate_hz=1, alarms=False)) for p in photos)
+        rows = [
+            (len(photo.corners), m.count, m.low, m.high, len(m.flags))
+            for photo, m in zip(photos, seen, strict=True)
+            if m.count is not None
+        ]
+        truths, counts, lows, highs, flags = np.transpose(rows)
+        holds = (lows <= truths) & (truths <= highs)
+        shares = (percent(each.mean()) for each in (holds, flags > 0, ~holds & (flags == 0)))
+        yield [name, len(rows), truths.mean(), counts.mean(), (highs - lows).mean(), *shares]
 
 
 def cost_rows(sets: Path) -> Iterator[list[object]]:
@@ -139,15 +132,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as temporary:
         print_table("A 1080p door in `serve`", ["scene", "cores", "MB"], site_rows(Path(temporary)))
     print_table("VOC's odd half", ["detector", "photos", "AP at IoU 0.5"], precision_rows(sets))
-    header = [
-        "set",
-        "photos",
-        "people",
-        "counted",
-        "width",
-        "coverage",
-        "flagged",
-        "wrong and sure",
-    ]
+    header = ["set", "photos", "people", "count", "width", "coverage", "flagged", "wrong, no flag"]
     print_table("Still scenes", header, still_range_rows(sets))
     print_table("The train door, once taught", ["entered, exited", "wrong"], [taught_row()])

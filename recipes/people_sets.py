@@ -72,7 +72,7 @@ def load_splits(sets: Path) -> Splits:
 
 
 def unseen_photos(sets: Path) -> list[BoxedPhoto]:
-    """Returns the sets that no network trains on, which only `heads` uses for its ranges."""
+    """Returns the sets that no network trains on, which the rescorer of `heads` is fitted to."""
     crowds = sorted((sets / "crowdhuman").glob("images/*/*.jpg"))
     labels = (path.parents[2] / f"labels/{path.parent.name}/{path.stem}.txt" for path in crowds)
     # Its other split is mosaics with noise added.
