@@ -181,7 +181,7 @@ def test_gains_undo_a_miscount_that_follows_clarity_and_go_no_further_than_was_s
     gains = clarity.fit_gains(shares, truths * np.exp(shares @ [2, -2, 1]), truths)
     assert clarity.gain_at(np.array([1, 1.2, 0.3]), gains) == pytest.approx(np.exp(0.1))
     assert clarity.gain_at(np.array([1, 1.15, 0.4]), gains) == pytest.approx(np.exp(-0.1))
-    assert clarity.gain_at(np.array([1, 1.2, 0]), gains) == pytest.approx(np.exp(0.2), abs=0.03)
+    assert clarity.gain_at(np.array([1, 1.2, 0]), gains) == pytest.approx(np.exp(0.2), abs=0.02)
 
 
 def test_a_gain_of_two_gives_the_histogram_of_twice_the_people():
