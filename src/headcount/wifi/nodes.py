@@ -11,9 +11,15 @@ from headcount.wifi.windowing import Window
 
 def heard_by(node: str, window: Window) -> Window:
     """Returns one board's part of a window, which is a gap if that board was silent."""
-    parts = window, *window.other_nodes
-    own = (each for each in parts if each.capture and each.capture.transmitter == node)
-    return next(own, replace(window, capture=None, other_nodes=()))
+    return _by_node(window).get(node, _as_gap(window))
+
+
+def _by_node(window: Window) -> dict[str | None, Window]:
+    return {w.capture.transmitter: w for w in (window, *window.other_nodes) if w.capture}
+
+
+def _as_gap(window: Window) -> Window:
+    return replace(window, capture=None, other_nodes=())
 
 
 class EachNode(Processor[Window]):
@@ -30,10 +36,9 @@ class EachNode(Processor[Window]):
         self._unclaimed: Processor[Window] | None = new_processor()
 
     def update(self, window: Window) -> list[Result[Window]]:
-        heard = {w.capture.transmitter: w for w in (window, *window.other_nodes) if w.capture}
+        heard, gap = _by_node(window), _as_gap(window)
         for node in heard:
             self._claim(node)
-        gap = replace(window, capture=None, other_nodes=())
         if self._unclaimed:
             return list(self._unclaimed.update(gap))
         best = max(self._results(heard, gap), key=self._rank, default=None)

@@ -190,9 +190,9 @@ class SeatedCounter(Processor[Window]):
     def _gain(self, kept: Booleans) -> float:
         """Returns the factor on the count for how clearly this room shows the `kept` steps."""
         gains = arrays_of(self._model).get(clarity.GAINS)
-        by_ratio_hz = np.hstack([each.by_ratio_hz for each in self._heard])
-        if gains is None or len(by_ratio_hz) == 1:
+        if gains is None or len(self._heard[-1].by_ratio_hz) == 1:
             return 1
+        by_ratio_hz = np.hstack([each.by_ratio_hz for each in self._heard])
         return clarity.gain_at(clarity.shares_of(by_ratio_hz[:, kept]), gains)
 
 
