@@ -23,6 +23,12 @@ def add_without(options: argparse._ActionsContainer) -> None:
     options.add_argument("--without", nargs="+", choices=SOURCES, default=(), help="sets to skip")
 
 
+def add_training(options: argparse.ArgumentParser) -> None:
+    options.add_argument("--checkpoints", type=Path, default=Path("build"))
+    options.add_argument("--device", default="cpu", help="a PyTorch device, such as cuda")
+    options.add_argument("--workers", type=int, default=0, help="processes that make batches")
+
+
 def data_card(photos: Sequence[MarkedPhoto]) -> list[dict[str, Any]]:
     used = Counter(photo.scene for photo in photos)
     return [{"photos": used[scene], **SOURCES[scene]._asdict()} for scene in sorted(used)]

@@ -1,121 +1,65 @@
 """Rebuilds the shipped `heads` model. Run it again to carry on from its checkpoints."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from huggingface_hub import hf_hub_download
 
+from headcount.camera import people
 from headcount.camera.heads import METHOD
-from headcount.camera.heads.training.export import from_onnx, to_onnx
-from headcount.camera.heads.training.fitting import Schedule, fit
+from headcount.camera.heads.training.batches import Batches, Mix
+from headcount.camera.heads.training.export import to_onnx
+from headcount.camera.heads.training.losses import MOST_GRADIENT_NORM, Objective
 from headcount.camera.heads.training.network import Network
+from headcount.camera.learning import Machine, Pace
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays
 from headcount.core.model import Model, arrays_of, new_model
-from recipes import heads_ranges, people, people_sets
+from recipes import heads_ranges, people_sets
 from recipes.body_marks import with_heads_marked
-from recipes.common import SAMPLES, add_without, data_card, parser
+from recipes.common import SAMPLES, add_training, add_without, data_card, parser
+from recipes.cycles import trained
+from recipes.guidance import GUIDE, Guided, load_guide
 from recipes.photo_sets import load_splits
-from recipes.street_boxes import TEACHER
+from recipes.teacher import TEACHER
 
 # The ImageNet weights that training starts from.
 TRUNK = "timm/resnet18.a1_in1k"
 
-# The order of the values that `by_scene` takes.
-SCENES = ("dense", "street", "hall", "classroom", "groups", "empty", "scenes")
+# `things` are VOC's photos of animals, vehicles and furniture, with nobody in them.
+MIX = Mix(
+    shares={
+        **{"dense": 0.22, "street": 0.17, "hall": 0.04, "classroom": 0.15, "groups": 0.15},
+        **{"voc": 0.05, "web": 0.06, "thermal": 0.02, "things": 0.08},
+        **{"empty": 0.025, "scenes": 0.035},
+    },
+    clutter_share=0.2,
+    rubble_share=0.5,
+    low_resolution_share=0.15,
+    other_camera_share=0.25,
+    crops_per_step=96,
+)
 
+PACE = Pace(steps=11317, decay_steps=7921, peak_rate=1.5e-3, most_gradient_norm=MOST_GRADIENT_NORM)
 
-def by_scene(*values: float) -> dict[str, float]:
-    """Returns the values keyed by `SCENES`, in order."""
-    return dict(zip(SCENES, values, strict=True))
-
-
-# The first cycles train with batch norm. The second adds synthetic clutter as hard negatives.
+# The second cycle shows more things and classrooms.
 CYCLES = [
-    Schedule(
-        steps=3500,
-        peak_rate=1.5e-3,
-        shares=by_scene(0.21, 0.2, 0.06, 0.15, 0.26, 0.06, 0.06),
-    ),
-    Schedule(
-        steps=8500,
-        peak_rate=1e-3,
-        shares=by_scene(0.17, 0.19, 0.05, 0.19, 0.24, 0.1, 0.06),
-        clutter_share=0.45,
-        seed=1,
+    (MIX, PACE),
+    (
+        replace(MIX, shares={**MIX.shares, "things": 0.13, "classroom": 0.18}, seed=1),
+        replace(PACE, steps=14200, decay_steps=11360),
     ),
 ]
 
-# This one tunes the network as exported, with batch norm folded in, as `train heads` does.
-LOW_RESOLUTION_CYCLE = Schedule(
-    steps=2600,
-    peak_rate=5e-5,
-    shares=by_scene(0.16, 0.19, 0.05, 0.22, 0.2, 0.12, 0.06),
-    clutter_share=0.25,
-    low_resolution_share=0.3,
-    seed=2,
-)
-
-# The next does the same, with the first block thawed.
-THAWED_CYCLE = Schedule(
-    steps=11000,
-    peak_rate=1e-4,
-    shares=by_scene(0.16, 0.18, 0.04, 0.3, 0.17, 0.1, 0.05),
-    clutter_share=0.25,
-    low_resolution_share=0.25,
-    seed=3,
-)
-
-# The next shows half of the crops as other cameras would, and adds the sets of whole people.
-# `things` are VOC's photos of animals, vehicles and furniture, with nobody in them.
-OTHER_CAMERAS_CYCLE = Schedule(
-    steps=2800,
-    peak_rate=1e-4,
-    shares=by_scene(0.15, 0.2, 0.03, 0.19, 0.1, 0.04, 0.02)
-    | {"voc": 0.08, "web": 0.1, "thermal": 0.03, "things": 0.06},
-    clutter_share=0.25,
-    low_resolution_share=0.1,
-    other_camera_share=0.5,
-    seed=4,
-)
-
-# That costs accuracy in sharp photos of crowds and classrooms, so the next shows more of them.
-BALANCED_CYCLE = Schedule(
-    steps=2700,
-    peak_rate=8e-5,
-    shares=by_scene(0.26, 0.17, 0.03, 0.2, 0.1, 0.03, 0.02)
-    | {"voc": 0.06, "web": 0.05, "thermal": 0.02, "things": 0.06},
-    clutter_share=0.15,
-    low_resolution_share=0.1,
-    other_camera_share=0.2,
-    seed=5,
-)
-
-# The more it sees of dense crowds, the more it takes stones for them, so the last adds rubble.
-RUBBLE_CYCLE = Schedule(
-    steps=2000,
-    peak_rate=6e-5,
-    shares=by_scene(0.26, 0.17, 0.03, 0.18, 0.11, 0.06, 0.02)
-    | {"voc": 0.05, "web": 0.05, "thermal": 0.02, "things": 0.05},
-    clutter_share=0.35,
-    rubble_share=0.7,
-    low_resolution_share=0.1,
-    other_camera_share=0.2,
-    seed=6,
-)
-
-# These cycles also show whole people. Each is named for its checkpoint.
-WHOLE_PEOPLE_CYCLES = {
-    "cameras": OTHER_CAMERAS_CYCLE,
-    "balanced": BALANCED_CYCLE,
-    "rubble": RUBBLE_CYCLE,
-}
+# The distance from the guide's features weighs this much beside the losses on the maps.
+GUIDANCE_WEIGHT = 8.0
 
 # Of the sets of whole people, one in this many photos has its heads marked.
-MARKED_EVERY = {"voc": 1, "web": 3, "thermal": 2}
+MARKED_EVERY = {"voc": 1, "web": 2, "thermal": 2}
 
 
 def to_be_marked(photos: Sequence[BoxedPhoto]) -> list[BoxedPhoto]:
@@ -129,42 +73,23 @@ def to_be_marked(photos: Sequence[BoxedPhoto]) -> list[BoxedPhoto]:
     ]
 
 
-def trained_network(
-    training: Sequence[MarkedPhoto], bodies: Sequence[BoxedPhoto], checkpoints: Path
-) -> bytes:
-    """Returns the ONNX graph after every cycle, each of which resumes from `checkpoints`."""
-    checkpoints.mkdir(exist_ok=True)
+def guided_network(device: str) -> tuple[Network, Guided]:
+    """Returns a network that has only its ImageNet weights, and what trains it."""
     torch.manual_seed(0)
-    network = Network()
-    trunk = safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
-    network.load_state_dict(trunk, strict=False)
-    for number, cycle in enumerate(CYCLES, 1):
-        fit(network, training, cycle, checkpoints / f"heads-{number}.safetensors")
-    network = from_onnx(to_onnx(network, training))
-    fit(network, training, LOW_RESOLUTION_CYCLE, checkpoints / "heads-coarse.safetensors")
-    network = from_onnx(to_onnx(network, training))
-    network.layer1.requires_grad_(True)
-    fit(network, training, THAWED_CYCLE, checkpoints / "heads-thawed.safetensors")
-    graph = to_onnx(network, training)
-    for name, cycle in WHOLE_PEOPLE_CYCLES.items():
-        checkpoint = checkpoints / f"heads-{name}.safetensors"
-        graph = with_whole_people(graph, training, bodies, cycle, checkpoint)
-    return graph
+    network = Network().requires_grad_(True)
+    network.load_resnet_weights(
+        safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
+    )
+    guide = load_guide(device)
+    return network, Guided(Objective(network), guide, [network.layer3], 256, GUIDANCE_WEIGHT)
 
 
-def with_whole_people(
-    graph: bytes,
-    training: Sequence[MarkedPhoto],
-    bodies: Sequence[BoxedPhoto],
-    cycle: Schedule,
-    checkpoint: Path,
-) -> bytes:
-    """Returns the graph after a cycle that also shows whole people, whose heads it marks first."""
-    training = [*training, *with_heads_marked(to_be_marked(bodies), graph)]
-    network = from_onnx(graph)
-    network.layer1.requires_grad_(True)
-    fit(network, training, cycle, checkpoint)
-    return to_onnx(network, training)
+def trained_graph(photos: Sequence[MarkedPhoto], checkpoints: Path, machine: Machine) -> bytes:
+    """Returns the ONNX graph of a network that is trained from the start, or from a checkpoint."""
+    checkpoints.mkdir(exist_ok=True)
+    cycles = [(Batches(photos, mix).at, pace) for mix, pace in CYCLES]
+    network = trained(*guided_network(machine.device), cycles, checkpoints / "heads", machine)
+    return to_onnx(network, photos)
 
 
 def with_its_card(
@@ -184,7 +109,8 @@ def with_its_card(
         data=data_card(training) + [source._asdict() for source in whole_people],
         also_shown="drawn heaps and tilings, as pictures with nobody; simulated views from a "
         "ceiling; the heads of whole people, model-labelled; and the bodies in ShanghaiTech B, "
-        f"model-labelled by {TEACHER} (Apache-2.0)",
+        f"model-labelled by {TEACHER} (Apache-2.0). Both networks also learnt to give the "
+        f"features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
         held_out={"split": "source", **figures},
     )
@@ -192,22 +118,20 @@ def with_its_card(
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--checkpoints", type=Path, default=Path("build"))
+    add_training(options)
     # The shipped network has seen every set, so keeping it would make the card untrue.
     add_without(either := options.add_mutually_exclusive_group())
     either.add_argument("--keep-network", action="store_true", help="fit only what follows it")
     arguments = options.parse_args()
     training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
     whole = people_sets.load_splits(arguments.sets)
-    if arguments.keep_network:
-        shipped = arrays_of(METHOD.default_model())
-        graphs = shipped["network"].tobytes(), shipped["bodies"].tobytes()
-    else:
-        boxed = people.with_added_photos(whole.training, arguments.sets, arguments.checkpoints)
-        graphs = (
-            trained_network(training, whole.training, arguments.checkpoints),
-            people.after_three_stages(boxed, arguments.checkpoints),
-        )
+    graph = arrays_of(METHOD.default_model())["network"].tobytes()
+    if not arguments.keep_network:
+        # The shipped network marks the heads of whole people, and it has seen every set.
+        marked = [] if arguments.without else with_heads_marked(to_be_marked(whole.training), graph)
+        machine = Machine(arguments.device, arguments.workers)
+        graph = trained_graph([*training, *marked], arguments.checkpoints, machine)
+    graphs = graph, arrays_of(people.METHOD.default_model())["network"].tobytes()
 
     # CrowdHuman is non-commercial too.
     unseen = [] if arguments.without else people_sets.unseen_photos(arguments.sets)

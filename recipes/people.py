@@ -11,81 +11,60 @@ import safetensors.torch
 import torch
 from huggingface_hub import hf_hub_download
 
-from headcount.camera import heads
 from headcount.camera.heads.training.clutter import clutter
+from headcount.camera.learning import Machine, Pace
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people import METHOD, as_arrays
 from headcount.camera.people.detector import PeopleNetwork
+from headcount.camera.people.training.batches import Batches, Mix
 from headcount.camera.people.training.crops import BoxedPhoto
-from headcount.camera.people.training.export import from_onnx, to_onnx, unfold
-from headcount.camera.people.training.fitting import Batches, Schedule, fit
+from headcount.camera.people.training.export import to_onnx
+from headcount.camera.people.training.losses import Objective
 from headcount.camera.people.training.network import Network
 from headcount.camera.people.training.scores import ranking
 from headcount.camera.photos import read_rgb
-from headcount.core.model import Model, arrays_of
+from headcount.core.model import Model
 from headcount.core.sources import InMemory
 from recipes import photo_sets
-from recipes.common import parser
+from recipes.common import add_training, parser
+from recipes.cycles import trained
+from recipes.guidance import GUIDE, Guided, load_guide
+from recipes.mended_boxes import with_mended_boxes
 from recipes.overhead import simulated_photos
 from recipes.people_sets import LEFT_OUT, SOURCES, load_splits
-from recipes.street_boxes import TEACHER, street_photos
+from recipes.street_boxes import street_photos
+from recipes.teacher import TEACHER
 
 TRUNK = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 
-# VOC is small, but only it shows animals, vehicles and furniture with nobody near.
-FIRST_STAGE = Schedule(
-    steps=10200,
-    decay_steps=9600,
-    peak_rate=1.5e-3,
-    shares={"web": 0.56, "voc": 0.32, "dim": 0.05, "fallen": 0.05, "thermal": 0.02},
-)
-
-# No labelled set looks straight down, so the second stage adds simulated views from a ceiling.
-SECOND_STAGE = Schedule(
-    steps=14000,
-    decay_steps=10500,
-    peak_rate=1.5e-3,
-    seed=1,
+# VOC is small, but only it shows animals, vehicles and furniture with nobody near. No labelled set
+# looks straight down, so the views from a ceiling are simulated.
+MIX = Mix(
     shares={
-        **{"web": 0.48, "voc": 0.33, "overhead": 0.11},
-        **{"dim": 0.03, "fallen": 0.035, "thermal": 0.015},
+        **{"web": 0.45, "voc": 0.22, "street": 0.09, "overhead": 0.13, "scenes": 0.025},
+        **{"dim": 0.02, "fallen": 0.03, "thermal": 0.015, "clutter": 0.02},
     },
+    poor_camera_share=0.25,
+    close_up_share=0.12,
+    crop_sides_px=(256, 320),
+    crops_per_step=128,
 )
 
-# The third adds street cameras, poor light, and heaps and patterns with nobody in them.
-THIRD_STAGE = Schedule(
-    steps=8600,
-    decay_steps=7000,
-    peak_rate=1.2e-3,
-    seed=2,
-    shares={
-        **{"web": 0.37, "voc": 0.3, "street": 0.13, "overhead": 0.11},
-        **{"dim": 0.02, "fallen": 0.03, "thermal": 0.02, "clutter": 0.02},
-    },
-    poor_camera_share=0.3,
-)
+CYCLES = [
+    (MIX, Pace(steps=6983, decay_steps=4888, peak_rate=3e-3)),
+    (
+        replace(MIX, poor_camera_share=0.3, seed=1),
+        Pace(steps=11901, decay_steps=9520, peak_rate=2.5e-3),
+    ),
+]
 
-# The fourth adds close-ups and empty rooms, and looks down more often.
-FOURTH_STAGE = Schedule(
-    steps=6600,
-    decay_steps=5600,
-    peak_rate=9e-4,
-    seed=3,
-    shares={
-        **{"web": 0.35, "voc": 0.27, "street": 0.1, "overhead": 0.15, "scenes": 0.04},
-        **{"dim": 0.02, "fallen": 0.03, "thermal": 0.015, "clutter": 0.025},
-    },
-    poor_camera_share=0.2,
-    close_up_share=0.15,
-)
-
-# So many crops measure the statistics that batch normalisation starts the fourth stage with.
-NORMALISING_CROPS = 96
+# The distance from the guide's features weighs this much beside the detection loss.
+GUIDANCE_WEIGHT = 1.0
 
 CLUTTER_PHOTOS = 600
 CLUTTER_SIDE_PX = 320
 
-OVERHEAD_PHOTOS = 4000
+OVERHEAD_PHOTOS = 5000
 OVERHEAD = photo_sets.Source(
     "Simulated views from a ceiling",
     "recipes/overhead.py",
@@ -99,15 +78,17 @@ USUAL_THRESHOLD = 0.3
 PHOTOS_PER_SOURCE = {"voc": 200, "web": 400, "classroom": 60, "dim": 40, "fallen": 40}
 
 
-def with_added_photos(real: Sequence[BoxedPhoto], sets: Path, cache: Path) -> list[BoxedPhoto]:
-    """Returns the photos of the sets of whole people, and all that the later stages add."""
+def all_photos(
+    real: Sequence[BoxedPhoto], sets: Path, cache: Path, device: str
+) -> list[BoxedPhoto]:
+    """Returns the sets of whole people with their boxes mended, and all that is added to them."""
     materials = [photo for photo in real if photo.source in ("voc", "web")]
+    scenes = [_of_nobody(photo.path, photo.scene) for photo in photo_sets.scenes(sets)]
     return [
-        *real,
+        *with_mended_boxes([*real, *scenes], cache / "mended-boxes.npy", device),
+        *street_photos(photo_sets.training_streets(sets), cache / "street-boxes.npy", device),
         *simulated_photos(materials, OVERHEAD_PHOTOS, seed=0),
-        *street_photos(photo_sets.training_streets(sets), cache / "street-boxes"),
         *_cluttered(real),
-        *(_of_nobody(photo.path, photo.scene) for photo in photo_sets.scenes(sets)),
     ]
 
 
@@ -124,24 +105,16 @@ def _of_nobody(path: Path, source: str) -> BoxedPhoto:
     return BoxedPhoto(read, np.empty((0, 4)), np.empty(0, bool), source, group, path)
 
 
-def after_three_stages(training: Sequence[BoxedPhoto], checkpoints: Path) -> bytes:
-    """Returns the ONNX graph that `heads` finds bodies with, and the fourth stage starts from."""
+def guided_network(device: str) -> tuple[Network, Guided]:
+    """Returns a network that has only its trunk's ImageNet weights, and what trains it."""
     torch.manual_seed(0)
-    network = Network()
+    network = Network().requires_grad_(True)
     weights = safetensors.torch.load_file(hf_hub_download(TRUNK, "model.safetensors"))
     network.trunk.load_timm_weights(weights)
-    for number, stage in enumerate((FIRST_STAGE, SECOND_STAGE, THIRD_STAGE), 1):
-        photos = [photo for photo in training if photo.source in stage.shares]
-        network = fit(network, photos, stage, checkpoints / f"people-{number}.safetensors")
-    return to_onnx(network)
-
-
-def after_fourth_stage(graph: bytes, training: Sequence[BoxedPhoto], checkpoints: Path) -> bytes:
-    """Trains a graph further. It needs no checkpoint of the earlier stages."""
-    network = from_onnx(graph)
-    sample = replace(FOURTH_STAGE, crops_per_step=NORMALISING_CROPS)
-    unfold(network, Batches(training, sample).at(step=0).rgb)
-    return to_onnx(fit(network, training, FOURTH_STAGE, checkpoints / "people-4.safetensors"))
+    stages, channels = network.trunk.blocks[2:], 96 + 128
+    return network, Guided(
+        Objective(network), load_guide(device), stages, channels, GUIDANCE_WEIGHT
+    )
 
 
 def calibrated(
@@ -164,7 +137,8 @@ def calibrated(
         [marked(photo) for photo in uncrowded],
         data=[{"photos": used[source], **sources[source]._asdict()} for source in sorted(used)],
         also_shown="drawn heaps and tilings, as pictures with nobody. The bodies in "
-        f"ShanghaiTech B are model-labelled, by {TEACHER} (Apache-2.0)",
+        f"ShanghaiTech B, and many boxes of the other sets, are model-labelled by {TEACHER} "
+        f"(Apache-2.0). It also learnt to give the features of {GUIDE} (Apache-2.0)",
         ranges_also_from={"never trained on": SOURCES[LEFT_OUT]._asdict()},
         left_out_of_ranges=f"{len(held_out) - len(uncrowded)} photos that it flags as crowds",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k)",
@@ -182,18 +156,14 @@ def marked(photo: BoxedPhoto) -> MarkedPhoto:
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--checkpoints", type=Path, default=Path("build"))
-    options.add_argument(
-        "--last-stage", action="store_true", help="start from the network that `heads` ships"
-    )
+    add_training(options)
     arguments = options.parse_args()
+    machine, cache = Machine(arguments.device, arguments.workers), arguments.checkpoints
+    cache.mkdir(exist_ok=True)
     training, validation, _ = load_splits(arguments.sets)
-    training = with_added_photos(training, arguments.sets, arguments.checkpoints)
-    if arguments.last_stage:
-        graph = arrays_of(heads.METHOD.default_model())["bodies"].tobytes()
-    else:
-        graph = after_three_stages(training, arguments.checkpoints)
-    graph = after_fourth_stage(graph, training, arguments.checkpoints)
-    model = calibrated(graph, training, validation)
+    training = all_photos(training, arguments.sets, cache, machine.device)
+    cycles = [(Batches(training, mix).at, pace) for mix, pace in CYCLES]
+    network = trained(*guided_network(machine.device), cycles, cache / "people", machine)
+    model = calibrated(to_onnx(network), training, validation)
     model.save(METHOD.shipped_path)
     print(model.card["held_out"])

@@ -118,22 +118,24 @@ def test_the_graph_gives_what_the_network_does_and_back(trainable, portrait):
     np.testing.assert_allclose(rows[:, 4], expected.logits[0].sigmoid(), atol=1e-3)
 
 
-def test_unfolding_changes_nothing_that_the_network_gives(trainable, portrait):
+def test_a_crops_loss_is_set_by_its_own_boxes_alone(trainable):
     import torch
 
-    from headcount.camera.networks import open_session, padded_batch
-    from headcount.camera.people.training.export import from_onnx, to_onnx, unfold
+    from headcount.camera.people.training.losses import detection_loss
+    from headcount.camera.people.training.network import Predictions
 
-    graph = arrays_of(headcount.load_model("people"))["network"].tobytes()
-    batch = padded_batch(portrait[::4, ::5], 128, 160)
-    unfold(network := from_onnx(graph), torch.from_numpy(batch))
-    assert any(isinstance(each, torch.nn.BatchNorm2d) for each in network.modules())
-    before, after = (
-        open_session(each).run(None, {"rgb": batch})[0]
-        for each in (graph, to_onnx(from_onnx(to_onnx(network))))
-    )
-    np.testing.assert_allclose(after[:, :4], before[:, :4], atol=0.05)
-    np.testing.assert_allclose(after[:, 4], before[:, 4], atol=1e-3)
+    # Of two crops with twelve cells each, only the second is sure of a box, in its first cell.
+    centres = torch.stack([20.0 + 40 * torch.arange(12), torch.full((12,), 20)], dim=1)
+    corners = torch.cat([centres - 15, centres + 15], dim=1).expand(2, 12, 4)
+    logits = torch.full((2, 12), -20.0)
+    logits[1, 0] = 20
+    predictions = Predictions(logits, corners, centres, torch.full((12,), 8))
+    in_first, in_second = torch.tensor([[[0.0, 5, 5, 35, 35]], [[1, 5, 5, 35, 35]]])
+    nobody = torch.empty(0, 5)
+    assert detection_loss(predictions, in_second, nobody) == pytest.approx(0, abs=1e-4)
+    assert detection_loss(predictions, nobody, in_second) == pytest.approx(0, abs=1e-4)
+    assert detection_loss(predictions, nobody, in_first) == pytest.approx(20 / 2)
+    assert detection_loss(predictions, in_first, nobody) == pytest.approx(40 / 2)
 
 
 def test_average_precision_on_a_case_worked_on_paper():

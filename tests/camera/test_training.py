@@ -85,40 +85,38 @@ def test_weights_that_make_up_for_each_other_round_better_than_the_nearest(torch
     assert (convolution(unseen) - exact).norm() < (nearest - exact).norm() / 2
 
 
-def test_a_resumed_run_equals_an_unbroken_one(torch, labels, tmp_path, monkeypatch):
-    from headcount.camera.heads.training import fitting
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.filterwarnings("ignore:.*use of fork.*:DeprecationWarning")
+def test_a_resumed_run_equals_an_unbroken_one(torch, labels, tmp_path, monkeypatch, workers):
+    from headcount.camera import learning
+    from headcount.camera.heads.training.batches import Batches, Mix
+    from headcount.camera.heads.training.losses import Objective
     from headcount.camera.heads.training.network import Network
     from headcount.camera.marked import marked_photo, one_per_picture
     from headcount.core.labels import read_labels
 
-    monkeypatch.setattr(fitting, "CHECKPOINT_EVERY_STEPS", 2)
+    monkeypatch.setattr(learning, "CHECKPOINT_EVERY_STEPS", 2)
     photos = [marked_photo(label) for label in one_per_picture(read_labels(labels()))]
-    schedule = fitting.Schedule(steps=3, peak_rate=1e-3, shares={"people": 1}, crops_per_step=2)
+    batches = Batches(photos, Mix(shares={"people": 1}, crops_per_step=2))
+    run = batches.at, learning.Pace(steps=3, decay_steps=3, peak_rate=1e-3), tmp_path / "checkpoint"
     unbroken, resumed = Network(), Network()
-    for network in (unbroken, resumed):
-        fitting.fit(network, photos, schedule, tmp_path / "checkpoint")
+    learning.learn(Objective(unbroken), *run)
+    learning.learn(Objective(resumed), *run, learning.Machine(workers=workers))
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
+    assert unbroken.bn1.num_batches_tracked == 0
+    assert unbroken.layer2[0].bn1.num_batches_tracked == 3
 
 
-def test_a_resumed_run_remembers_which_empty_photos_were_hard(torch, trio, tmp_path, monkeypatch):
-    from headcount.camera.heads.training import fitting
-    from headcount.camera.heads.training.network import Network
-    from headcount.camera.marked import MarkedPhoto
+def test_each_head_has_one_centre_and_adds_one_to_the_density():
+    from headcount.camera.heads.training.crops import _targets
 
-    Image.fromarray(trio).save(tmp_path / "a.jpg")
-    photos, seen, choose = [MarkedPhoto(tmp_path / "a.jpg", np.empty((0, 4)))], [], fitting._choose
-
-    def noting(photos, hardness, *rest):
-        seen.append(hardness.item())
-        return choose(photos, hardness, *rest)
-
-    monkeypatch.setattr(fitting, "CHECKPOINT_EVERY_STEPS", 2)
-    monkeypatch.setattr(fitting, "_choose", noting)
-    schedule = fitting.Schedule(steps=3, peak_rate=1e-3, shares={"": 1}, crops_per_step=2)
-    for _ in range(2):
-        fitting.fit(Network(), photos, schedule, tmp_path / "checkpoint")
-    first, _, unbroken, resumed = seen
-    assert resumed == unbroken != first
+    cells = np.array([[4.25, 9.5], [20.5, 0.75], [40, 3]])
+    density, centres, shapes, weights = _targets(cells, np.array([16, 48, 16]), size_weight=1)
+    assert density.sum() == pytest.approx(2)
+    assert np.argwhere(centres == 1).tolist() == [[0, 20], [9, 4]]
+    np.testing.assert_allclose(shapes[:, 9, 4], [np.log(16), -0.25, 0], atol=1e-6)
+    np.testing.assert_allclose(shapes[:, 0, 20], [np.log(48), 0, 0.25], atol=1e-6)
+    assert weights[0].sum() == pytest.approx(2)
 
 
 def test_without_the_train_extra_the_message_names_it(labels, monkeypatch):

@@ -30,7 +30,7 @@ def save_checkpoint(
     for index, moments in optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
     with replacing(path) as file:
-        file.write(safetensors.torch.save({k: v.contiguous() for k, v in tensors.items()}))
+        file.write(safetensors.torch.save({k: v.cpu().contiguous() for k, v in tensors.items()}))
 
 
 def load_checkpoint(path: Path, state: nn.Module, optimiser: torch.optim.Optimizer) -> int:
@@ -44,7 +44,9 @@ def load_checkpoint(path: Path, state: nn.Module, optimiser: torch.optim.Optimiz
         if moments := _under(f"optimiser.{index}.", tensors):
             # The fused optimiser needs its moments laid out in memory like their parameter.
             optimiser.state[parameter] = {
-                name: torch.empty_like(parameter).copy_(value) if value.ndim else value
+                name: torch.empty_like(parameter).copy_(value)
+                if value.ndim
+                else value.to(parameter.device)
                 for name, value in moments.items()
             }
     return int(tensors["step"])

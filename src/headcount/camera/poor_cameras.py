@@ -58,8 +58,8 @@ def _in_infrared(light: Floats, rng: np.random.Generator) -> Floats:
 
 def _at_night(light: Floats, rng: np.random.Generator) -> Floats:
     """Returns the scene under pools of tinted lamplight, with a sensor's noise."""
-    pools = rng.lognormal(0, 0.45, (3, 3)).astype(np.float32)
-    lamps = cv2.resize(pools, light.shape[1::-1])[..., None] * rng.lognormal(0, 0.15, 3)
-    dim = rng.uniform(0.15, 0.55) * lamps * light ** math.exp(rng.uniform(-0.1, 0.5))
-    noise = rng.standard_normal((*light.shape[:2], 1)) * rng.uniform(0.003, 0.025)
-    return (dim + noise + rng.uniform(0, 0.06)).astype(np.float32)
+    pools = rng.lognormal(0, 0.45, (3, 3, 1)) * rng.lognormal(0, 0.15, 3) * rng.uniform(0.15, 0.55)
+    lamps = cv2.resize(pools.astype(np.float32), light.shape[1::-1])
+    dim = lamps * light ** math.exp(rng.uniform(-0.1, 0.5))
+    noise = rng.standard_normal((*light.shape[:2], 1), np.float32) * rng.uniform(0.003, 0.025)
+    return dim + (noise + rng.uniform(0, 0.06))

@@ -92,8 +92,8 @@ class Heads(DetectorMethod):
             raise HeadcountError(
                 "Training heads needs the train extra: pip install 'headcount[train]'"
             )
-        from headcount.camera.heads.training.fitting import tuned
         from headcount.camera.heads.training.postprocessing import best_blend, example_of
+        from headcount.camera.heads.training.tuning import tuned
 
         shipped = arrays_of(self.default_model())
         network, bodies = tuned(shipped["network"].tobytes(), training), shipped["bodies"].tobytes()

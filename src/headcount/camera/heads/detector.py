@@ -145,7 +145,8 @@ class _Tally(NamedTuple):
 class HeadDetector(PhotoDetector):
     """Counts the people in one picture at a time. Without `doubt`, it gives no range of its own.
 
-    People show more faintly to a poor camera, so its pictures are counted by `poor_blend`.
+    People show more faintly to a poor camera, and in tiles and sectors, where they are tiny or seen
+    from above. Those are counted by `poor_blend`.
     """
 
     def __init__(
@@ -207,8 +208,8 @@ class HeadDetector(PhotoDetector):
             density=maps.density * owned,
             probability=maps.probability * owned,
         )
-        centre_boxes, ranks = maps.ranked(self._blend)
-        return _Tally(view.placed(centre_boxes), ranks, look.evidence(maps, self._blend))
+        centre_boxes, ranks = maps.ranked(self._poor_blend)
+        return _Tally(view.placed(centre_boxes), ranks, look.evidence(maps, self._poor_blend))
 
     def _detections(self, tally: _Tally, rgb: Bytes) -> Detections:
         order, evidence = np.argsort(-tally.ranks, kind="stable"), tally.evidence

@@ -139,7 +139,7 @@ def random_crop(
             pixels, min(rng.uniform(LEAST_SHRINKING, MOST_ENLARGEMENT), most), rng
         )
     if rng.random() < 0.5:
-        pixels, points[:, 0] = pixels[:, ::-1], CROP_PX - points[:, 0]
+        pixels, points[:, 0] = np.asarray(cv2.flip(pixels, 1), np.uint8), CROP_PX - points[:, 0]
     # Weighing by the photo, and not by the crop's own count, keeps the loss unbiased.
     heads_per_crop = len(points) * min(side**2 / (width * height), 1)
     weight = np.float32(math.sqrt(HALF_WEIGHT_HEADS / (HALF_WEIGHT_HEADS + heads_per_crop)))
@@ -208,16 +208,17 @@ def _as_low_resolution_video(rgb: Bytes, enlargement: float, rng: np.random.Gene
 
 def _colour_jittered(rgb: Bytes, rng: np.random.Generator) -> Bytes:
     """Returns the crop with random saturation, tint and gamma, and at times blur or noise."""
-    pixels = rgb.astype(np.float32) / 255
-    grey = (pixels @ np.array([0.299, 0.587, 0.114], np.float32))[..., None]
     colour = 0.0 if rng.random() < GREY_SHARE else rng.uniform(0.7, 1.25)
-    tint = np.exp(rng.normal(0, 0.04 * colour, 3) + rng.normal(0, 0.15)).astype(np.float32)
-    pixels = np.clip((grey + colour * (pixels - grey)) * tint, 0, 1) ** math.exp(rng.normal(0, 0.2))
+    mixing = colour * np.eye(3) + (1 - colour) * np.array([0.299, 0.587, 0.114])
+    tint = np.exp(rng.normal(0, 0.04 * colour, (3, 1)) + rng.normal(0, 0.15))
+    tones = np.rint(255 * np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.2)))
+    pixels = cv2.LUT(cv2.transform(rgb, mixing * tint), tones.astype(np.uint8))
     if rng.random() < BLURRED_SHARE:
         cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.3), pixels)
     if rng.random() < NOISY_SHARE:
-        pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0.005, 0.03)
-    return np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+        noise = rng.standard_normal(pixels.shape, np.float32) * rng.uniform(1, 8)
+        pixels = cv2.add(pixels, noise, dtype=cv2.CV_8U)
+    return np.asarray(pixels, np.uint8)
 
 
 def _targets(
@@ -226,19 +227,22 @@ def _targets(
     """Returns the four target arrays of `Crop`, for heads whose (x, y) in cells are `cells`."""
     inside = ((cells >= 0) & (cells < CELLS)).all(axis=1)
     cells, sizes_px = cells[inside], sizes_px[inside]
-    density, centres = np.zeros((2, CELLS, CELLS), np.float32)
-    shapes, shape_weights = np.zeros((2, 3, CELLS, CELLS), np.float32)
-    middles = np.arange(CELLS) + 0.5
-    for (x, y), size_px in zip(cells, sizes_px, strict=True):
-        spread = max(size_px / CELL_PX / SPREADS_PER_HEAD, LEAST_SPREAD_CELLS)
-        gaussian = np.exp(-((middles - y)[:, None] ** 2 + (middles - x) ** 2) / (2 * spread**2))
-        density += gaussian / gaussian.sum()
-        gaussian /= gaussian.max()
-        core = (gaussian > CORE_LEVEL) & (gaussian > centres)
-        rows, columns = np.nonzero(core)
-        shapes[0, core] = math.log(size_px)
-        shapes[1:, core] = x - middles[columns], y - middles[rows]
-        weights = np.array([[size_weight], [0.5 / spread], [0.5 / spread]])
-        shape_weights[:, core] = weights / max(len(rows), 1)
-        np.maximum(centres, gaussian, out=centres)
-    return density, centres, shapes, shape_weights
+    if len(cells) == 0:
+        nothing = np.zeros((3, CELLS, CELLS), np.float32)
+        return nothing[0], nothing[0], nothing, nothing
+    spreads = np.maximum(sizes_px / CELL_PX / SPREADS_PER_HEAD, LEAST_SPREAD_CELLS)
+    offsets = cells.T[..., None] - (np.arange(CELLS) + 0.5)
+    # A Gaussian is the product of a profile across and one down. Their tails would be denormal.
+    profiles = np.exp(-np.minimum((offsets / spreads[:, None]) ** 2 / 2, 30)).astype(np.float32)
+    across, down = profiles / profiles.sum(axis=2, keepdims=True)
+    density = down.T @ across
+    across, down = profiles / profiles.max(axis=2, keepdims=True)
+    gaussians = down.T[:, None] * across.T
+    centres, head = gaussians.max(axis=2), gaussians.argmax(axis=2)
+
+    rows, columns = np.indices(head.shape)
+    shapes = np.array([np.log(sizes_px)[head], offsets[0, head, columns], offsets[1, head, rows]])
+    core = centres > CORE_LEVEL
+    core_cells = np.bincount(head[core], minlength=len(cells)).clip(min=1)
+    weights = np.array([np.full(len(cells), size_weight), *[0.5 / spreads] * 2]) / core_cells
+    return density, centres, (shapes * core).astype("f4"), (weights[:, head] * core).astype("f4")

@@ -1,13 +1,22 @@
-"""The network is the first three stages of a ResNet-18, merged at a stride of 8 pixels.
+"""The network is the first three stages of a thinned ResNet-18, merged at a stride of 8 pixels.
 
-Its loss is here too. Its attributes name the layers of stored ONNX graphs, so they cannot change.
+Its attributes name the layers of the shipped ONNX graph, so they change only with that graph.
 """
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from headcount.camera.heads.maps import MOST_LOG_DENSITY, Map
+from headcount.camera.heads.maps import Map
+
+# ResNet-18 has a first kernel of 7 pixels, and 64, 128 and 256 channels inside each stage's blocks.
+FIRST_KERNEL_PX = 5
+INNER_CHANNELS = (32, 64, 160)
+
+# Under batch normalisation, a filter's size sets only how fast it learns. ImageNet's start at this.
+FILTER_RMS = 0.1
 
 # The width of the layers that merge the second and third stages.
 MERGED_CHANNELS = 96
@@ -20,12 +29,6 @@ IMAGENET_SPREAD = (58.395, 57.12, 57.375)
 # offset, since most cells are empty.
 FIRST_BIASES = (-4.5, -4.0, 3.0, 0.0, 0.0)
 
-# Counts are compared in square blocks. This gives the loss's weight for each side in cells.
-BLOCK_WEIGHTS = {1: 0.5, 4: 0.5, 16: 0.5}
-
-# The weight of the L1 loss on size and offsets, where the focal loss weighs 1.
-SHAPE_WEIGHT = 0.4
-
 
 def _normalised(
     channels_in: int, channels: int, size: int, *, stride: int = 1, dilation: int = 1
@@ -36,14 +39,19 @@ def _normalised(
     return convolution, nn.BatchNorm2d(channels)
 
 
-class Block(nn.Module):
-    """This is ResNet's basic block, named as in torchvision and timm so that their weights load."""
+def _column_norms(filters: Tensor) -> Tensor:
+    """Returns how strongly a convolution reads each of its input channels."""
+    return filters.square().sum(dim=(0, 2, 3)).sqrt()
 
-    def __init__(self, channels_in: int, channels: int) -> None:
+
+class Block(nn.Module):
+    """This is ResNet's basic block, with `inner` channels between its two convolutions."""
+
+    def __init__(self, channels_in: int, channels: int, inner: int) -> None:
         super().__init__()
         stride = channels // channels_in
-        self.conv1, self.bn1 = _normalised(channels_in, channels, 3, stride=stride)
-        self.conv2, self.bn2 = _normalised(channels, channels, 3)
+        self.conv1, self.bn1 = _normalised(channels_in, inner, 3, stride=stride)
+        self.conv2, self.bn2 = _normalised(inner, channels, 3)
         shortcut = _normalised(channels_in, channels, 1, stride=stride) if stride > 1 else ()
         self.downsample = nn.Sequential(*shortcut)
 
@@ -66,11 +74,14 @@ class Network(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("spread", torch.tensor(IMAGENET_SPREAD).view(3, 1, 1), False)
-        self.conv1, self.bn1 = _normalised(3, 64, 7, stride=2)
+        self.conv1, self.bn1 = _normalised(3, 64, FIRST_KERNEL_PX, stride=2)
+        first, second, third = INNER_CHANNELS
+        self.layer1 = nn.Sequential(Block(64, 64, first))
+        self.layer2 = nn.Sequential(Block(64, 128, second), Block(128, 128, second))
+        self.layer3 = nn.Sequential(Block(128, 256, third), Block(256, 256, third))
         # The first layers are the dearest, and their filters are general, so they start frozen.
-        self.layer1 = nn.Sequential(Block(64, 64)).requires_grad_(False)
-        self.layer2 = nn.Sequential(Block(64, 128), Block(128, 128))
-        self.layer3 = nn.Sequential(Block(128, 256), Block(256, 256))
+        for layer in (self.conv1, self.bn1, self.layer1):
+            layer.requires_grad_(False)
         self.context = nn.Sequential(
             *_normalised(256, MERGED_CHANNELS, 1),
             nn.ReLU(inplace=True),
@@ -83,50 +94,33 @@ class Network(nn.Module):
         nn.init.normal_(self.maps.weight, std=0.01)
         self.maps.bias = nn.Parameter(torch.tensor(FIRST_BIASES))
 
-    @torch.no_grad()
+    def load_resnet_weights(self, published: Mapping[str, Tensor]) -> None:
+        """Loads what fits of timm's `resnet18`, keeping the inner channels that matter most."""
+        weights, rim = dict(published), (7 - FIRST_KERNEL_PX) // 2
+        weights["conv1.weight"] = functional.pad(weights["conv1.weight"], [-rim] * 4)
+        for name, block in self.named_modules():
+            if isinstance(block, Block):
+                gains, biases = weights[f"{name}.bn1.weight"], weights[f"{name}.bn1.bias"]
+                second = weights[f"{name}.conv2.weight"]
+                usefulness = (gains.abs() + biases.clamp(max=0) / 2) * _column_norms(second)
+                kept = usefulness.topk(block.conv1.out_channels).indices
+                weights[f"{name}.conv2.weight"] = second[:, kept]
+                for inner in ("conv1.weight", "bn1.weight", "bn1.bias"):
+                    weights[f"{name}.{inner}"] = weights[f"{name}.{inner}"][kept]
+        for name, parameter in self.named_parameters():
+            if (values := weights.get(name)) is not None:
+                gain = FILTER_RMS / values.square().mean().sqrt() if values.ndim > 1 else 1
+                parameter.data = gain * values
+
     def stem(self, rgb: Tensor) -> Tensor:
-        """Returns the features of the frozen first convolution, pooled to a stride of 4 pixels."""
-        edges = self.bn1.eval()(self.conv1((rgb - self.mean) / self.spread)).relu_()
+        """Returns the features of the first convolution, pooled to a stride of 4 pixels."""
+        edges = self.bn1(self.conv1((rgb - self.mean) / self.spread)).relu_()
         return functional.max_pool2d(edges, 3, 2, 1)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        fine = self.layer2(self.layer1.eval()(self.stem(rgb)))
+        fine = self.layer2(self.layer1(self.stem(rgb)))
         deep = self.layer3(fine)
         coarse = functional.interpolate(self.coarse(deep) + self.context(deep), scale_factor=2.0)
         merged = self.merge((self.fine(fine) + coarse).relu_()).relu_()
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(rgb.device.type, enabled=False):
             return self.maps(merged.float()), deep.mean(dim=(2, 3))
-
-
-def crop_losses(
-    maps: Tensor, density: Tensor, centres: Tensor, shapes: Tensor, shape_weights: Tensor
-) -> Tensor:
-    """Returns each crop's loss, of shape (n,), given a batch of maps and of `Crop` targets."""
-    shape_errors = (maps[:, Map.LOG_SIZE :] - shapes).abs() * shape_weights
-    return (
-        _poisson(maps[:, Map.LOG_DENSITY], density)
-        + _focal(maps[:, Map.CENTRE_LOGIT], centres)
-        + SHAPE_WEIGHT * shape_errors.sum(dim=(1, 2, 3))
-    )
-
-
-def _poisson(log_density: Tensor, truth: Tensor) -> Tensor:
-    """Returns each crop's Poisson deviance, summed over blocks of several sizes.
-
-    It is least at the mean count, where an L1 loss is least at the median, and undercounts.
-    """
-    pair = torch.stack([log_density.clamp(max=MOST_LOG_DENSITY).exp(), truth], dim=1)
-    total = torch.zeros(len(truth))
-    for cells, weight in BLOCK_WEIGHTS.items():
-        expected, seen = (functional.avg_pool2d(pair, cells) * cells**2).unbind(dim=1)
-        deviance = expected - seen + torch.xlogy(seen, seen) - seen * (expected + 1e-8).log()
-        total = total + weight * deviance.sum(dim=(1, 2))
-    return total
-
-
-def _focal(logits: Tensor, centres: Tensor) -> Tensor:
-    """Returns CenterNet's focal loss, which discounts easy cells and forgives near misses."""
-    probability = logits.sigmoid()
-    missed = (1 - probability) ** 2 * functional.softplus(-logits)
-    false = (1 - centres) ** 4 * probability**2 * functional.softplus(logits)
-    return torch.where(centres == 1, missed, false).sum(dim=(1, 2))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneGroupOut
@@ -22,8 +23,13 @@ POOR_SHARE = 0.015
 # The inverse strength of the penalty on the classifier of poor cameras.
 POOR_CAMERA_C = 0.02
 
-# The strength of the penalty on the weights of standardised features.
-L2_PENALTY = 1e-3
+# The strength of the penalty on the weights of standardised features. With more, the ranges of
+# dense crowds that are left out fall short. With less, all are wider.
+L2_PENALTY = 3e-3
+
+# The pinball loss's corner is rounded over this much log error. At a sharp one the optimiser stops
+# early, and a small change of data then doubles some ranges.
+CORNER_WIDTH = 0.01
 
 # The factors on the margins that are tried.
 GAINS = np.geomspace(0.7, 3, 60)
@@ -116,9 +122,11 @@ def _fit_margins(features: Floats, errors: Floats, weights: Floats) -> Floats:
 
     def pinball(coefficients: Floats, beyond: Floats) -> tuple[float, Floats]:
         margin = np.exp((standard @ coefficients).clip(-9, 9))
-        slope = shares * (WIDEST_TAIL - (beyond > margin))
+        excess = (beyond - margin) / CORNER_WIDTH
+        slope = shares * (WIDEST_TAIL - expit(excess))
         penalised = np.r_[0, coefficients[1:]]
-        loss = slope @ (margin - beyond) + L2_PENALTY * penalised @ penalised
+        losses = WIDEST_TAIL * margin + CORNER_WIDTH * np.logaddexp(0, excess)
+        loss = shares @ losses + L2_PENALTY * penalised @ penalised
         return loss, (slope * margin) @ standard + 2 * L2_PENALTY * penalised
 
     start = -np.eye(features.shape[1])[0]

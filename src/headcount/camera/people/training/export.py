@@ -12,9 +12,6 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 from headcount.camera.people.training.network import ConvNorm, Network
 
-# Under batch normalisation a filter's size sets only how fast it learns. This is a usual one.
-FILTER_RMS = 0.06
-
 
 class _Rows(nn.Module):
     """Gives one picture's cells as rows of left, top, right, bottom and score."""
@@ -53,40 +50,6 @@ def from_onnx(graph: bytes) -> Network:
     for name, parameter in network.named_parameters():
         parameter.data = torch.tensor(numpy_helper.to_array(stored[f"network.{name}"]))
     return network
-
-
-@torch.no_grad()
-def unfold(network: Network, rgb: Tensor) -> None:
-    """Puts batch normalisation back in a folded network, which long training needs.
-
-    Its outputs stay as they were. The statistics are measured on the pictures `rgb`.
-    """
-    layers = [each for each in network.modules() if isinstance(each, ConvNorm)]
-    trained = [layer for layer in layers if layer.conv.weight.requires_grad]
-    moments: dict[nn.Module, tuple[Tensor, Tensor]] = {}
-
-    def measure(convolution: nn.Module, _: object, output: Tensor) -> None:
-        moments[convolution] = torch.var_mean(output, dim=(0, 2, 3))
-
-    hooks = [layer.conv.register_forward_hook(measure) for layer in trained]
-    network(rgb)
-    for layer, hook in zip(trained, hooks, strict=True):
-        hook.remove()
-        layer.bn = _taken_from(layer.conv, *moments[layer.conv])
-
-
-def _taken_from(convolution: nn.Conv2d, variance: Tensor, mean: Tensor) -> nn.BatchNorm2d:
-    """Moves the bias and the scale of a convolution into a batch normalisation."""
-    assert convolution.bias is not None
-    rms = convolution.weight.flatten(1).square().mean(dim=1).sqrt()
-    gain = FILTER_RMS / rms.clamp(min=1e-8)
-    norm = nn.BatchNorm2d(len(gain)).eval()
-    norm.running_mean, norm.running_var = (mean - convolution.bias) * gain, variance * gain**2
-    norm.weight.copy_((norm.running_var + norm.eps).sqrt() / gain)
-    norm.bias.copy_(mean)
-    convolution.weight.mul_(gain.view(-1, 1, 1, 1))
-    convolution.bias = None
-    return norm
 
 
 def _folded(network: Network) -> Network:

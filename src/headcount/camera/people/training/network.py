@@ -147,21 +147,11 @@ class Network(nn.Module):
         )
         self.outputs = nn.ModuleList(_output_layer() for _ in STRIDES_PX)
 
-    def train(self, mode: bool = True) -> "Network":
-        """Keeps the frozen layers' ImageNet statistics.
-
-        The other layers need live ones: with those fixed too, their units grow and then die.
-        """
-        super().train(mode)
-        self.trunk.stem.eval()
-        self.trunk.blocks[0].eval()
-        return self
-
     def forward(self, rgb: Tensor) -> Predictions:
         levels = self.levels(rgb)
         centres, strides = [], []
         for level, stride in zip(levels, STRIDES_PX, strict=True):
-            rows, columns = (torch.arange(cells) + 0.5 for cells in level.shape[2:])
+            rows, columns = (torch.arange(n, device=rgb.device) + 0.5 for n in level.shape[2:])
             grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
             centres.append(grid.flatten(0, 1) * stride)
             strides.append(torch.full_like(centres[-1][:, 0], stride))
@@ -182,8 +172,10 @@ class Network(nn.Module):
             pyramid.insert(0, self.top_down[level](merged))
         for level, shrink in enumerate(self.bottom_up, 1):
             pyramid[level] = pyramid[level] + shrink(pyramid[level - 1])
-        heads = zip(self.outputs, self.towers, pyramid, strict=True)
-        return [output(tower(level)) for output, tower, level in heads]
+        tops = [tower(level) for tower, level in zip(self.towers, pyramid, strict=True)]
+        # Half precision would move a box's sides by a hundredth of its size.
+        with torch.autocast(rgb.device.type, enabled=False):
+            return [output(top.float()) for output, top in zip(self.outputs, tops, strict=True)]
 
 
 def _output_layer() -> nn.Conv2d:

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headcount.camera.kinds import picture_kind
+from headcount.camera.learning import Pace, learn
 from headcount.camera.marked import marked_photo, one_per_picture
 from headcount.camera.people.detector import PeopleNetwork
+from headcount.camera.people.training.batches import Batches, Mix
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.people.training.export import from_onnx, to_onnx
-from headcount.camera.people.training.fitting import Schedule, fit
 from headcount.camera.people.training.footage import labelled_frames
+from headcount.camera.people.training.losses import Objective
 from headcount.camera.people.training.scores import ranking
 from headcount.camera.videos import duration_s
 from headcount.core.errors import HeadcountError
@@ -67,12 +69,10 @@ def tuned_model(labels: Sequence[Label], base: Model) -> Model:
             "already follows some people as they walk, or boxes in two or more photos."
         )
     steps = min(max(STEPS_PER_PHOTO * len(training), FEWEST_STEPS), MOST_STEPS)
-    shares = dict.fromkeys(("boxes", "footage"), 0.5)
-    schedule = Schedule(
-        steps=steps, decay_steps=steps // 2, peak_rate=PEAK_RATE, shares=shares, crops_per_step=8
-    )
-    graph = to_onnx(fit(from_onnx(graph), training, schedule))
-    after = PeopleNetwork(graph, before.threshold)
+    batches = Batches(training, Mix(shares={"boxes": 0.5, "footage": 0.5}, crops_per_step=8))
+    pace = Pace(steps=steps, decay_steps=steps // 2, peak_rate=PEAK_RATE)
+    learn(Objective(network := from_onnx(graph)), batches.at, pace)
+    after = PeopleNetwork(graph := to_onnx(network), before.threshold)
     sample = training[:: len(training) // THRESHOLD_PHOTOS + 1]
     after.threshold = ranking(after, progress(sample, "Setting the threshold")).best_threshold()
     return new_model(
