@@ -32,6 +32,31 @@ def test_someone_who_struggles_on_the_floor_is_still_down(stirs_s):
     assert fallen_s(FallWatch(), stirs_s=stirs_s) == pytest.approx(np.arange(47, 200) / 10)
 
 
+def falls_among(others, body, left_behind=None):
+    """Tells whether a fall shows, once `body` lies where someone dropped."""
+    watch, flow = FallWatch(), Flow(np.zeros((*GREY.shape, 2)), 0.1, GREY)
+    for time_s in np.arange(60) / 10:
+        drop_px = 120 * max(time_s - 2, 0)
+        boxes = {1: [150, 150 + drop_px, 40, 120 - drop_px]}
+        if time_s >= 2.6:
+            boxes = {2: body} | ({1: left_behind} if left_behind else {})
+        boxes |= {10 + other: [40 * other, 5, 30, 70] for other in range(others)}
+        watch.update({n: np.array(box, float) for n, box in boxes.items()}, flow, GREY, time_s)
+    return bool(watch.fallen())
+
+
+@pytest.mark.parametrize(("others", "is_found"), [(0, True), (1, False)])
+def test_someone_alone_may_leave_their_track_on_a_chair(others, is_found):
+    assert falls_among(others, [40, 235, 110, 40], left_behind=[150, 205, 40, 65]) == is_found
+
+
+@pytest.mark.parametrize(
+    ("others", "top_px", "is_found"), [(5, 235, True), (5, 248, False), (0, 248, True)]
+)
+def test_in_a_crowd_a_box_that_the_lower_edge_cuts_is_no_body(others, top_px, is_found):
+    assert falls_among(others, [130, top_px, 110, 40]) == is_found
+
+
 def test_wide_walkers_end_no_fall():
     assert fallen_s(FallWatch(), passing_from_s=[6, 9, 12])[-1] == 19.9
 

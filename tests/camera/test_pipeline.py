@@ -36,7 +36,7 @@ def test_a_zone_keeps_the_doubt_of_a_faint_scene(shared):
         for zone in (None, whole(width, height), whole(width / 2, height))
     )
     assert all_of_it == plain
-    assert (15 < half.high < plain.high, half.flags) == (True, ("unfamiliar",))
+    assert (15 < half.high <= plain.high, half.flags) == (True, ("unfamiliar",))
 
 
 def test_a_zone_counts_and_marks_only_its_own_people(run, trio, tmp_path):

@@ -70,6 +70,14 @@ def test_two_doubtful_heads_make_one_only_once_rescored():
     assert round(maps._replace(rescored=True).people(blend)) == 1
 
 
+@pytest.mark.parametrize(("heads_per_cell", "gain"), [(0.25, 1.0), (1, 1.3)])
+def test_a_tighter_crowd_gets_a_higher_gain(heads_per_cell, gain):
+    maps = np.full((len(Map), 10, 10), -20, np.float32)
+    maps[Map.LOG_DENSITY] = np.log(heads_per_cell)
+    people = decode_maps(maps, np.full(2, 8)).people(Blend(density_gain=0.9, packing_gain=0.4))
+    assert people == pytest.approx(100 * heads_per_cell * gain, rel=1e-3)
+
+
 def test_someone_close_to_the_camera_is_counted_beside_those_far_off(portrait):
     far = np.tile(portrait[:300:4, 80:380:4], (8, 6, 1))
     far[150:] = 150

@@ -165,8 +165,11 @@ class FallWatch:
             speeds = (_downwards(flow, box, *part) for part in ((0, 0.6), (0.75, 1)))
             poses = self._poses.setdefault(number, deque())
             poses.append(_Pose(time_s, box, grey, *speeds))
-            is_whole = box[1] + box[3] < CUT_BY_EDGE_SHARE * len(grey)
-            if is_whole and number not in self._drops and _has_walked(poses[0].box, box):
+            if (
+                _is_whole(box, grey)
+                and number not in self._drops
+                and _has_walked(poses[0].box, box)
+            ):
                 self._steps.append(_Step(time_s, number, bool(box[3] < DOWN_ASPECT * box[2])))
         for number, poses in list(self._poses.items()):
             while poses and poses[0].time_s < time_s - UP_WITHIN_S:
@@ -235,20 +238,24 @@ class FallWatch:
         """Looks for the body on the floor, and tells whether to go on looking."""
         floor = self._floor((drop := self._drops[number]).up.box)
         near = {n: box for n, box in boxes.items() if intersections(box[None], floor[None]).any()}
-        # A new track can be the same person's only once their own has ended.
-        if number not in boxes:
+        if not (are_few := len(drop.others) <= MOST_OTHERS):
+            # People come and go at the picture's lower edge, where a head looks as wide as a body.
+            near = {n: box for n, box in near.items() if _is_whole(box, grey)}
+        # A new track can be the same person's once their own has ended. Someone who is alone may
+        # also have left theirs behind on a chair.
+        if number not in boxes or not drop.others:
             drop.heirs |= {
                 new
                 for new in near.keys() - drop.others - drop.heirs
                 if self._is_down(near[new], drop.up) and _lies_still(near[new], drop.up, flow)
             }
-        own = near.keys() & ({number} if number in boxes else drop.heirs)
+        own = near.keys() & {number, *drop.heirs}
         lying = [near[n] for n in own if self._is_down(near[n], drop.up)]
         box = lying[0] if lying else None
         if lying:
             drop.tracked_s = time_s
         elif time_s - max(drop.tracked_s, drop.time_s) < LONGEST_UNTRACKED_S:
-            is_alone = near.keys() <= drop.others and len(drop.others) <= MOST_OTHERS
+            is_alone = near.keys() <= drop.others and are_few
             box = self._changed_floor(drop.up, grey, near.values(), flow) if is_alone else None
         if box is not None:
             drop.box, drop.down_s = box, time_s
@@ -301,6 +308,10 @@ class FallWatch:
         box = np.array([columns.start + left, rows.start + top, right - left, bottom - top])
         is_body = areas(box[None]).all() and _lies_still(box, up, flow) and self._is_down(box, up)
         return box if is_body else None
+
+
+def _is_whole(box: Floats, grey: Bytes) -> bool:
+    return bool(box[1] + box[3] < CUT_BY_EDGE_SHARE * len(grey))
 
 
 def _lies_still(box: Floats, up: _Pose, flow: Flow) -> bool:

@@ -62,8 +62,10 @@ def looker(network: bytes, bodies: bytes) -> Looker:
 
 
 def _blend_of(arrays: Arrays, name: str) -> Blend:
-    check_shapes(arrays, {name: "settings"}, settings=len(Blend._fields))
-    if arrays[name].min() <= 0:
+    check_shapes(arrays, {name: "settings"})
+    if len(arrays[name]) not in (3, 4):
+        raise ValueError(f"its {name} has {len(arrays[name])} settings")
+    if arrays[name][:3].min() <= 0 or arrays[name].min() < 0:
         raise ValueError("its thresholds are not above 0")
     return Blend(*arrays[name].tolist())
 

@@ -158,13 +158,15 @@ class Blend(NamedTuple):
     """These settings mix peaks, which are right in sparse places, with density, for crowded ones.
 
     `threshold` is the probability from which a peak is a head. `crowded` is the heads per cell at
-    which the two weigh the same. `density_gain` multiplies the density's part of the count. Model
-    files store the three in this order.
+    which the two weigh the same. `density_gain` multiplies the density's part of the count. The
+    network undercounts the tightest crowds most, so that gain rises by `packing_gain` for each head
+    per cell. Model files store the four in this order, or the first three.
     """
 
     threshold: float = 0.35
     crowded: float = 0.02
     density_gain: float = 1.0
+    packing_gain: float = 0.0
 
 
 class HeadMaps(NamedTuple):
@@ -191,12 +193,17 @@ class HeadMaps(NamedTuple):
 
     def people(self, blend: Blend) -> float:
         """Returns the count before rounding: peaks in sparse places plus density in crowds."""
-        crowding = self.crowding(blend)
         excess = self.probability[self.peaks] / blend.threshold - 1
         # Rescored probabilities are calibrated, so two doubtful heads can add up to one.
         shares = np.clip(0.5 + RAMP_SLOPE * excess, 0, 1) if self.rescored else excess > 0
-        found = ((1 - crowding[self.peaks]) * shares).sum()
-        return float(found + blend.density_gain * (crowding * self.density).sum())
+        found = ((1 - self.crowding(blend)[self.peaks]) * shares).sum()
+        return float(found + self.in_crowds(blend))
+
+    def in_crowds(self, blend: Blend) -> float:
+        """Returns the density's part of the count."""
+        crowd = self.crowding(blend) * self.density
+        packed = (crowd * self.nearby_density).sum()
+        return float(blend.density_gain * crowd.sum() + blend.packing_gain * packed)
 
     def ranked(self, blend: Blend) -> tuple[Floats, Floats]:
         """Returns the centre boxes of the candidates, the best first, and their ranks."""

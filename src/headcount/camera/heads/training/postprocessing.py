@@ -55,8 +55,9 @@ THRESHOLDS = np.arange(0.3, 0.61, 0.02)
 # The values of `Blend.crowded`. Any lower, and even a lone head would be counted by its density.
 CROWDED = (0.02, 0.03, 0.05, 0.07, 0.1)
 
-# The values of `Blend.density_gain`.
+# The values of `Blend.density_gain` and of `Blend.packing_gain`.
 GAINS = np.arange(0.85, 1.21, 0.025)
+PACKING_GAINS = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
 
 # A photo's error is measured in units of this many people plus this share of its true count.
 ERROR_SCALE_PEOPLE = 2
@@ -171,14 +172,14 @@ def best_blend(rescored: Iterable[tuple[Example, HeadMaps]], *, bias_weight: flo
         errors[example.source].append(np.sign(error) * np.log1p(np.abs(error)))
     losses = np.sum([np.abs(each).mean(axis=0) for each in errors.values()], axis=0)
     losses += bias_weight * np.abs(np.sum([np.mean(e, axis=0) for e in errors.values()], axis=0))
-    options = list(product(THRESHOLDS, CROWDED, GAINS))
+    options = list(product(THRESHOLDS, CROWDED, GAINS, PACKING_GAINS))
     return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(losses))]))
 
 
 def _all_counts(maps: HeadMaps) -> Floats:
-    """Returns the count under every blend, of shape (THRESHOLDS, CROWDED, GAINS).
+    """Returns the count under every blend, of shape (THRESHOLDS, CROWDED, GAINS, PACKING_GAINS).
 
-    A count is linear in the gain, so that needs no third loop.
+    A count is linear in the gains, so they need no loops.
     """
     found = maps._replace(
         density=maps.density[maps.peaks],
@@ -187,5 +188,8 @@ def _all_counts(maps: HeadMaps) -> Floats:
         peaks=maps.peaks[maps.peaks],
     )
     sparse = [[found.people(Blend(t, crowded, 0)) for crowded in CROWDED] for t in THRESHOLDS]
-    dense = [(maps.crowding(Blend(crowded=crowded)) * maps.density).sum() for crowded in CROWDED]
-    return np.rint(np.array(sparse)[:, :, None] + np.outer(dense, GAINS))
+    dense, packed = (
+        np.outer([maps.in_crowds(Blend(0, crowded, *unit)) for crowded in CROWDED], gains)
+        for unit, gains in (((1, 0), GAINS), ((0, 1), PACKING_GAINS))
+    )
+    return np.rint(np.array(sparse)[..., None, None] + dense[..., None] + packed[:, None])
