@@ -39,7 +39,7 @@ RESCUED_OVERLAP = 0.5
 
 # A box that is not believed may stand for this many people, times the square of its score over the
 # threshold. Once anyone has moved, it must also differ from the usual scene in this share.
-MISSED_PER_FAINT_BOX = 0.9
+MISSED_PER_FAINT_BOX = 1.3
 STIRRED_SHARE = 0.1
 
 # The view is poor if, in the mean over so long, more people may be missed than this, and than are
