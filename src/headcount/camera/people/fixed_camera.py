@@ -45,7 +45,7 @@ STIRRED_SHARE = 0.1
 # The view is poor if, in the mean over so long, more people may be missed than this, and than are
 # believed.
 AVERAGED_S = 4.0
-MOST_MISSED_IN_A_CLEAR_VIEW = 8
+MOST_MISSED_IN_A_CLEAR_VIEW = 12
 
 
 class _Look(NamedTuple):
