@@ -86,7 +86,7 @@ def guided_network(device: str) -> tuple[Network, Guided]:
 
 def trained_graph(photos: Sequence[MarkedPhoto], checkpoints: Path, machine: Machine) -> bytes:
     """Returns the ONNX graph of a network that is trained from the start, or from a checkpoint."""
-    checkpoints.mkdir(exist_ok=True)
+    checkpoints.mkdir(parents=True, exist_ok=True)
     cycles = [(Batches(photos, mix).at, pace) for mix, pace in CYCLES]
     network = trained(*guided_network(machine.device), cycles, checkpoints / "heads", machine)
     return to_onnx(network, photos)
@@ -97,18 +97,19 @@ def with_its_card(
     figures: Mapping[str, object],
     training: Sequence[MarkedPhoto],
     *,
-    saw_unseen: bool,
+    saw_every_set: bool,
 ) -> Model:
     """Returns the model, with a card that names all its data."""
+    marked = "the heads of whole people, model-labelled; " if saw_every_set else ""
     whole_people = (
-        people_sets.SOURCES | (people_sets.UNSEEN_SOURCES if saw_unseen else {})
+        people_sets.SOURCES | (people_sets.UNSEEN_SOURCES if saw_every_set else {})
     ).values()
     return new_model(
         METHOD.name,
         arrays,
         data=data_card(training) + [source._asdict() for source in whole_people],
         also_shown="drawn heaps and tilings, as pictures with nobody; simulated views from a "
-        "ceiling; the heads of whole people, model-labelled; and the bodies in ShanghaiTech B, "
+        f"ceiling; {marked}and the bodies in ShanghaiTech B and many other boxes of bodies, "
         f"model-labelled by {TEACHER} (Apache-2.0). Both networks also learnt to give the "
         f"features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
@@ -130,7 +131,9 @@ if __name__ == "__main__":
         # The shipped network marks the heads of whole people, and it has seen every set.
         marked = [] if arguments.without else with_heads_marked(to_be_marked(whole.training), graph)
         machine = Machine(arguments.device, arguments.workers)
-        graph = trained_graph([*training, *marked], arguments.checkpoints, machine)
+        # A run without some sets must not resume from one that saw them.
+        checkpoints = arguments.checkpoints.joinpath(*sorted(arguments.without))
+        graph = trained_graph([*training, *marked], checkpoints, machine)
     graphs = graph, arrays_of(people.METHOD.default_model())["network"].tobytes()
 
     # CrowdHuman is non-commercial too.
@@ -141,5 +144,7 @@ if __name__ == "__main__":
         *heads_ranges.jobs_for(heads_ranges.cluttered(training), is_held_out=False),
     ]
     arrays, figures = heads_ranges.fitted(jobs, heads_ranges.examples_of(jobs, *graphs), *graphs)
-    with_its_card(arrays, figures, training, saw_unseen=bool(unseen)).save(METHOD.shipped_path)
+    with_its_card(arrays, figures, training, saw_every_set=not arguments.without).save(
+        METHOD.shipped_path
+    )
     print(figures)

@@ -45,15 +45,22 @@ def falls_among(others, body, left_behind=None):
     return bool(watch.fallen())
 
 
-@pytest.mark.parametrize(("others", "is_found"), [(0, True), (1, False)])
-def test_someone_alone_may_leave_their_track_on_a_chair(others, is_found):
-    assert falls_among(others, [40, 235, 110, 40], left_behind=[150, 205, 40, 65]) == is_found
+@pytest.mark.parametrize(
+    ("others", "width_px", "is_found"), [(0, 110, True), (0, 60, False), (1, 110, False)]
+)
+def test_someone_alone_may_leave_their_track_on_a_chair(others, width_px, is_found):
+    body = [40, 235, width_px, 40]
+    assert falls_among(others, body, left_behind=[150, 205, 40, 65]) == is_found
+
+
+def test_in_a_crowd_their_own_track_shows_a_fall_at_the_lower_edge():
+    assert falls_among(5, [300, 5, 30, 70], left_behind=[130, 248, 110, 40])
 
 
 @pytest.mark.parametrize(
     ("others", "top_px", "is_found"), [(5, 235, True), (5, 248, False), (0, 248, True)]
 )
-def test_in_a_crowd_a_box_that_the_lower_edge_cuts_is_no_body(others, top_px, is_found):
+def test_in_a_crowd_a_new_box_that_the_lower_edge_cuts_is_no_body(others, top_px, is_found):
     assert falls_among(others, [130, top_px, 110, 40]) == is_found
 
 

@@ -65,6 +65,9 @@ DOWN_ASPECT = 1.1
 # A body on the floor is at least this wide, even from its end.
 LEAST_DOWN_WIDTH = 0.3
 
+# While their own track stays on a chair, it is at least this wide, which a bag or a dog is not.
+LEAST_HEIR_WIDTH = 0.75
+
 # The floor reaches this far above where the feet were, and below, and to each side of the box. A
 # bed is higher.
 FLOOR_ABOVE = 0.15
@@ -238,18 +241,21 @@ class FallWatch:
         """Looks for the body on the floor, and tells whether to go on looking."""
         floor = self._floor((drop := self._drops[number]).up.box)
         near = {n: box for n, box in boxes.items() if intersections(box[None], floor[None]).any()}
-        if not (are_few := len(drop.others) <= MOST_OTHERS):
-            # People come and go at the picture's lower edge, where a head looks as wide as a body.
-            near = {n: box for n, box in near.items() if _is_whole(box, grey)}
+        are_few, is_tracked = len(drop.others) <= MOST_OTHERS, number in boxes
+        # In a crowd, people come in at the lower edge, where a head looks as wide as a body.
+        newcomers = {n for n in near.keys() - drop.others if are_few or _is_whole(near[n], grey)}
         # A new track can be the same person's once their own has ended. Someone who is alone may
         # also have left theirs behind on a chair.
-        if number not in boxes or not drop.others:
+        if may_have_heirs := not is_tracked or not drop.others:
+            least_px = is_tracked * LEAST_HEIR_WIDTH * drop.up.box[3]
             drop.heirs |= {
                 new
-                for new in near.keys() - drop.others - drop.heirs
-                if self._is_down(near[new], drop.up) and _lies_still(near[new], drop.up, flow)
+                for new in newcomers - drop.heirs - {number}
+                if near[new][2] > least_px
+                and self._is_down(near[new], drop.up)
+                and _lies_still(near[new], drop.up, flow)
             }
-        own = near.keys() & {number, *drop.heirs}
+        own = near.keys() & {number, *(drop.heirs if may_have_heirs else ())}
         lying = [near[n] for n in own if self._is_down(near[n], drop.up)]
         box = lying[0] if lying else None
         if lying:

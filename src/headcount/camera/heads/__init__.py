@@ -32,7 +32,7 @@ FEWEST_TO_SET_BLEND = 20
 RESCORER_PREFIX = "judge/"
 DOUBT_PREFIX = "doubt/"
 
-# A model may store a second blend under this name, for the pictures of poor cameras.
+# A model may store a second blend under this name, for poor cameras, tiles and sectors.
 POOR_BLEND = "poor_blend"
 
 # The rescorer is given this many features of each peak.
@@ -65,8 +65,10 @@ def _blend_of(arrays: Arrays, name: str) -> Blend:
     check_shapes(arrays, {name: "settings"})
     if len(arrays[name]) not in (3, 4):
         raise ValueError(f"its {name} has {len(arrays[name])} settings")
-    if arrays[name][:3].min() <= 0 or arrays[name].min() < 0:
+    if arrays[name][:3].min() <= 0:
         raise ValueError("its thresholds are not above 0")
+    if arrays[name][-1] < 0:
+        raise ValueError("its gain in tight crowds is below 0")
     return Blend(*arrays[name].tolist())
 
 

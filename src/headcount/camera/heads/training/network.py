@@ -79,7 +79,7 @@ class Network(nn.Module):
         self.layer1 = nn.Sequential(Block(64, 64, first))
         self.layer2 = nn.Sequential(Block(64, 128, second), Block(128, 128, second))
         self.layer3 = nn.Sequential(Block(128, 256, third), Block(256, 256, third))
-        # The first layers are the dearest, and their filters are general, so they start frozen.
+        # The first layers are the dearest, and their filters are general, so tuning leaves them.
         for layer in (self.conv1, self.bn1, self.layer1):
             layer.requires_grad_(False)
         self.context = nn.Sequential(
