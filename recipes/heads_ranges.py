@@ -158,7 +158,9 @@ def fitted(
     ]
     doubt = fit_familiarity(trials, are_plain & np.isin(sources, FAMILIAR))
     look_poor = [i for i in measured if doubt.looks_poor(trials[i].evidence)]
-    poor_blend = best_blend(((examples[i], maps[i]) for i in look_poor), bias_weight=BIAS_WEIGHT)
+    # Few of these are tight crowds, and a gain for those makes most other sources a little worse.
+    poor_looks = ((examples[i], maps[i]) for i in look_poor)
+    poor_blend = best_blend(poor_looks, bias_weight=BIAS_WEIGHT, packing=False)
     for i in look_poor:
         trials[i] = trials[i]._replace(evidence=examples[i].look.evidence(maps[i], poor_blend))
     doubt, ranges = fit_ranges(doubt, [trials[i] for i in measured])

@@ -160,11 +160,13 @@ def _fitted(rows: Floats, are_people: Booleans) -> Rescorer:
     return Rescorer(hidden, np.append(last, last_bias))
 
 
-def best_blend(rescored: Iterable[tuple[Example, HeadMaps]], *, bias_weight: float = 0) -> Blend:
+def best_blend(
+    rescored: Iterable[tuple[Example, HeadMaps]], *, bias_weight: float = 0, packing: bool = True
+) -> Blend:
     """Returns the blend with the least error on held-out photos, with all sources weighed alike.
 
     The logarithm of each error is taken, so that a few wild photos do not decide. Their mean with
-    its sign, the bias, is added times `bias_weight`.
+    its sign, the bias, is added times `bias_weight`. Without `packing`, that gain stays at 0.
     """
     errors = defaultdict(list)
     for example, maps in rescored:
@@ -172,6 +174,7 @@ def best_blend(rescored: Iterable[tuple[Example, HeadMaps]], *, bias_weight: flo
         errors[example.source].append(np.sign(error) * np.log1p(np.abs(error)))
     losses = np.sum([np.abs(each).mean(axis=0) for each in errors.values()], axis=0)
     losses += bias_weight * np.abs(np.sum([np.mean(e, axis=0) for e in errors.values()], axis=0))
+    losses[..., 1:] += 0 if packing else np.inf
     options = list(product(THRESHOLDS, CROWDED, GAINS, PACKING_GAINS))
     return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(losses))]))
 
