@@ -26,7 +26,8 @@ SURE_SCORE = 0.92
 # A label and a box of the teacher's are one person from this IoU.
 MATCHING_IOU = 0.4
 
-# A new box with this share of it in a better one may be a part of that person.
+# A box with this share of it in another is inside it. A loose label that the teacher does not
+# confirm, and that has someone inside, is most likely of a group.
 INSIDE_SHARE = 0.85
 
 
@@ -46,14 +47,17 @@ def _mended(photo: BoxedPhoto, found: Floats) -> BoxedPhoto:
     if photo.source in LOOSELY_BOXED:
         corners[label[is_sure[box]]] = found[box[is_sure[box]], :4]
 
-    difficult = [*photo.difficult]
+    difficult, unconfirmed = [*photo.difficult], np.setdiff1d(np.arange(len(corners)), label)
     for new in np.setdiff1d(np.arange(len(found)), box):
         own, others = _as_boxes(found[[new]]), _as_boxes(corners)
         if overlaps(own, others).max(initial=0) < MATCHING_IOU:
-            is_inside = intersections(own, others) > INSIDE_SHARE * areas(own)
-            # A group that was labelled as one person, or a part that was, cannot be told apart.
-            holds_another = intersections(own, others) > INSIDE_SHARE * areas(others)
-            difficult.append(not is_sure[new] or is_inside.any() or holds_another.any())
+            [shared] = intersections(own, others)
+            # A part that was labelled as a person cannot be told from someone in front of them.
+            holds_another = (shared > INSIDE_SHARE * areas(others)).any()
+            difficult.append(not is_sure[new] or holds_another)
+            if not difficult[-1] and photo.source in LOOSELY_BOXED:
+                for group in unconfirmed[shared[unconfirmed] > INSIDE_SHARE * areas(own)]:
+                    difficult[group] = True
             corners = np.vstack([corners, found[new, :4]])
     return replace(photo, corners=corners, difficult=np.array(difficult, bool))
 

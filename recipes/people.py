@@ -31,7 +31,8 @@ from recipes.cycles import trained
 from recipes.guidance import GUIDE, Guided, load_guide
 from recipes.mended_boxes import with_mended_boxes
 from recipes.overhead import simulated_photos
-from recipes.people_sets import LEFT_OUT, SOURCES, load_splits
+from recipes.people_sets import LEFT_OUT, SOURCES, load_splits, things
+from recipes.staged import STAGING, load_props, staged
 from recipes.street_boxes import street_photos
 from recipes.teacher import TEACHER
 
@@ -43,6 +44,7 @@ MIX = Mix(
     shares={
         **{"web": 0.45, "voc": 0.22, "street": 0.09, "overhead": 0.13, "scenes": 0.025},
         **{"dim": 0.02, "fallen": 0.03, "thermal": 0.015, "clutter": 0.02},
+        **{"staged": 0, "prints": 0},
     },
     poor_camera_share=0.25,
     close_up_share=0.12,
@@ -50,11 +52,21 @@ MIX = Mix(
     crops_per_step=128,
 )
 
+# The second cycle shows more poor cameras, and the third adds staged scenes.
 CYCLES = [
     (MIX, Pace(steps=6983, decay_steps=4888, peak_rate=3e-3)),
     (
         replace(MIX, poor_camera_share=0.3, seed=1),
         Pace(steps=11901, decay_steps=9520, peak_rate=2.5e-3),
+    ),
+    (
+        replace(
+            MIX,
+            shares={**MIX.shares, "staged": 0.26, "prints": 0.02},
+            poor_camera_share=0.3,
+            seed=2,
+        ),
+        Pace(steps=11026, decay_steps=8820, peak_rate=2e-3),
     ),
 ]
 
@@ -64,12 +76,19 @@ GUIDANCE_WEIGHT = 1.0
 CLUTTER_PHOTOS = 600
 CLUTTER_SIDE_PX = 320
 
+STAGED_SCENES = 10_000
+STAGED_SIDE_PX = 448
+MOST_STAGED_PEOPLE = 24
+
 OVERHEAD_PHOTOS = 5000
 OVERHEAD = photo_sets.Source(
     "Simulated views from a ceiling",
     "recipes/overhead.py",
     "clothes and floors are cut from the web and VOC photos, under their terms",
 )
+
+# The card names these under `also_shown`.
+MADE_OF_THE_OTHERS = ("clutter", "staged", "prints")
 
 # The zoom depends on who is counted, so the search for a threshold starts from a likely one.
 USUAL_THRESHOLD = 0.3
@@ -78,15 +97,28 @@ USUAL_THRESHOLD = 0.3
 PHOTOS_PER_SOURCE = {"voc": 200, "web": 400, "classroom": 60, "dim": 40, "fallen": 40}
 
 
-def all_photos(
+def model_labelled(
     real: Sequence[BoxedPhoto], sets: Path, cache: Path, device: str
 ) -> list[BoxedPhoto]:
-    """Returns the sets of whole people with their boxes mended, and all that is added to them."""
-    materials = [photo for photo in real if photo.source in ("voc", "web")]
+    """Returns the sets of whole people with their boxes mended, and the scenes and streets."""
     scenes = [_of_nobody(photo.path, photo.scene) for photo in photo_sets.scenes(sets)]
     return [
         *with_mended_boxes([*real, *scenes], cache / "mended-boxes.npy", device),
         *street_photos(photo_sets.training_streets(sets), cache / "street-boxes.npy", device),
+    ]
+
+
+def all_photos(
+    real: Sequence[BoxedPhoto], sets: Path, cache: Path, device: str
+) -> list[BoxedPhoto]:
+    """Returns the real photos, and all that is made from them."""
+    labelled = model_labelled(real, sets, cache, device)
+    props = load_props(labelled, things(sets, real), cache, device)
+    scenes = staged(props, cache, STAGED_SCENES, STAGED_SIDE_PX, MOST_STAGED_PEOPLE)
+    materials = [photo for photo in real if photo.source in ("voc", "web")]
+    return [
+        *labelled,
+        *(scene.boxed() for scene in scenes),
         *simulated_photos(materials, OVERHEAD_PHOTOS, seed=0),
         *_cluttered(real),
     ]
@@ -130,15 +162,15 @@ def calibrated(
     # A crowd is flagged and gets a wider range of its own, so it must not widen all the others.
     network = PeopleNetwork(graph, threshold)
     uncrowded = [photo for photo in held_out if not network(photo.read()).too_faint]
-    used = Counter(photo.source for photo in training if photo.source != "clutter")
     sources = photo_sets.SOURCES | SOURCES | {"overhead": OVERHEAD}
+    used = Counter(photo.source for photo in training if photo.source not in MADE_OF_THE_OTHERS)
     return METHOD.calibrated(
         as_arrays(graph, threshold),
         [marked(photo) for photo in uncrowded],
         data=[{"photos": used[source], **sources[source]._asdict()} for source in sorted(used)],
-        also_shown="drawn heaps and tilings, as pictures with nobody. The bodies in "
-        f"ShanghaiTech B, and many boxes of the other sets, are model-labelled by {TEACHER} "
-        f"(Apache-2.0). It also learnt to give the features of {GUIDE} (Apache-2.0)",
+        also_shown=f"drawn heaps and tilings, as pictures with nobody; and {STAGING}. "
+        "The bodies in ShanghaiTech B, and many boxes of the other sets, are model-labelled by "
+        f"{TEACHER} (Apache-2.0). It also learnt to give the features of {GUIDE} (Apache-2.0)",
         ranges_also_from={"never trained on": SOURCES[LEFT_OUT]._asdict()},
         left_out_of_ranges=f"{len(held_out) - len(uncrowded)} photos that it flags as crowds",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k)",

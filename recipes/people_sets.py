@@ -41,6 +41,9 @@ UNSEEN_SOURCES = {
 # Nothing trains on this source, so that ranges are also measured on a camera never seen.
 LEFT_OUT = "classroom"
 
+# The folder also holds photos of other years, which this tells apart.
+VOC_DATABASE = "The VOC2007 Database"
+
 
 class Splits(NamedTuple):
     training: list[BoxedPhoto]
@@ -50,7 +53,7 @@ class Splits(NamedTuple):
 
 def load_splits(sets: Path) -> Splits:
     """Reads the folder that recipes/README.md describes. The test split is VOC's odd half."""
-    voc = list(_pascal(sets / "voc", "voc", "person", database="The VOC2007 Database"))
+    voc = list(_pascal(sets / "voc", "voc", "person", VOC_DATABASE))
     # The web set holds copies of some of VOC's photos, test ones among them.
     copies = {f"{photo.group}_jpg" for photo in voc}
     photos = [
@@ -80,6 +83,12 @@ def unseen_photos(sets: Path) -> list[BoxedPhoto]:
     return [*_yolo_photos(zip(crowds, labels, strict=True), "crowds"), *aerial]
 
 
+def things(sets: Path, training: Iterable[BoxedPhoto]) -> list[BoxedPhoto]:
+    """Returns VOC's training photos of nobody, with boxes on their animals, vehicles and such."""
+    of_nobody = {photo.path for photo in training if len(photo.corners) == 0}
+    return [p for p in _pascal(sets / "voc", "voc", None, VOC_DATABASE) if p.path in of_nobody]
+
+
 def _is_held_out(photo: BoxedPhoto) -> bool:
     return photo.source == LEFT_OUT or zlib.crc32(photo.group.encode()) % VALIDATION_EVERY == 0
 
@@ -92,16 +101,19 @@ def _photo(path: Path, corners: object, source: str, difficult: object = False) 
     return BoxedPhoto(partial(read_rgb, path), rows, hard, source, group, path)
 
 
-def _pascal(folder: Path, source: str, name: str, database: str = "") -> Iterator[BoxedPhoto]:
+def _pascal(
+    folder: Path, source: str, name: str | None, database: str = ""
+) -> Iterator[BoxedPhoto]:
+    """Yields photos with a box on each object of this `name`, or with None on every object."""
     for labels in sorted(folder.glob("Annotations/*.xml")):
         root = ElementTree.parse(labels).getroot()
         if database and root.findtext("source/database") != database:
             continue
         size = [float(root.findtext(f"size/{side}", "")) for side in ("width", "height")]
-        people = [each for each in root.findall("object") if each.findtext("name") == name]
+        boxed = [each for each in root.findall("object") if name in (each.findtext("name"), None)]
         sides = ("xmin", "ymin", "xmax", "ymax")
-        corners = [[float(p.findtext(f"bndbox/{side}", "")) for side in sides] for p in people]
-        difficult = [person.findtext("difficult") == "1" for person in people]
+        corners = [[float(p.findtext(f"bndbox/{side}", "")) for side in sides] for p in boxed]
+        difficult = [each.findtext("difficult") == "1" for each in boxed]
         shares = np.reshape(corners, (-1, 4)) / np.tile(size, 2)
         yield _photo(folder / f"JPEGImages/{labels.stem}.jpg", shares, source, difficult)
 

@@ -246,7 +246,7 @@ def test_a_faint_box_that_someone_only_walks_past_is_still_nobody():
     assert (last_count(leaves_a_change=False), last_count(leaves_a_change=True)) == (1, 2)
 
 
-@pytest.mark.parametrize(("score", "high"), [(0.25, 1), (0.35, 6)])
+@pytest.mark.parametrize(("score", "high"), [(0.25, 1), (0.32, 6)])
 def test_the_range_has_room_for_still_people_who_are_too_faint_to_track(score, high):
     found = Detections([[left, 20, 30, 80] for left in (0, 100, 200)], [score] * 3)
     frames = (Frame(rgb, rgb.shape[1::-1], step) for step, rgb in enumerate(noisy(GROUND, 4)))
@@ -276,7 +276,7 @@ def watched_with_faint_boxes(number, *, stir, zones=(), clutter=()):
 
 @pytest.mark.parametrize(
     ("number", "stir", "high", "flags"),
-    [(0, True, 2, ()), (7, True, 8, ()), (21, True, 39, ("poor_view",)), (21, False, 2, ())],
+    [(0, True, 2, ()), (7, True, 9, ()), (21, True, 45, ("poor_view",)), (21, False, 2, ())],
 )
 def test_faint_boxes_widen_the_range_unless_they_are_the_usual_scene(number, stir, high, flags):
     last = watched_with_faint_boxes(number, stir=stir)
@@ -287,7 +287,7 @@ def test_only_the_zone_that_holds_the_faint_boxes_is_widened():
     halves = [Zone([(0, top), (300, top), (300, top + 110), (0, top + 110)]) for top in (0, 120)]
     last = watched_with_faint_boxes(7, stir=True, zones=halves, clutter=[[250, 150, 20, 50]] * 9)
     upper, lower = (zone.people for zone in last.zones)
-    assert (upper.count, upper.high, lower.count, lower.high) == (0, 7, 1, 2)
+    assert (upper.count, upper.high, lower.count, lower.high) == (0, 8, 1, 2)
 
 
 def test_a_lobby_of_distant_and_half_hidden_people_is_within_the_range(shared):

@@ -20,7 +20,7 @@ from headcount.core.results import Detections
 REMEMBERED_SIZES = 200
 
 # A video gives a false box many chances, so there a box must score this many times the threshold.
-SURE_IN_VIDEO = 1.25
+SURE_IN_VIDEO = 1.1
 
 # People stir, and things do not. So once anyone has been seen to move, a box must score this many
 # times the threshold if it correlates this well with how it looked before the changes of the last
@@ -39,7 +39,7 @@ RESCUED_OVERLAP = 0.5
 
 # A box that is not believed may stand for this many people, times the square of its score over the
 # threshold. Once anyone has moved, it must also differ from the usual scene in this share.
-MISSED_PER_FAINT_BOX = 1.3
+MISSED_PER_FAINT_BOX = 1.5
 STIRRED_SHARE = 0.1
 
 # The view is poor if, in the mean over so long, more people may be missed than this, and than are
