@@ -160,7 +160,7 @@ def fitted(
     look_poor = [i for i in measured if doubt.looks_poor(trials[i].evidence)]
     # Few of these are tight crowds, and a gain for those makes most other sources a little worse.
     poor_looks = ((examples[i], maps[i]) for i in look_poor)
-    poor_blend = best_blend(poor_looks, bias_weight=BIAS_WEIGHT, packing=False)
+    poor_blend = best_blend(poor_looks, bias_weight=BIAS_WEIGHT, packing_gains=[0])
     for i in look_poor:
         trials[i] = trials[i]._replace(evidence=examples[i].look.evidence(maps[i], poor_blend))
     doubt, ranges = fit_ranges(doubt, [trials[i] for i in measured])

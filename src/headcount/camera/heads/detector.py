@@ -84,7 +84,7 @@ class Look(NamedTuple):
         """Returns the evidence of the `rescored` maps, or of a part of them."""
         crowding, probability = maps.crowding(blend), maps.probability[maps.peaks]
         sparse = 1 - crowding[maps.peaks]
-        in_crowds = maps.in_crowds(blend)
+        in_crowds = maps.in_crowds(blend, crowding)
         doubted = self.maps.density * (maps.probability > 0) - maps.density
         clear_heads = self.maps.probability[maps.peaks] > CONFIDENT_PROBABILITY
         return Evidence(

@@ -196,12 +196,12 @@ class HeadMaps(NamedTuple):
         excess = self.probability[self.peaks] / blend.threshold - 1
         # Rescored probabilities are calibrated, so two doubtful heads can add up to one.
         shares = np.clip(0.5 + RAMP_SLOPE * excess, 0, 1) if self.rescored else excess > 0
-        found = ((1 - self.crowding(blend)[self.peaks]) * shares).sum()
-        return float(found + self.in_crowds(blend))
+        crowding = self.crowding(blend)
+        return float(((1 - crowding[self.peaks]) * shares).sum() + self.in_crowds(blend, crowding))
 
-    def in_crowds(self, blend: Blend) -> float:
-        """Returns the density's part of the count."""
-        crowd = self.crowding(blend) * self.density
+    def in_crowds(self, blend: Blend, crowding: Floats) -> float:
+        """Returns the density's part of the count, given the `crowding` under that blend."""
+        crowd = crowding * self.density
         packed = (crowd * self.nearby_density).sum()
         return float(blend.density_gain * crowd.sum() + blend.packing_gain * packed)
 

@@ -33,7 +33,6 @@ def clutter(rgb: Bytes, side_px: int, rng: np.random.Generator, rubble_share: fl
     ground = _tiled(rgb, side_px, rng)
     if rng.random() >= HEAP_SHARE:
         return ground
-    # With no rubble, no number is drawn for it, so that a seeded cycle keeps its pictures.
     draw = _rubble if rubble_share and rng.random() < rubble_share else _heap
     return draw(ground, _tiled(rgb, side_px, rng), rng)
 

@@ -161,26 +161,28 @@ def _fitted(rows: Floats, are_people: Booleans) -> Rescorer:
 
 
 def best_blend(
-    rescored: Iterable[tuple[Example, HeadMaps]], *, bias_weight: float = 0, packing: bool = True
+    rescored: Iterable[tuple[Example, HeadMaps]],
+    *,
+    bias_weight: float = 0,
+    packing_gains: Sequence[float] = PACKING_GAINS,
 ) -> Blend:
     """Returns the blend with the least error on held-out photos, with all sources weighed alike.
 
     The logarithm of each error is taken, so that a few wild photos do not decide. Their mean with
-    its sign, the bias, is added times `bias_weight`. Without `packing`, that gain stays at 0.
+    its sign, the bias, is added times `bias_weight`.
     """
     errors = defaultdict(list)
     for example, maps in rescored:
-        error = (_all_counts(maps) - example.truth) / _error_scale(example.truth)
+        error = (_all_counts(maps, packing_gains) - example.truth) / _error_scale(example.truth)
         errors[example.source].append(np.sign(error) * np.log1p(np.abs(error)))
     losses = np.sum([np.abs(each).mean(axis=0) for each in errors.values()], axis=0)
     losses += bias_weight * np.abs(np.sum([np.mean(e, axis=0) for e in errors.values()], axis=0))
-    losses[..., 1:] += 0 if packing else np.inf
-    options = list(product(THRESHOLDS, CROWDED, GAINS, PACKING_GAINS))
+    options = list(product(THRESHOLDS, CROWDED, GAINS, packing_gains))
     return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(losses))]))
 
 
-def _all_counts(maps: HeadMaps) -> Floats:
-    """Returns the count under every blend, of shape (THRESHOLDS, CROWDED, GAINS, PACKING_GAINS).
+def _all_counts(maps: HeadMaps, packing_gains: Sequence[float]) -> Floats:
+    """Returns the count under every blend, of shape (THRESHOLDS, CROWDED, GAINS, packing_gains).
 
     A count is linear in the gains, so they need no loops.
     """
@@ -191,8 +193,12 @@ def _all_counts(maps: HeadMaps) -> Floats:
         peaks=maps.peaks[maps.peaks],
     )
     sparse = [[found.people(Blend(t, crowded, 0)) for crowded in CROWDED] for t in THRESHOLDS]
+    crowdings = [maps.crowding(Blend(crowded=crowded)) for crowded in CROWDED]
     dense, packed = (
-        np.outer([maps.in_crowds(Blend(0, crowded, *unit)) for crowded in CROWDED], gains)
-        for unit, gains in (((1, 0), GAINS), ((0, 1), PACKING_GAINS))
+        np.outer([maps.in_crowds(unit, crowding) for crowding in crowdings], gains)
+        for unit, gains in (
+            (Blend(density_gain=1), GAINS),
+            (Blend(density_gain=0, packing_gain=1), packing_gains),
+        )
     )
     return np.rint(np.array(sparse)[..., None, None] + dense[..., None] + packed[:, None])
