@@ -24,7 +24,9 @@ from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_training, add_without, data_card, parser
 from recipes.cycles import trained
 from recipes.guidance import GUIDE, Guided, load_guide
+from recipes.people import model_labelled
 from recipes.photo_sets import load_splits
+from recipes.staged import STAGING, load_props, staged
 from recipes.teacher import TEACHER
 
 # The ImageNet weights that training starts from.
@@ -35,7 +37,7 @@ MIX = Mix(
     shares={
         **{"dense": 0.22, "street": 0.17, "hall": 0.04, "classroom": 0.15, "groups": 0.15},
         **{"voc": 0.05, "web": 0.06, "thermal": 0.02, "things": 0.08},
-        **{"empty": 0.025, "scenes": 0.035},
+        **{"empty": 0.025, "scenes": 0.035, "staged": 0, "prints": 0},
     },
     clutter_share=0.2,
     rubble_share=0.5,
@@ -46,14 +48,20 @@ MIX = Mix(
 
 PACE = Pace(steps=11317, decay_steps=7921, peak_rate=1.5e-3, most_gradient_norm=MOST_GRADIENT_NORM)
 
-# The second cycle shows more things and classrooms.
+# The second cycle shows more things and classrooms, and the third adds staged scenes.
+LATER_SHARES = {**MIX.shares, "things": 0.13, "classroom": 0.18}
 CYCLES = [
     (MIX, PACE),
+    (replace(MIX, shares=LATER_SHARES, seed=1), replace(PACE, steps=14200, decay_steps=11360)),
     (
-        replace(MIX, shares={**MIX.shares, "things": 0.13, "classroom": 0.18}, seed=1),
-        replace(PACE, steps=14200, decay_steps=11360),
+        replace(MIX, shares=LATER_SHARES | {"things": 0.11, "staged": 0.1, "prints": 0.03}, seed=2),
+        replace(PACE, steps=13413, decay_steps=10730),
     ),
 ]
+
+STAGED_SCENES = 3000
+STAGED_SIDE_PX = 768
+MOST_STAGED_PEOPLE = 900
 
 # The distance from the guide's features weighs this much beside the losses on the maps.
 GUIDANCE_WEIGHT = 8.0
@@ -73,6 +81,17 @@ def to_be_marked(photos: Sequence[BoxedPhoto]) -> list[BoxedPhoto]:
     ]
 
 
+def staged_photos(
+    whole_people: Sequence[BoxedPhoto], sets: Path, cache: Path, device: str
+) -> list[MarkedPhoto]:
+    """Returns scenes of the cut-outs that `recipes.people` uses, with their heads marked."""
+    cache.mkdir(exist_ok=True)
+    labelled = model_labelled(whole_people, sets, cache, device)
+    props = load_props(labelled, people_sets.things(sets, whole_people), cache, device)
+    scenes = staged(props, cache, STAGED_SCENES, STAGED_SIDE_PX, MOST_STAGED_PEOPLE)
+    return [scene.marked() for scene in scenes]
+
+
 def guided_network(device: str) -> tuple[Network, Guided]:
     """Returns a network that has only its ImageNet weights, and what trains it."""
     torch.manual_seed(0)
@@ -88,7 +107,10 @@ def trained_graph(photos: Sequence[MarkedPhoto], checkpoints: Path, machine: Mac
     """Returns the ONNX graph of a network that is trained from the start, or from a checkpoint."""
     checkpoints.mkdir(parents=True, exist_ok=True)
     cycles = [(Batches(photos, mix).at, pace) for mix, pace in CYCLES]
-    network = trained(*guided_network(machine.device), cycles, checkpoints / "heads", machine)
+    # With the first cycle in the mean, it finds more heads in validation photos of nobody.
+    network = trained(
+        *guided_network(machine.device), cycles, checkpoints / "heads", machine, first_averaged=2
+    )
     return to_onnx(network, photos)
 
 
@@ -109,8 +131,8 @@ def with_its_card(
         arrays,
         data=data_card(training) + [source._asdict() for source in whole_people],
         also_shown="drawn heaps and tilings, as pictures with nobody; simulated views from a "
-        f"ceiling; {marked}and the bodies in ShanghaiTech B and many other boxes of bodies, "
-        f"model-labelled by {TEACHER} (Apache-2.0). Both networks also learnt to give the "
+        f"ceiling; {STAGING}; {marked}and the bodies in ShanghaiTech B and many other boxes of "
+        f"bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also learnt to give the "
         f"features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
         held_out={"split": "source", **figures},
@@ -131,6 +153,9 @@ if __name__ == "__main__":
         # The shipped network marks the heads of whole people, and it has seen every set.
         marked = [] if arguments.without else with_heads_marked(to_be_marked(whole.training), graph)
         machine = Machine(arguments.device, arguments.workers)
+        marked += staged_photos(
+            whole.training, arguments.sets, arguments.checkpoints, machine.device
+        )
         # A run without some sets must not resume from one that saw them.
         checkpoints = arguments.checkpoints.joinpath(*sorted(arguments.without))
         graph = trained_graph([*training, *marked], checkpoints, machine)

@@ -157,6 +157,9 @@ def fitted(
         for each, rescored, is_poor in zip(examples, maps, are_poor, strict=True)
     ]
     doubt = fit_familiarity(trials, are_plain & np.isin(sources, FAMILIAR))
+    for i in (i for i in measured if doubt.may_be_a_pattern(trials[i].evidence)):
+        maps[i] = maps[i].without_density()
+        trials[i] = trials[i]._replace(evidence=examples[i].look.evidence(maps[i], blend))
     look_poor = [i for i in measured if doubt.looks_poor(trials[i].evidence)]
     # Few of these are tight crowds, and a gain for those makes most other sources a little worse.
     poor_looks = ((examples[i], maps[i]) for i in look_poor)

@@ -15,8 +15,6 @@ from headcount.camera.counting import (
     fit_margins,
 )
 from headcount.camera.heads import METHOD, maps
-from headcount.camera.heads.maps import NetworkRunner, fine_scale
-from headcount.camera.photos import read_rgb
 from headcount.core.model import arrays_of
 from tests.videos import write_video
 
@@ -180,10 +178,7 @@ def test_gravel_counts_as_nobody_but_not_surely(shared):
 def test_gravel_keeps_the_range_of_the_crowd_that_it_resembles(shared):
     [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
     [reading] = headcount.count(gravel)
-    runner = NetworkRunner(arrays_of(headcount.load_model("heads"))["network"].tobytes())
-    rgb = read_rgb(gravel)
-    resembled = runner.pass_at(rgb, fine_scale(*rgb.shape[1::-1], None)).density.sum()
-    assert reading.high > 0.7 * resembled > 20
+    assert reading.high > 100
 
 
 def test_a_flagged_picture_is_never_surely_empty():

@@ -94,7 +94,7 @@ def test_describe_sees_the_people_in_a_drone_photo(shared):
 
 def unfitted_doubt():
     zeros = np.zeros(APPEARANCE), np.zeros((APPEARANCE, APPEARANCE)), -np.ones(APPEARANCE + 1)
-    return Doubt(*zeros, np.zeros((2, DOUBT_FEATURES, 2)))
+    return Doubt(*zeros, np.ones(APPEARANCE + 1), np.zeros((2, DOUBT_FEATURES, 2)))
 
 
 def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
@@ -102,7 +102,8 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
 
     def trial(source):
         people, spread = rng.uniform(20, 80), rng.choice([0.03, 0.3])
-        evidence = Evidence(people, people * spread, 0, 0, 0, people, 0, 3, 100, 1, np.ones(256))
+        sums = people, people * spread, 0, 0, 0, people, 0, people
+        evidence = Evidence(*sums, 3, 100, 1, np.ones(256))
         return Trial(evidence, round(people * rng.lognormal(0, spread)), source, is_poor=False)
 
     trials = [trial(source) for source in "abcd" for _ in range(150)]
@@ -118,5 +119,26 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
 
 @pytest.mark.parametrize(("doubted", "high"), [(8, 11), (400, 402)])
 def test_a_range_reaches_a_crowd_that_the_rescorer_rejected(doubted, high):
-    evidence = Evidence(2, 1, 0, doubted, 0, 2, 0, 3, 100, 1, np.ones(256))
+    evidence = Evidence(2, 1, 0, doubted, 0, 2, 0, 2 + doubted, 3, 100, 1, np.ones(256))
     assert round(unfitted_doubt().bounds(evidence, is_unfamiliar=True)[1]) == high
+
+
+@pytest.mark.parametrize(
+    ("in_crowds", "bodies", "scene", "is_pattern"),
+    [(300, 0, -1, True), (300, 1, -1, False), (300, 0, 1, False), (5, 0, -1, False)],
+)
+def test_density_is_doubted_only_if_neither_a_body_nor_the_scene_bears_it_out(
+    in_crowds, bodies, scene, is_pattern
+):
+    doubt = unfitted_doubt()._replace(crowd_scene=np.r_[np.zeros(APPEARANCE), scene])
+    sums = in_crowds, 0, 0, 0, in_crowds, in_crowds, bodies, in_crowds
+    assert doubt.may_be_a_pattern(Evidence(*sums, 1, 100, 1, np.ones(256))) == is_pattern
+
+
+def test_a_doubted_crowd_is_flagged_and_stays_within_the_range(shared, monkeypatch):
+    photo = min((shared / "data/photos/dense/test").iterdir())
+    [believed] = headcount.count(photo)
+    monkeypatch.setattr(Doubt, "may_be_a_pattern", lambda *_: True)
+    [doubted] = headcount.count(photo)
+    assert doubted.count < believed.count / 3
+    assert (doubted.high > 0.8 * believed.count, "unfamiliar" in doubted.flags) == (True, True)

@@ -12,6 +12,7 @@ import headcount
 from headcount.camera import heads, videos
 from headcount.camera.frame import Frame
 from headcount.camera.method import FrameOptions
+from headcount.camera.photos import read_rgb
 from tests.camera.scenes import BLUE, RED, pacing, pictures
 from tests.videos import write_video
 
@@ -27,16 +28,17 @@ def test_a_zone_of_the_whole_picture_changes_nothing(trio, method, darkness):
     assert [*headcount.count(trio // darkness, method=method, zone=whole(900, 300))] == [plain]
 
 
-def test_a_zone_keeps_the_doubt_of_a_faint_scene(shared):
-    [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
-    with Image.open(gravel) as image:
-        width, height = image.size
+def test_a_zone_keeps_the_doubt_of_a_faint_scene(shared, portrait):
+    [path] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
+    gravel = read_rgb(path).copy()
+    height, width, _ = gravel.shape
+    gravel[:75, -75:] = portrait[:300:4, 80:380:4]
     [plain], [all_of_it], [half] = (
         headcount.count(gravel, zone=zone)
         for zone in (None, whole(width, height), whole(width / 2, height))
     )
     assert all_of_it == plain
-    assert (15 < half.high <= plain.high, half.flags) == (True, ("unfamiliar",))
+    assert (15 < half.high < plain.high, half.flags) == (True, ("unfamiliar",))
 
 
 def test_a_zone_counts_and_marks_only_its_own_people(run, trio, tmp_path):

@@ -34,6 +34,10 @@ from headcount.core.arrays import Booleans, Bytes, Floats, Integers
 from headcount.core.boxes import from_centres
 from headcount.core.results import NOBODY, Detections
 
+# The coarse pass may see only someone close to the camera. So in choosing the fine pass's scale, a
+# head is taken to be at most this many of its cells wide, and those far off still show.
+MOST_TYPICAL_HEAD_CELLS = 3
+
 # `people` looks twice, at these multiples of its working scale. In tiles and sectors, where people
 # are small, its second look is closer.
 BODY_ZOOMS = (0.75, 1.35)
@@ -85,16 +89,17 @@ class Look(NamedTuple):
         crowding, probability = maps.crowding(blend), maps.probability[maps.peaks]
         sparse = 1 - crowding[maps.peaks]
         in_crowds = maps.in_crowds(blend, crowding)
-        doubted = self.maps.density * (maps.probability > 0) - maps.density
+        unrescored = self.maps.density * (maps.probability > 0)
         clear_heads = self.maps.probability[maps.peaks] > CONFIDENT_PROBABILITY
         return Evidence(
             maps.people(blend),
             float((sparse * probability * (1 - probability)).sum()),
             float((sparse * probability * (probability < blend.threshold)).sum()),
-            float((crowding * doubted).sum()),
+            float((crowding * (unrescored - maps.density)).sum()),
             in_crowds,
             in_crowds + float((sparse * clear_heads).sum()),
             self._confident_bodies(maps.peaks),
+            float(unrescored.sum()),
             (maps.head_px() or 0) / maps.cell_px[0],
             *self.quality,
             self.summary,
@@ -119,10 +124,12 @@ class Looker:
         camera: FixedCamera | None = None,
     ) -> Look:
         coarse, summary = self.runner.coarse_pass(rgb)
+        if head_px := coarse.head_px():
+            head_px = min(head_px, MOST_TYPICAL_HEAD_CELLS * coarse.cell_px[0])
         if camera:
-            fine = camera.fine_pass(rgb, coarse.head_px())
+            fine = camera.fine_pass(rgb, head_px)
         else:
-            fine = self.runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), coarse.head_px()))
+            fine = self.runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), head_px))
         bodies = best_bodies(*self._people.in_two_looks(rgb, *body_zooms))
         maps, owners = with_bodies(with_large_heads(fine, coarse), bodies)
         rows = np.hstack([peak_features(maps, fine, coarse), body_features(maps, bodies, owners)])
@@ -184,6 +191,8 @@ class HeadDetector(PhotoDetector):
         """Counts in `small`, a copy with no more pixels than any pass needs."""
         maps = (look := self._look(small, camera=camera)).rescored(self._rescorer)
         blend, evidence = self._blend, look.evidence(maps, self._blend)
+        if self._doubt and self._doubt.may_be_a_pattern(evidence):
+            evidence = look.evidence(maps := maps.without_density(), blend)
         if self._doubt and self._doubt.looks_poor(evidence):
             blend, evidence = self._poor_blend, look.evidence(maps, self._poor_blend)
         centre_boxes, ranks = maps.ranked(blend)

@@ -13,7 +13,7 @@ from headcount.core.arrays import Arrays, Bytes, Floats
 from headcount.core.model import check_shapes
 
 # The number of values that `Evidence.features` gives.
-DOUBT_FEATURES = 12
+DOUBT_FEATURES = 13
 
 # The number in `Evidence.appearance`: the network's 256 deepest channels, and two more.
 APPEARANCE = 258
@@ -40,12 +40,12 @@ WIDEST_MARGIN = 2.0
 
 
 class Evidence(NamedTuple):
-    """Holds what bears on a count's error. The first seven are in people, and add up over views.
+    """Holds what bears on a count's error. The first eight are in people, and add up over views.
 
     `variance` is that of the peaks, were they independent, and `faint` is the sum of those too
     weak to count. `doubted` is the density that the rescorer rejected, and `in_crowds` is the part
-    of the count that the density gave. `heads` and `bodies` are what each network would count
-    alone. `head_cells` is the typical head's width, or 0.
+    of the count that the density gave. `heads`, `bodies` and `density` are what each network, and
+    the density, would count alone. `head_cells` is the typical head's width, or 0.
     """
 
     people: float
@@ -55,6 +55,7 @@ class Evidence(NamedTuple):
     in_crowds: float
     heads: float
     bodies: float
+    density: float
     head_cells: float
     light: float
     sharpness: float
@@ -63,7 +64,7 @@ class Evidence(NamedTuple):
     @property
     def sums(self) -> dict[str, Any]:
         """The fields that add up over views."""
-        return dict(zip(self._fields, self[:7], strict=False))
+        return dict(zip(self._fields, self[:8], strict=False))
 
     def plus(self, other: "Evidence") -> "Evidence":
         """Returns the evidence of two views of one picture."""
@@ -91,6 +92,7 @@ class Evidence(NamedTuple):
                 1 / max(self.head_cells, 0.7) if self.head_cells else 0,
                 min(novelty, 2),
                 np.clip(poorness, -2, 3),
+                abs(np.log((self.density + ADDED_PEOPLE) / (self.people + ADDED_PEOPLE))),
             ]
         )
 
@@ -125,13 +127,15 @@ class Doubt(NamedTuple):
 
     `whitening` maps a picture's appearance, less the `usual` one, to a vector whose length is over
     1 if it is novel. `poor_camera` weighs its appearance, and ends with a bias, to a sum that is
-    over 0 if it seems taken in the dark, in infrared or coarsely. `weights` is
-    (2, DOUBT_FEATURES, 2): for a familiar picture and another, and for the margins below and above.
+    over 0 if it seems taken in the dark, in infrared or coarsely. `crowd_scene` likewise gives a
+    sum over 0 if the scene may be of a crowd. `weights` is (2, DOUBT_FEATURES, 2): for a familiar
+    picture and another, and for the margins below and above.
     """
 
     usual: Floats
     whitening: Floats
     poor_camera: Floats
+    crowd_scene: Floats
     weights: Floats
 
     def novelty(self, evidence: Evidence) -> float:
@@ -150,6 +154,15 @@ class Doubt(NamedTuple):
     def looks_poor(self, evidence: Evidence) -> bool:
         """Tells whether the picture is dim, or like those of poor cameras, whatever its count."""
         return evidence.light < DARKEST_FAMILIAR or self.poorness(evidence) > 0
+
+    def may_be_a_pattern(self, evidence: Evidence) -> bool:
+        """Tells whether the density alone sees a crowd, with no body, in a scene that has none.
+
+        From close by, a fabric or a carpet is very like a distant crowd.
+        """
+        if evidence.in_crowds <= LEAST_DOUBTED or evidence.bodies:
+            return False
+        return bool(np.r_[evidence.appearance, 1] @ self.crowd_scene < 0)
 
     def is_unfamiliar(self, evidence: Evidence) -> bool:
         """Tells whether the picture is novel or poor, or the networks disagree on it."""
@@ -173,7 +186,7 @@ def doubt_of(arrays: Arrays) -> Doubt | None:
     if not arrays:
         return None
     shapes = {"usual": "n", "whitening": "n n", "poor_camera": "biased"}
-    shapes |= {"weights": "two features two"}
+    shapes |= {"crowd_scene": "biased", "weights": "two features two"}
     check_shapes(
         arrays, shapes, n=APPEARANCE, biased=APPEARANCE + 1, features=DOUBT_FEATURES, two=2
     )

@@ -205,6 +205,10 @@ class HeadMaps(NamedTuple):
         packed = (crowd * self.nearby_density).sum()
         return float(blend.density_gain * crowd.sum() + blend.packing_gain * packed)
 
+    def without_density(self) -> "HeadMaps":
+        """Returns maps in which only the peaks of sparse places count."""
+        return self._replace(density=np.zeros_like(self.density))
+
     def ranked(self, blend: Blend) -> tuple[Floats, Floats]:
         """Returns the centre boxes of the candidates, the best first, and their ranks."""
         # In a crowd, heads outnumber peaks, and the cells beside a peak stand in for the rest.

@@ -24,7 +24,7 @@ CROP_PX = 256
 CELLS = CROP_PX // CELL_PX
 
 # A crop's scale differs from the one that counting would use by up to this factor, either way.
-SCALE_JITTER = 1.35
+SCALE_JITTER = 1.5
 
 # This share of crops are at the coarse pass's scale, if their heads are then above this size.
 COARSE_PASS_SHARE = 0.12

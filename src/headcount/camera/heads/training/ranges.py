@@ -6,13 +6,21 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.covariance import LedoitWolf
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
-from headcount.camera.heads.doubt import ADDED_PEOPLE, DOUBT_FEATURES, Doubt, Evidence, range_ends
+from headcount.camera.heads.doubt import (
+    ADDED_PEOPLE,
+    DOUBT_FEATURES,
+    LEAST_DOUBTED,
+    Doubt,
+    Evidence,
+    range_ends,
+)
 from headcount.core.arrays import Booleans, Floats
 from headcount.core.ranges import COVERAGE, WIDEST_TAIL
 
@@ -20,8 +28,14 @@ from headcount.core.ranges import COVERAGE, WIDEST_TAIL
 NOVEL_SHARE = 0.005
 POOR_SHARE = 0.015
 
-# The inverse strength of the penalty on the classifier of poor cameras.
-POOR_CAMERA_C = 0.02
+# A scene is of a crowd from the first number of people, and of none up to the second. This share
+# of the crowds that the density counts may be taken for none, when their source is left out.
+FEWEST_IN_A_CROWD = 20
+MOST_IN_NO_CROWD = 3
+MISTAKEN_CROWD_SHARE = 0.02
+
+# The inverse strength of the penalty on the classifiers of poor cameras and of crowds.
+CLASSIFIER_C = 0.02
 
 # The strength of the penalty on the weights of standardised features. With more, the ranges of
 # dense crowds that are left out fall short. With less, all are wider.
@@ -53,16 +67,13 @@ class Trial(NamedTuple):
 def fit_familiarity(trials: Sequence[Trial], are_familiar: Booleans) -> Doubt:
     """Returns a model that has no ranges yet. `are_familiar` marks the photos that set its limits.
 
-    Each of those is judged by a fit that did not see it, and for poorness by none of its source.
+    Each of those is judged by a fit that did not see it, and by the classifiers with none of its
+    source.
     """
     looks = np.array([each.evidence.appearance for each in trials])
-    sources, are_poor = (np.array([each[field] for each in trials]) for field in (2, 3))
+    truths, sources, are_poor = (np.array([each[field] for each in trials]) for field in (1, 2, 3))
     mean, spread = looks.mean(axis=0), looks.std(axis=0) + 1e-3
-    standard, poorness, novelty = (looks - mean) / spread, *np.empty((2, len(trials)))
-    classifier = LogisticRegression(C=POOR_CAMERA_C, max_iter=500)
-    for rest, own in LeaveOneGroupOut().split(looks, groups=sources):
-        classifier.fit(standard[rest], are_poor[rest])
-        poorness[own] = classifier.decision_function(standard[own])
+    standard, novelty = (looks - mean) / spread, np.empty(len(trials))
     for fold in range(5):
         own = np.arange(len(trials)) % 5 == fold
         novelty[own] = (
@@ -71,14 +82,31 @@ def fit_familiarity(trials: Sequence[Trial], are_familiar: Booleans) -> Doubt:
     gaussian = LedoitWolf().fit(standard[~are_poor])
     limit = np.quantile(novelty[are_familiar], 1 - NOVEL_SHARE)
     whitening = np.linalg.cholesky(gaussian.precision_) / spread[:, None] / limit
-    slopes = classifier.fit(standard, are_poor).coef_[0] / spread
-    bias = classifier.intercept_[0] - np.quantile(poorness[are_familiar], 1 - POOR_SHARE)
+
+    poor_camera, poorness = _fit_classifier(looks, are_poor, sources)
+    poor_camera[-1] -= np.quantile(poorness[are_familiar], 1 - POOR_SHARE)
+    are_crowds = truths >= FEWEST_IN_A_CROWD
+    clear = are_crowds | (truths <= MOST_IN_NO_CROWD)
+    crowd_scene, crowdness = _fit_classifier(looks[clear], are_crowds[clear], sources[clear])
+    by_density = are_crowds & [each.evidence.in_crowds > LEAST_DOUBTED for each in trials]
+    crowd_scene[-1] -= np.quantile(crowdness[by_density[clear]], MISTAKEN_CROWD_SHARE)
     return Doubt(
         mean + spread * gaussian.location_,
         whitening.astype(np.float32),
-        np.r_[slopes, bias - mean @ slopes],
+        poor_camera,
+        crowd_scene,
         np.zeros((2, DOUBT_FEATURES, 2)),
     )
+
+
+def _fit_classifier(looks: Floats, labels: Booleans, sources: ArrayLike) -> tuple[Floats, Floats]:
+    """Returns weights that end with a bias, and each look's sum when its source was left out."""
+    mean, spread = looks.mean(axis=0), looks.std(axis=0) + 1e-3
+    standard, classifier = (looks - mean) / spread, LogisticRegression(C=CLASSIFIER_C, max_iter=500)
+    folds = LeaveOneGroupOut().split(looks, groups=sources)
+    left_out = cross_val_predict(classifier, standard, labels, cv=folds, method="decision_function")
+    slopes = classifier.fit(standard, labels).coef_[0] / spread
+    return np.r_[slopes, classifier.intercept_[0] - mean @ slopes], left_out
 
 
 def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
