@@ -122,7 +122,7 @@ def with_its_card(
     saw_every_set: bool,
 ) -> Model:
     """Returns the model, with a card that names all its data."""
-    marked = "the heads of whole people, model-labelled; " if saw_every_set else ""
+    marked = f"{STAGING}; the heads of whole people, model-labelled; " if saw_every_set else ""
     whole_people = (
         people_sets.SOURCES | (people_sets.UNSEEN_SOURCES if saw_every_set else {})
     ).values()
@@ -131,7 +131,7 @@ def with_its_card(
         arrays,
         data=data_card(training) + [source._asdict() for source in whole_people],
         also_shown="drawn heaps and tilings, as pictures with nobody; simulated views from a "
-        f"ceiling; {STAGING}; {marked}and the bodies in ShanghaiTech B and many other boxes of "
+        f"ceiling; {marked}and the bodies in ShanghaiTech B and many other boxes of "
         f"bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also learnt to give the "
         f"features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
@@ -150,12 +150,13 @@ if __name__ == "__main__":
     whole = people_sets.load_splits(arguments.sets)
     graph = arrays_of(METHOD.default_model())["network"].tobytes()
     if not arguments.keep_network:
-        # The shipped network marks the heads of whole people, and it has seen every set.
-        marked = [] if arguments.without else with_heads_marked(to_be_marked(whole.training), graph)
-        machine = Machine(arguments.device, arguments.workers)
-        marked += staged_photos(
-            whole.training, arguments.sets, arguments.checkpoints, machine.device
-        )
+        machine, marked = Machine(arguments.device, arguments.workers), list[MarkedPhoto]()
+        # The shipped network marks heads and has seen every set, and scenes are made of several.
+        if not arguments.without:
+            marked += with_heads_marked(to_be_marked(whole.training), graph)
+            marked += staged_photos(
+                whole.training, arguments.sets, arguments.checkpoints, machine.device
+            )
         # A run without some sets must not resume from one that saw them.
         checkpoints = arguments.checkpoints.joinpath(*sorted(arguments.without))
         graph = trained_graph([*training, *marked], checkpoints, machine)

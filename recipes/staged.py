@@ -15,12 +15,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from headcount.camera.heads import BODY_HEIGHTS
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.photos import read_rgb
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
 from headcount.core.progress import progress
-from recipes.cut_outs import SEGMENTER, cut_outs, standing_people
+from recipes.cut_outs import SEGMENTER, STANDING_ASPECT, cut_outs, standing_people
 
 # A model's card says this.
 STAGING = f"scenes staged from people and things that {SEGMENTER} (Apache-2.0) cut out of the sets"
@@ -47,9 +48,8 @@ LEAST_VISIBLE_SHARE = 0.2
 # Anyone smaller than this could not be made out at night.
 LEAST_HEIGHT_PX = 48
 
-# A standing person is this many heads tall, and between these multiples of their width.
-HEADS_TALL = 7.0
-ASPECTS = (2.1, 3.6)
+# A standing person is between these multiples of their width tall.
+ASPECTS = (STANDING_ASPECT, 3.6)
 
 
 class Props(NamedTuple):
@@ -222,7 +222,7 @@ def _painted(
 def _head(person: _Figure) -> tuple[float, float, float, float]:
     """Returns the centre and size of the head, which is the top of a standing outline."""
     left, top, _, bottom = person.corners
-    size_px = (bottom - top) / HEADS_TALL
+    size_px = (bottom - top) / BODY_HEIGHTS
     across = person.rgba[: math.ceil(size_px), :, 3].sum(axis=0) + 1e-6
     x = left + np.average(np.arange(len(across)) + 0.5, weights=across)
     return x, top + size_px / 2, size_px, size_px

@@ -172,13 +172,7 @@ def test_shipped_models_on_real_photos(shared, method, name, most_mae):
 def test_gravel_counts_as_nobody_but_not_surely(shared):
     [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
     [reading] = headcount.count(gravel)
-    assert (reading.count, reading.flags, reading.high > 20) == (0, ("unfamiliar",), True)
-
-
-def test_gravel_keeps_the_range_of_the_crowd_that_it_resembles(shared):
-    [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
-    [reading] = headcount.count(gravel)
-    assert reading.high > 100
+    assert (reading.count, reading.flags, reading.high > 100) == (0, ("unfamiliar",), True)
 
 
 def test_a_flagged_picture_is_never_surely_empty():

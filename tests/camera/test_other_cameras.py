@@ -5,9 +5,19 @@ import numpy as np
 import pytest
 
 import headcount
-from headcount.camera.heads import views
-from headcount.camera.heads.doubt import APPEARANCE, DOUBT_FEATURES, Doubt, Evidence
+from headcount.camera.heads import DOUBT_PREFIX, views
+from headcount.camera.heads.doubt import (
+    APPEARANCE,
+    DOUBT_FEATURES,
+    Doubt,
+    Evidence,
+    doubt_of,
+    picture_quality,
+)
+from headcount.camera.heads.maps import NetworkRunner
 from headcount.camera.heads.training.ranges import Trial, fit_ranges
+from headcount.camera.photos import read_rgb
+from headcount.core.model import arrays_of, under
 
 
 def through_a_lens(rgb, radius_px):
@@ -142,3 +152,18 @@ def test_a_doubted_crowd_is_flagged_and_stays_within_the_range(shared, monkeypat
     [doubted] = headcount.count(photo)
     assert doubted.count < believed.count / 3
     assert (doubted.high > 0.8 * believed.count, "unfamiliar" in doubted.flags) == (True, True)
+
+
+@pytest.mark.parametrize(("name", "least", "most"), [("dense", 0, 0), ("empty", 0.6, 1)])
+def test_the_shipped_model_tells_a_crowd_s_scene_from_another(shared, name, least, most):
+    arrays = arrays_of(headcount.load_model("heads"))
+    doubt = doubt_of(under(DOUBT_PREFIX, arrays))
+    runner = NetworkRunner(arrays["network"].tobytes())
+
+    def is_doubted(rgb):
+        sums = 300, 0, 0, 0, 300, 300, 0, 300
+        summary = runner.coarse_pass(rgb)[1]
+        return doubt.may_be_a_pattern(Evidence(*sums, 1, *picture_quality(rgb), summary))
+
+    photos = (shared / f"data/photos/{name}/test").iterdir()
+    assert least <= np.mean([is_doubted(read_rgb(path)) for path in photos]) <= most

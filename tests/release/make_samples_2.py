@@ -94,6 +94,7 @@ def store_models(work, out):
         np.ones(APPEARANCE),
         np.eye(APPEARANCE, dtype=np.float32) / 20,
         rng.normal(0, 0.05, APPEARANCE + 1),
+        rng.normal(0, 0.05, APPEARANCE + 1),
         rng.normal(0, 0.1, (2, DOUBT_FEATURES, 2)),
     )
     arrays = heads.as_arrays(graph_of(RedHeads()), bodies, Blend(), rescorer, doubt)

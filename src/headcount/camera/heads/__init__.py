@@ -3,6 +3,7 @@
 A photo's path to its count is in `detector`.
 """
 
+import math
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,6 +36,9 @@ DOUBT_PREFIX = "doubt/"
 # A model may store a second blend under this name, for poor cameras, tiles and sectors.
 POOR_BLEND = "poor_blend"
 
+# A new model gives `Looker` this limit, and stores it. One that stores none has none.
+MOST_HEAD_CELLS = 3.0
+
 # The rescorer is given this many features of each peak.
 FEATURES = PEAK_FEATURES + BODY_FEATURES
 
@@ -53,12 +57,12 @@ def as_arrays(
     arrays |= {RESCORER_PREFIX + name: layer for name, layer in rescorer._asdict().items()}
     if doubt:
         arrays |= {DOUBT_PREFIX + name: array for name, array in doubt._asdict().items()}
-    return arrays | {"blend": np.array(blend)}
+    return arrays | {"blend": np.array(blend), "most_head_cells": np.array(MOST_HEAD_CELLS)}
 
 
-def looker(network: bytes, bodies: bytes) -> Looker:
+def looker(network: bytes, bodies: bytes, most_head_cells: float = MOST_HEAD_CELLS) -> Looker:
     """Returns what runs both graphs. The rescorer, and no threshold, decides on each body."""
-    return Looker(NetworkRunner(network), PeopleNetwork(bodies, threshold=1))
+    return Looker(NetworkRunner(network), PeopleNetwork(bodies, threshold=1), most_head_cells)
 
 
 def _blend_of(arrays: Arrays, name: str) -> Blend:
@@ -70,6 +74,15 @@ def _blend_of(arrays: Arrays, name: str) -> Blend:
     if arrays[name][-1] < 0:
         raise ValueError("its gain in tight crowds is below 0")
     return Blend(*arrays[name].tolist())
+
+
+def _most_head_cells_of(arrays: Arrays) -> float:
+    if "most_head_cells" not in arrays:
+        return math.inf
+    check_shapes(arrays, {"most_head_cells": ""})
+    if arrays["most_head_cells"] < 1:
+        raise ValueError("its largest head is under one cell")
+    return float(arrays["most_head_cells"])
 
 
 class Heads(DetectorMethod):
@@ -87,7 +100,8 @@ class Heads(DetectorMethod):
         if "bodies" not in arrays:
             rescorer = rescorer_of(layers, PEAK_FEATURES) if layers else None
             return HeadsAloneDetector(network, blend, rescorer)
-        look, doubt = looker(network, arrays["bodies"].tobytes()), under(DOUBT_PREFIX, arrays)
+        look = looker(network, arrays["bodies"].tobytes(), _most_head_cells_of(arrays))
+        doubt = under(DOUBT_PREFIX, arrays)
         poor_blend = _blend_of(arrays, POOR_BLEND) if POOR_BLEND in arrays else blend
         return HeadDetector(look, rescorer_of(layers, FEATURES), doubt_of(doubt), blend, poor_blend)
 

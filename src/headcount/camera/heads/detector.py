@@ -34,10 +34,6 @@ from headcount.core.arrays import Booleans, Bytes, Floats, Integers
 from headcount.core.boxes import from_centres
 from headcount.core.results import NOBODY, Detections
 
-# The coarse pass may see only someone close to the camera. So in choosing the fine pass's scale, a
-# head is taken to be at most this many of its cells wide, and those far off still show.
-MOST_TYPICAL_HEAD_CELLS = 3
-
 # `people` looks twice, at these multiples of its working scale. In tiles and sectors, where people
 # are small, its second look is closer.
 BODY_ZOOMS = (0.75, 1.35)
@@ -112,10 +108,16 @@ class Look(NamedTuple):
 
 
 class Looker:
-    """Runs both networks on a picture."""
+    """Runs both networks on a picture.
 
-    def __init__(self, runner: NetworkRunner, people: PeopleNetwork) -> None:
-        self.runner, self._people = runner, people
+    The coarse pass may see only someone close to the camera. So in choosing the fine pass's scale,
+    a head is taken to be at most `most_head_cells` of its cells wide, and those far off still show.
+    """
+
+    def __init__(
+        self, runner: NetworkRunner, people: PeopleNetwork, most_head_cells: float
+    ) -> None:
+        self.runner, self._people, self._most_head_cells = runner, people, most_head_cells
 
     def __call__(
         self,
@@ -125,7 +127,7 @@ class Looker:
     ) -> Look:
         coarse, summary = self.runner.coarse_pass(rgb)
         if head_px := coarse.head_px():
-            head_px = min(head_px, MOST_TYPICAL_HEAD_CELLS * coarse.cell_px[0])
+            head_px = min(head_px, self._most_head_cells * coarse.cell_px[0])
         if camera:
             fine = camera.fine_pass(rgb, head_px)
         else:
@@ -189,10 +191,8 @@ class HeadDetector(PhotoDetector):
 
     def _whole(self, rgb: Bytes, small: Bytes, camera: FixedCamera | None = None) -> _Tally:
         """Counts in `small`, a copy with no more pixels than any pass needs."""
-        maps = (look := self._look(small, camera=camera)).rescored(self._rescorer)
-        blend, evidence = self._blend, look.evidence(maps, self._blend)
-        if self._doubt and self._doubt.may_be_a_pattern(evidence):
-            evidence = look.evidence(maps := maps.without_density(), blend)
+        look, blend = self._look(small, camera=camera), self._blend
+        maps, evidence = self._believed(look)
         if self._doubt and self._doubt.looks_poor(evidence):
             blend, evidence = self._poor_blend, look.evidence(maps, self._poor_blend)
         centre_boxes, ranks = maps.ranked(blend)
@@ -202,6 +202,13 @@ class HeadDetector(PhotoDetector):
             return self._fuller(tally, views.sectors(rgb, circle))._replace(has_views=True)
         return tally
 
+    def _believed(self, look: Look) -> tuple[HeadMaps, Evidence]:
+        """Returns the rescored maps, with no density if it may be a pattern's, and the evidence."""
+        evidence = look.evidence(maps := look.rescored(self._rescorer), self._blend)
+        if self._doubt and self._doubt.may_be_a_pattern(evidence):
+            evidence = look.evidence(maps := maps.without_density(), self._blend)
+        return maps, evidence
+
     def _fuller(self, whole: _Tally, parts: Iterable[views.View]) -> _Tally:
         """Returns the sum of the views, if they show more people than the whole picture did."""
         summed = reduce(_Tally.plus, map(self._in_view, parts))
@@ -210,7 +217,7 @@ class HeadDetector(PhotoDetector):
         return summed._replace(evidence=whole.evidence._replace(**summed.evidence.sums))
 
     def _in_view(self, view: views.View) -> _Tally:
-        maps = (look := self._look(view.rgb, CLOSE_BODY_ZOOMS)).rescored(self._rescorer)
+        maps, _ = self._believed(look := self._look(view.rgb, CLOSE_BODY_ZOOMS))
         owned = view.owns(view.placed(maps.centre_boxes)[..., :2])
         maps = maps._replace(
             peaks=maps.peaks & owned,

@@ -43,8 +43,8 @@ class Evidence(NamedTuple):
     """Holds what bears on a count's error. The first eight are in people, and add up over views.
 
     `variance` is that of the peaks, were they independent, and `faint` is the sum of those too
-    weak to count. `doubted` is the density that the rescorer rejected, and `in_crowds` is the part
-    of the count that the density gave. `heads`, `bodies` and `density` are what each network, and
+    weak to count. `doubted` is the density that was not believed, and `in_crowds` is the part of
+    the count that the density gave. `heads`, `bodies` and `density` are what each network, and
     the density, would count alone. `head_cells` is the typical head's width, or 0.
     """
 
@@ -98,7 +98,7 @@ class Evidence(NamedTuple):
 
     @property
     def is_mostly_doubted(self) -> bool:
-        """Whether the rescorer rejected most of what the density shows."""
+        """Whether most of what the density shows was not believed."""
         return self.doubted > max(self.people, LEAST_DOUBTED)
 
     @property
@@ -156,7 +156,7 @@ class Doubt(NamedTuple):
         return evidence.light < DARKEST_FAMILIAR or self.poorness(evidence) > 0
 
     def may_be_a_pattern(self, evidence: Evidence) -> bool:
-        """Tells whether the density alone sees a crowd, with no body, in a scene that has none.
+        """Tells whether the density sees a crowd where no body shows, and the scene suits none.
 
         From close by, a fabric or a carpet is very like a distant crowd.
         """
@@ -185,9 +185,18 @@ def doubt_of(arrays: Arrays) -> Doubt | None:
     """Returns what these arrays store, or None for a model whose ranges go by the count alone."""
     if not arrays:
         return None
+    if "crowd_scene" not in arrays:
+        arrays = _with_no_doubt_of_density(arrays)
     shapes = {"usual": "n", "whitening": "n n", "poor_camera": "biased"}
     shapes |= {"crowd_scene": "biased", "weights": "two features two"}
     check_shapes(
         arrays, shapes, n=APPEARANCE, biased=APPEARANCE + 1, features=DOUBT_FEATURES, two=2
     )
     return Doubt(*(arrays[name] for name in Doubt._fields))
+
+
+def _with_no_doubt_of_density(arrays: Arrays) -> Arrays:
+    """Fills in a model that has no classifier of crowds and no last feature, to the same effect."""
+    check_shapes(arrays, {"weights": "two features two"}, features=DOUBT_FEATURES - 1, two=2)
+    weights = np.pad(arrays["weights"], ((0, 0), (0, 1), (0, 0)))
+    return {**arrays, "weights": weights, "crowd_scene": np.r_[np.zeros(APPEARANCE), 1]}

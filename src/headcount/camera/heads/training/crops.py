@@ -23,7 +23,7 @@ from headcount.core.arrays import Bytes, Floats
 CROP_PX = 256
 CELLS = CROP_PX // CELL_PX
 
-# A crop's scale differs from the one that counting would use by up to this factor, either way.
+# A crop's scale differs from the one that suits its photo's heads by up to this factor.
 SCALE_JITTER = 1.5
 
 # This share of crops are at the coarse pass's scale, if their heads are then above this size.

@@ -4,7 +4,6 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from headcount.camera.heads.bodies import fit_to_bodies
 from headcount.camera.heads.detector import Look, Looker
 from headcount.camera.heads.maps import Blend, HeadMaps
 from headcount.camera.heads.rescoring import Rescorer
+from headcount.camera.heads.training.ranges import source_weight
 from headcount.camera.health import checked_photo
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.poor_cameras import as_another_camera
@@ -30,6 +30,10 @@ PEAKS = 150_000
 HIDDEN_UNITS = 48
 L2_PENALTY = 50
 LBFGS_STEPS = 150
+
+# The rescorer is the mean of this many such perceptrons. One alone varies so much with its seed
+# that thresholds which were set with others do not suit it.
+PERCEPTRONS = 4
 
 # A peak matches a true head within this share of the head's size, or within this many cells.
 REACH_HEADS = 0.6
@@ -58,6 +62,9 @@ CROWDED = (0.02, 0.03, 0.05, 0.07, 0.1)
 # The values of `Blend.density_gain` and of `Blend.packing_gain`.
 GAINS = np.arange(0.85, 1.21, 0.025)
 PACKING_GAINS = (0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
+
+# The blend is chosen on this many resamples of the held-out photos.
+RESAMPLES = 200
 
 # A photo's error is measured in units of this many people plus this share of its true count.
 ERROR_SCALE_PEOPLE = 2
@@ -131,7 +138,12 @@ def fit_rescorer(examples: Sequence[Example], shares: Mapping[str, float]) -> Re
     bounds = np.cumsum(np.concatenate(weights), dtype=float)
     drawn = bounds.searchsorted((np.arange(PEAKS) + 0.5) / PEAKS * bounds[-1])
     rows = np.concatenate([each.look.rows for each in examples])[drawn]
-    return _fitted(rows, np.concatenate([each.are_people for each in examples])[drawn])
+    are_people = np.concatenate([each.are_people for each in examples])[drawn]
+    fits = (_fitted(rows, are_people, seed) for seed in range(PERCEPTRONS))
+    hidden, weights = zip(*fits, strict=True)
+    # Their logits' mean is that of one perceptron with all their hidden units.
+    shares = np.array(weights) / PERCEPTRONS
+    return Rescorer(np.hstack(hidden), np.append(shares[:, :-1], shares[:, -1].sum()))
 
 
 def _peak_weights(example: Example) -> Floats:
@@ -145,12 +157,12 @@ def _error_scale(truth: int) -> float:
     return ERROR_SCALE_PEOPLE + ERROR_SCALE_SHARE * truth
 
 
-def _fitted(rows: Floats, are_people: Booleans) -> Rescorer:
+def _fitted(rows: Floats, are_people: Booleans, seed: int) -> Rescorer:
     """Returns the fitted perceptron, with the standardisation folded into its first layer."""
     rows = rows.astype(np.float32)
     mean, spread = rows.mean(axis=0), rows.std(axis=0) + 1e-6
     perceptron = MLPClassifier(
-        HIDDEN_UNITS, solver="lbfgs", alpha=L2_PENALTY, max_iter=LBFGS_STEPS, random_state=0
+        HIDDEN_UNITS, solver="lbfgs", alpha=L2_PENALTY, max_iter=LBFGS_STEPS, random_state=seed
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # more steps only fit the noise
@@ -166,19 +178,24 @@ def best_blend(
     bias_weight: float = 0,
     packing_gains: Sequence[float] = PACKING_GAINS,
 ) -> Blend:
-    """Returns the blend with the least error on held-out photos, with all sources weighed alike.
+    """Returns the blend with the least error on held-out photos, with sources weighed nearly alike.
 
     The logarithm of each error is taken, so that a few wild photos do not decide. Their mean with
-    its sign, the bias, is added times `bias_weight`.
+    its sign, the bias, is added times `bias_weight`. Many blends are nearly as good as the best, so
+    this is the mean of the best for several resamples of the photos (Breiman, 1996).
     """
-    errors = defaultdict(list)
+    by_source = defaultdict(list)
     for example, maps in rescored:
         error = (_all_counts(maps, packing_gains) - example.truth) / _error_scale(example.truth)
-        errors[example.source].append(np.sign(error) * np.log1p(np.abs(error)))
-    losses = np.sum([np.abs(each).mean(axis=0) for each in errors.values()], axis=0)
-    losses += bias_weight * np.abs(np.sum([np.mean(e, axis=0) for e in errors.values()], axis=0))
-    options = list(product(THRESHOLDS, CROWDED, GAINS, packing_gains))
-    return Blend(*map(partial(round, ndigits=3), options[int(np.argmin(losses))]))
+        by_source[example.source].append((np.sign(error) * np.log1p(np.abs(error))).ravel())
+    rng, options = np.random.default_rng(0), [*product(THRESHOLDS, CROWDED, GAINS, packing_gains)]
+    losses, biases = np.zeros((2, RESAMPLES, len(options)))
+    for errors in map(np.array, by_source.values()):
+        shares = rng.dirichlet(np.ones(len(errors)), RESAMPLES) * source_weight(len(errors))
+        losses += shares @ np.abs(errors)
+        biases += shares @ errors
+    best = np.argmin(losses + bias_weight * np.abs(biases), axis=1)
+    return Blend(*np.array(options)[best].mean(axis=0).round(3).tolist())
 
 
 def _all_counts(maps: HeadMaps, packing_gains: Sequence[float]) -> Floats:

@@ -64,6 +64,11 @@ class Trial(NamedTuple):
     is_poor: bool
 
 
+def source_weight(photos: int) -> float:
+    """Returns what a source weighs in a fit. One with a handful of photos must not decide."""
+    return photos / (photos + FEW_PHOTOS)
+
+
 def fit_familiarity(trials: Sequence[Trial], are_familiar: Booleans) -> Doubt:
     """Returns a model that has no ranges yet. `are_familiar` marks the photos that set its limits.
 
@@ -114,19 +119,26 @@ def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
     unfamiliar = np.array([doubt.is_unfamiliar(each.evidence) for each in trials])
     weights, ranges = np.empty_like(doubt.weights), np.empty((len(trials), 2))
     for kind, own in enumerate((~unfamiliar, unfamiliar)):
-        weights[kind], ranges[own] = _fit_one_kind(doubt, [*compress(trials, own)])
+        weights[kind], ranges[own] = _fit_one_kind(
+            doubt, [*compress(trials, own)], at_every_source=bool(kind)
+        )
     ranges[:, 1] = np.maximum(ranges[:, 1], np.rint([each.evidence.least_high for each in trials]))
     return doubt._replace(weights=weights), ranges
 
 
-def _fit_one_kind(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Floats, Floats]:
-    """Returns weights that are scaled until left-out sources are covered, and their ranges."""
+def _fit_one_kind(
+    doubt: Doubt, trials: Sequence[Trial], *, at_every_source: bool
+) -> tuple[Floats, Floats]:
+    """Returns weights that are scaled until left-out sources are covered, and their ranges.
+
+    Most unfamiliar pictures here are simulated ones, of a kind that the networks trained on. So
+    their ranges must hold `at_every_source` that has enough photos, and not only on average.
+    """
     features = np.array([doubt.features(each.evidence) for each in trials])
     people = np.array([each.evidence.people for each in trials])
     truths, sources = (np.array([each[field] for each in trials]) for field in (1, 2))
     photos = Counter(sources.tolist())
-    # Sources weigh nearly alike, but one with a handful of photos must not decide.
-    shares = np.array([1 / (photos[source] + FEW_PHOTOS) for source in sources])
+    shares = np.array([source_weight(photos[source]) / photos[source] for source in sources])
     errors = np.log((truths + ADDED_PEOPLE) / (people + ADDED_PEOPLE))
     margins = np.empty((len(trials), 2))
     for source in photos:
@@ -136,6 +148,9 @@ def _fit_one_kind(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Floats, Floats
     ranges = np.rint(range_ends(people, GAINS[:, None, None] * margins))
     held = (ranges[..., 0] <= truths) & (truths <= ranges[..., 1])
     is_enough = held @ shares >= (COVERAGE + SPARE_COVERAGE) * shares.sum()
+    for source, number in photos.items():
+        if at_every_source and number >= FEW_PHOTOS:
+            is_enough &= held[:, sources == source].mean(axis=1) >= COVERAGE + SPARE_COVERAGE
     least = is_enough.argmax() if is_enough.any() else -1
     weights = _fit_margins(features, errors, shares)
     weights[0] += np.log(GAINS[least])
