@@ -76,10 +76,10 @@ def test_only_a_photo_with_hidden_detail_pays_for_tiles(shared, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "people", "most_error_share"),
     [
-        ("night", 112, 0.42),
+        ("night", 112, 0.38),
         ("thermal-street", 112, 0.3),
         ("aerial", 106, 0.35),
-        ("fisheye", 89, 0.48),
+        ("fisheye", 89, 0.4),
     ],
 )
 def test_cameras_that_nothing_trained_on(shared, name, people, most_error_share):
