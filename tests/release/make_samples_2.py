@@ -16,7 +16,7 @@ import torch
 from torch.nn import functional
 
 from headcount.camera import heads, people
-from headcount.camera.heads.doubt import APPEARANCE, DOUBT_FEATURES, Doubt
+from headcount.camera.heads.doubt import APPEARANCE
 from headcount.camera.heads.maps import Blend
 from headcount.camera.heads.rescoring import Rescorer
 from headcount.jobs.converting import convert
@@ -90,14 +90,14 @@ def store_models(work, out):
     drawn_faces(out / "picture.png", 3)
     people.METHOD.calibrated(people.as_arrays(bodies, 0.5), photos).save(out / "people.model")
     rescorer = Rescorer(rng.normal(0, 0.1, (heads.FEATURES + 1, 8)), rng.normal(0, 0.5, 9))
-    doubt = Doubt(
-        np.ones(APPEARANCE),
-        np.eye(APPEARANCE, dtype=np.float32) / 20,
-        rng.normal(0, 0.05, APPEARANCE + 1),
-        rng.normal(0, 0.05, APPEARANCE + 1),
-        rng.normal(0, 0.1, (2, DOUBT_FEATURES, 2)),
-    )
-    arrays = heads.as_arrays(graph_of(RedHeads()), bodies, Blend(), rescorer, doubt)
+    arrays = heads.as_arrays(graph_of(RedHeads()), bodies, Blend(), rescorer) | {
+        "doubt/usual": np.ones(APPEARANCE),
+        "doubt/whitening": np.eye(APPEARANCE, dtype=np.float32) / 20,
+        "doubt/poor_camera": rng.normal(0, 0.05, APPEARANCE + 1),
+        "doubt/weights": rng.normal(0, 0.1, (2, 12, 2)),
+    }
+    # The sample stands for models that have no such limit, and no classifier of scenes.
+    del arrays["most_head_cells"]
     heads.METHOD.calibrated(arrays, photos).save(out / "heads-bodies.model")
 
 
