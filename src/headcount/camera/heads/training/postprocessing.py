@@ -140,10 +140,10 @@ def fit_rescorer(examples: Sequence[Example], shares: Mapping[str, float]) -> Re
     rows = np.concatenate([each.look.rows for each in examples])[drawn]
     are_people = np.concatenate([each.are_people for each in examples])[drawn]
     fits = (_fitted(rows, are_people, seed) for seed in range(PERCEPTRONS))
-    hidden, weights = zip(*fits, strict=True)
+    hidden, outputs = zip(*fits, strict=True)
     # Their logits' mean is that of one perceptron with all their hidden units.
-    shares = np.array(weights) / PERCEPTRONS
-    return Rescorer(np.hstack(hidden), np.append(shares[:, :-1], shares[:, -1].sum()))
+    means = np.array(outputs) / PERCEPTRONS
+    return Rescorer(np.hstack(hidden), np.append(means[:, :-1], means[:, -1].sum()))
 
 
 def _peak_weights(example: Example) -> Floats:
