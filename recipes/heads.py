@@ -122,7 +122,7 @@ def with_its_card(
     saw_every_set: bool,
 ) -> Model:
     """Returns the model, with a card that names all its data."""
-    marked = f"{STAGING}; the heads of whole people, model-labelled; " if saw_every_set else ""
+    marked = "the heads of whole people, model-labelled; " if saw_every_set else ""
     whole_people = (
         people_sets.SOURCES | (people_sets.UNSEEN_SOURCES if saw_every_set else {})
     ).values()
@@ -131,7 +131,7 @@ def with_its_card(
         arrays,
         data=data_card(training) + [source._asdict() for source in whole_people],
         also_shown="drawn heaps and tilings, as pictures with nobody; simulated views from a "
-        f"ceiling; {marked}and the bodies in ShanghaiTech B and many other boxes of "
+        f"ceiling; {STAGING}; {marked}and the bodies in ShanghaiTech B and many other boxes of "
         f"bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also learnt to give the "
         f"features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
