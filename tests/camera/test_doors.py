@@ -46,6 +46,18 @@ def test_a_weak_detection_carries_a_track_on_and_starts_none():
     assert [(track.id, round(track.box[0])) for track in tracks] == [(1, 245)]
 
 
+@pytest.mark.parametrize(
+    ("left", "options", "shown_s"),
+    [(110, {}, 0.5), (110, {"out_of_sight_s": 1.5}, 1.5), (75, {"out_of_sight_s": 1.5}, 0.5)],
+)
+def test_only_someone_who_is_wholly_hidden_is_reported_for_longer(left, options, shown_s):
+    tracker, in_front, behind = Tracker(**options), [100, 50, 100, 250], [left, 60, 50, 120]
+    for step in range(-16, 1):
+        tracker.update(Detections([in_front, behind], [0.9, 0.9]), step / 8)
+    counts = [len(tracker.update(Detections([in_front], [0.9]), step / 8)) for step in range(1, 24)]
+    assert counts.count(2) == 8 * shown_s
+
+
 def test_optical_flow_follows_someone_who_turns_while_undetected():
     def x_at(time_s):
         return 200 - 50 * abs(time_s - 2)

@@ -56,6 +56,8 @@ class Detector(ABC):
     """A detection must score this much to start a track, unless it says how many people it has."""
     longest_rest_s: float = math.inf
     """For how long what it found may keep to one spot, and still be taken for a person."""
+    out_of_sight_s: float = 0.5
+    """For how long its boxes can be carried on behind other people."""
     suspects: Detections = NOBODY
     """The boxes of its last look among which it may have missed people, if it can tell."""
     body_heights: float = 1.0

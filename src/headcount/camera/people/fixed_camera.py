@@ -61,6 +61,9 @@ class FixedCameraDetector(PictureDetector):
     `zoomed` is what `PeopleNetwork.for_one_camera` returns.
     """
 
+    # It boxes a half-hidden person whole, so their track goes out of sight at its true speed.
+    out_of_sight_s = 1.5
+
     def __init__(self, zoomed: Callable[[Bytes, float], Detections], threshold: float) -> None:
         super().__init__(self._at_best_zoom)
         self._zoomed, self._threshold = zoomed, threshold

@@ -67,6 +67,7 @@ class TrackingPipeline(CameraPipeline):
             new_track_score=detector.new_track_score,
             body_heights=detector.body_heights,
             longest_rest_s=detector.longest_rest_s,
+            out_of_sight_s=detector.out_of_sight_s,
         )
         self._lines, self._watched = lines, list[WatchedLine]()
         # Each of these is None once its warm-up is over.

@@ -33,8 +33,12 @@ SHOWN_UNSEEN_S = 0.3
 SHOWN_HIDDEN_S = 0.5
 SHOWN_CARRIED_S = 1.0
 
+# They are behind others who cover the first share of their box, and out of sight from the second.
+HIDDEN_SHARE = 0.4
+OUT_OF_SIGHT_SHARE = 0.8
+
 # They get their identity back if they are detected again within this long.
-REMEMBERED_S = 2.0
+REMEMBERED_S = 3.0
 
 # Flow carries on only those who move at least this many of their sizes a second. What is slower
 # may be the background that they left.
@@ -118,6 +122,7 @@ class Tracker:
         body_heights: How many times as tall as a box a whole person is, such as 7 for heads.
         longest_rest_s: For how long someone who keeps to one spot is held there, though no longer
             detected. By default there is no limit.
+        out_of_sight_s: For how long someone who is wholly behind others is still reported, up to 3.
 
     Example:
         >>> tracker = headcount.Tracker()
@@ -134,8 +139,9 @@ class Tracker:
         new_track_score: float = 0.35,
         body_heights: float = 1.0,
         longest_rest_s: float = math.inf,
+        out_of_sight_s: float = SHOWN_HIDDEN_S,
     ) -> None:
-        self._longest_rest_s = longest_rest_s
+        self._longest_rest_s, self._out_of_sight_s = longest_rest_s, out_of_sight_s
         self._new_track_score, self._body_heights = new_track_score, body_heights
         self._tracks: list[TrackState] = []
         self._shown: list[TrackState] = []
@@ -304,9 +310,13 @@ class Tracker:
         if all(each.seen_s == self._time_s for each in known):
             return known
         boxes, unseen_s = boxes_of(known), np.array([self._time_s - t.seen_s for t in known])
-        hidden = covered_shares(boxes, boxes[unseen_s == 0]) > 0.4
+        covered = covered_shares(boxes, boxes[unseen_s == 0])
         carried = np.array([each.carried_s == self._time_s for each in known], bool)
-        patience_s = np.select([carried, hidden], [SHOWN_CARRIED_S, SHOWN_HIDDEN_S], SHOWN_UNSEEN_S)
+        patience_s = np.select(
+            [carried, covered > OUT_OF_SIGHT_SHARE, covered > HIDDEN_SHARE],
+            [SHOWN_CARRIED_S, self._out_of_sight_s, SHOWN_HIDDEN_S],
+            SHOWN_UNSEEN_S,
+        )
         # Those who were seen only briefly may have been a mistake, and are soon dropped.
         patience_s = np.minimum(patience_s, [each.seen_s - each.first_s for each in known])
         patience_s *= self._shares_in_view(known) > 0.9
