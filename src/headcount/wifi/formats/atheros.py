@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from headcount.core.arrays import Bytes, Complexes, Integers
-from headcount.core.compiled import compiled
+from headcount.core.compiled import compiled, compiled_step
 from headcount.wifi.capture import Block, Capture
 from headcount.wifi.formats import ofdm
 from headcount.wifi.formats.base import BaseParser, Format
@@ -116,7 +116,7 @@ def layout(width: int) -> tuple[Integers, Integers]:
     return subcarriers, ofdm.read_only(np.searchsorted(subcarriers, ofdm.data_subcarriers(highest)))
 
 
-@compiled
+@compiled_step
 def _is_big_endian(data: Bytes, at: int) -> int:
     """Returns 1 or 0, or -1 if the record's lengths and channel make sense in neither order."""
     for big in range(2):

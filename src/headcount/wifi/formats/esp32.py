@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from headcount.core.arrays import Booleans, Bytes, Complexes, Floats, Integers
-from headcount.core.compiled import compiled
+from headcount.core.compiled import compiled, compiled_step
 from headcount.wifi.capture import Block, Capture, packets_at
 from headcount.wifi.formats import ofdm
 from headcount.wifi.formats.base import BaseParser, Format, LiveLines
@@ -240,7 +240,7 @@ def _as_array(line: re.Match[bytes]) -> bytes:
     return line[0]
 
 
-@compiled
+@compiled_step
 def _is_mark(text: Bytes, at: int, mark: Bytes) -> bool:
     """Tells whether the mark starts here, with a comma, semicolon or tab after it."""
     if at + len(mark) >= len(text):
@@ -251,7 +251,7 @@ def _is_mark(text: Bytes, at: int, mark: Bytes) -> bool:
     return text[at + len(mark)] in (44, 59, 9)
 
 
-@compiled
+@compiled_step
 def _integer(text: Bytes, at: int, end: int) -> int:
     """Returns the decimal number in `text[at:end]` modulo 2³², or -1 if it is not one."""
     negative = at < end and text[at] == 45
@@ -263,7 +263,7 @@ def _integer(text: Bytes, at: int, end: int) -> int:
     return (-value if negative else value) % 2**32 if 0 < end - at < 12 else -1
 
 
-@compiled
+@compiled_step
 def _address(text: Bytes, at: int, end: int) -> int:
     """Returns the MAC address in `text[at:end]` as a number, or -1 if it is not one."""
     value: Any = 0
@@ -276,7 +276,7 @@ def _address(text: Bytes, at: int, end: int) -> int:
     return value if end - at == 17 else -1
 
 
-@compiled
+@compiled_step
 def _array(text: Bytes, at: int, values: Integers, first: int) -> tuple[int, int, int]:
     """Reads numbers up to a closing bracket into `values`, from the index `first`.
 

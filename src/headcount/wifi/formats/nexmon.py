@@ -219,17 +219,18 @@ def _packets(
     """
     firsts, links = np.empty(len(starts), np.int64), np.zeros((len(starts), 2), np.int64)
     masks = np.zeros((len(starts), 2), np.int64)
-    order, codes, packets, first = np.arange(len(starts)), np.empty(MOST_LINKS, np.int64), 0, 0
+    order, codes = np.empty(len(starts), np.int64), np.empty(MOST_LINKS, np.int64)
+    packets = first = 0
     while first < len(starts):
         frame, end = uint_at(data, starts[first] + 4, 8, 0), first
-        cores = streams = np.int64(0)
+        cores = streams = seen_codes = np.int64(0)
         while end < min(len(starts), first + MOST_LINKS) and bins[end] == bins[first]:
             code = np.int64(data[starts[end] + 12] | data[starts[end] + 13]) & 63
             code = (code & 7) * 8 + (code >> 3)
-            if uint_at(data, starts[end] + 4, 8, 0) != frame or code in codes[: end - first]:
+            if uint_at(data, starts[end] + 4, 8, 0) != frame or seen_codes >> code & 1:
                 break
             cores, streams = cores | 1 << (code >> 3), streams | 1 << (code & 7)
-            codes[end - first], end = code, end + 1
+            codes[end - first], seen_codes, end = code, seen_codes | 1 << code, end + 1
         rx = tx = np.int64(0)
         for bit in range(8):
             rx, tx = rx + (cores >> bit & 1), tx + (streams >> bit & 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headcount.core.arrays import Booleans, Bytes, Integers
-from headcount.core.compiled import compiled
+from headcount.core.compiled import compiled, compiled_step
 from headcount.wifi.formats.records import Framer, scan_records, uint_at, uints_at
 
 # For each magic number of pcap: whether the file is big-endian, and its ticks to a microsecond.
@@ -153,7 +153,7 @@ class Reader:
         return pair.unpack_from(block, 8)[0], per_us
 
 
-@compiled
+@compiled_step
 def _record_size(data: Bytes, at: int, big: int) -> int:
     """Returns the size in bytes of the pcap record that starts here, or 0 if none does."""
     if at + 16 > len(data):
@@ -169,7 +169,7 @@ def _find_records(data: Bytes, big: int) -> Integers:
     return scan_records(data, _record_size, big)
 
 
-@compiled
+@compiled_step
 def _block_size(data: Bytes, at: int, big: int) -> int:
     """Returns the size in bytes of the pcapng block that starts here, or 0 if none does."""
     if at + 12 > len(data):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headcount.core.arrays import Booleans, Bytes, Complexes, Floats, Integers
-from headcount.core.compiled import compiled
+from headcount.core.compiled import compiled, compiled_step
 
 # The longest record and a little of the next, which is enough to tell whether one is complete.
 LOOKAHEAD_BYTES = 2**17 + 2**12
@@ -46,7 +46,7 @@ def scan_records(data: Bytes, size_at: Callable[[Bytes, int, int], int], setting
     return found[:records]
 
 
-@compiled
+@compiled_step
 def uint_at(data: Bytes, at: int, size: int, big_endian: int) -> int:
     """Returns the unsigned number of `size` bytes at one place, which must lie within the data."""
     value: Any = 0

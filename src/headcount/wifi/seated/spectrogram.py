@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import ssyevx
 
 from headcount.core.arrays import Complexes, Floats
-from headcount.core.compiled import compiled
+from headcount.core.compiled import compiled, compiled_step
 
 # The paper keeps this many principal components.
 COMPONENTS = 5
@@ -82,7 +82,7 @@ def _across_the_mean(real: Floats, imag: Floats, noise: Floats) -> Floats:
     return imag
 
 
-@compiled
+@compiled_step
 def _ones_between(first: int, end: int, length: int) -> Floats:
     """Returns a mask. As a loop, it compiles several times as fast as NumPy's operators do."""
     mask = np.zeros(length, np.float32)
@@ -103,8 +103,7 @@ def _steady_products(
     streams, width = real.shape[1], len(powers) - real.shape[1]
     # Loops over a pair's subcarriers run on to a round length, so that they are vectorised.
     lanes = -(-width // LANES) * LANES
-    # For a plain 0, Numba would compile the helper once more.
-    in_pair = _ones_between(int(np.int64(0)), width, lanes)
+    in_pair = _ones_between(0, width, lanes)
     along, across = np.zeros(streams + lanes, np.float32), np.zeros(streams + lanes, np.float32)
     cosines, sines = np.zeros(len(along), np.float32), np.zeros(len(along), np.float32)
     for packet in range(len(parts)):
@@ -155,34 +154,31 @@ def spectrogram(
     return _slide(time_s, _weighted(time_s, signals), steps, highest_hz, noise_from_hz)
 
 
-@compiled
 def _weighted(time_s: Floats, signals: Floats) -> Floats:
     """Returns a column of the packets' weights, and then each signal times them."""
-    weighted = np.empty((len(time_s), 1 + signals.shape[1]), np.float32)
-    for packet in range(len(time_s)):
-        before, after = max(packet - 1, 0), min(packet + 1, len(time_s) - 1)
-        weighted[packet, 0] = (time_s[after] - time_s[before]) / max(after - before, 1)
-        for column in range(signals.shape[1]):
-            weighted[packet, 1 + column] = weighted[packet, 0] * signals[packet, column]
+    weighted = np.zeros((len(time_s), 1 + signals.shape[1]), np.float32)
+    if len(time_s) > 1:
+        weighted[:, 0] = np.gradient(time_s)
+    np.multiply(weighted[:, :1], signals, out=weighted[:, 1:])
     return weighted
 
 
-@compiled
+@compiled_step
 def _waves(time_s: Floats, bins: int) -> tuple[Floats, Floats]:
     """Returns the real and imaginary parts of waves from -1 Hz up, as (packets, bins)."""
     shape = len(time_s), bins
     real, imag = np.empty(shape, np.float32), np.empty(shape, np.float32)
     for packet in range(len(time_s)):
         angle = -2 * np.pi * time_s[packet]
-        turn = complex(math.cos(angle), math.sin(angle))
-        re, im = real[packet], imag[packet]
-        re[0], im[0], known, leap = turn.real, -turn.imag, 1, turn
+        leap_re, leap_im = math.cos(angle), math.sin(angle)
+        real[packet, 0], imag[packet, 0], known = leap_re, -leap_im, 1
         while known < bins:
-            cos, sin, more = np.float32(leap.real), np.float32(leap.imag), min(known, bins - known)
-            next_re, next_im = re[known:], im[known:]
-            for k in range(more):
-                next_re[k], next_im[k] = re[k] * cos - im[k] * sin, re[k] * sin + im[k] * cos
-            known, leap = 2 * known, leap * leap
+            cos, sin = np.float32(leap_re), np.float32(leap_im)
+            for k in range(min(known, bins - known)):
+                re, im, at = real[packet, k], imag[packet, k], np.uint64(known + k)
+                real[packet, at], imag[packet, at] = re * cos - im * sin, re * sin + im * cos
+            leap_re, leap_im = leap_re * leap_re - leap_im * leap_im, 2 * leap_re * leap_im
+            known *= 2
     return real, imag
 
 
