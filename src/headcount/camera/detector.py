@@ -13,6 +13,7 @@ from headcount.camera.frame import MOST_PHOTO_PIXELS
 from headcount.camera.health import CheckedFrame
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
+from headcount.core.boxes import covered_shares, overlaps
 from headcount.core.errors import UsageError
 from headcount.core.results import NOBODY, Detections
 
@@ -36,6 +37,15 @@ CHANGED_GREY = 15
 # size around it count only once they cover this share of the box.
 FIDGET_REACH = 0.1
 FIDGET_SHARE = 0.1
+
+# People are easy to follow while no others cover the first share of their boxes, and their boxes
+# lose less than this much IoU a second. A look is then put off for this long, unless so many pixels
+# change beyond this share of their boxes' sizes.
+EASY_COVERED_SHARE = 0.2
+EASY_IOU_PER_S = 3.0
+EASY_WAIT_S = 0.13
+NEWCOMER_PIXELS = 200
+WALKING_REACH = 0.3
 
 
 class Detector(ABC):
@@ -81,7 +91,8 @@ class Detector(ABC):
 class PictureDetector(Detector):
     """A network or a counting method's detector, which sees each picture alone.
 
-    It is run about ten times a second while anything moves, and seldom while nothing does.
+    It is run about ten times a second while anything moves, half as often while only people who
+    are easy to follow do, and seldom while nothing does.
     """
 
     shortest_step_s = BUSY_EVERY_S
@@ -91,6 +102,7 @@ class PictureDetector(Detector):
         self._function, self.body_heights = for_frames(function), body_heights
         self._last_grey: Bytes | None = None
         self._last_boxes: Floats = np.empty((0, 4))
+        self._last_s, self._are_easy = -math.inf, False
 
     def is_due(self, steady: SteadyFrame, since_last_s: float) -> bool:
         if steady.covered:
@@ -98,17 +110,17 @@ class PictureDetector(Detector):
         if since_last_s >= IDLE_EVERY_S:
             return True
         changed = self._changed(steady)
+        if self._are_easy and since_last_s <= EASY_WAIT_S:
+            return _marked_beyond(changed, self._last_boxes, WALKING_REACH) >= NEWCOMER_PIXELS
         if (marked_shares(changed, self._last_boxes) > FIDGET_SHARE).any():
             return True
-        margins = FIDGET_REACH * self._last_boxes[:, 2:]
-        for part in parts_in(changed, self._last_boxes + np.hstack([-margins, 2 * margins])):
-            part[:] = False
-        return bool(np.count_nonzero(changed) >= LEAST_CHANGED_PIXELS)
+        return _marked_beyond(changed, self._last_boxes, FIDGET_REACH) >= LEAST_CHANGED_PIXELS
 
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
         found = detect_in(checked, self._function)
-        self._last_grey = steady.grey
-        self._last_boxes = steady.from_frame(found.boxes[: found.count])
+        boxes = steady.from_frame(found.boxes[: found.count])
+        self._are_easy = _are_easy_to_follow(self._last_boxes, boxes, steady.time_s - self._last_s)
+        self._last_grey, self._last_boxes, self._last_s = steady.grey, boxes, steady.time_s
         return found
 
     def _changed(self, steady: SteadyFrame) -> Booleans:
@@ -166,6 +178,22 @@ def detect_in(checked: CheckedFrame, function: DetectFunction) -> Detections:
         found = function(rgb := checked.brightened_rgb())
     to_full = np.tile(np.divide(checked.frame.size, rgb.shape[1::-1]), 2)
     return replace(found, boxes=found.boxes * to_full)
+
+
+def _are_easy_to_follow(before: Floats, now: Floats, step_s: float) -> bool:
+    """Tells whether two looks show as many people, who keep apart and move slowly."""
+    if len(before) != len(now):
+        return False
+    are_slow = 1 - overlaps(now, before).max(axis=1, initial=0) < EASY_IOU_PER_S * step_s
+    return bool((are_slow & (covered_shares(now, now) - 1 < EASY_COVERED_SHARE)).all())
+
+
+def _marked_beyond(marks: Booleans, boxes: Floats, reach: float) -> int:
+    """Returns how many marks lie more than this share of each box's size outside it."""
+    beyond, margins = marks.copy(), reach * boxes[:, 2:]
+    for part in parts_in(beyond, boxes + np.hstack([-margins, 2 * margins])):
+        part[:] = False
+    return int(np.count_nonzero(beyond))
 
 
 def marked_shares(marks: Booleans, boxes: Floats) -> Floats:

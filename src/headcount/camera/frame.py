@@ -1,5 +1,6 @@
 """One upright picture, from a photo, a video or an array."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -71,6 +72,17 @@ def resized(picture: Bytes, scale: float) -> Bytes:
     """Resizes by halving and then interpolating, which is quicker than `scaled`, and rougher."""
     size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
     return np.asarray(cv2.resize(halved_towards(picture, size), size), np.uint8)
+
+
+def averaged_to(picture: Bytes, size: tuple[int, int]) -> Bytes:
+    """Resizes nearly as averaging over each new pixel's area does, in a third of the time."""
+    picture = halved_towards(picture, size)
+    if (ratio := min(picture.shape[1] / size[0], len(picture) / size[1])) > 1:
+        # Interpolating averages over one pixel. This weight on each neighbour adds the rest.
+        weight = (ratio**2 - 1) / 24
+        sigma_px = (2 * math.log(1 / weight - 2)) ** -0.5
+        picture = np.asarray(cv2.GaussianBlur(picture, (3, 3), sigma_px), np.uint8)
+    return np.asarray(cv2.resize(picture, size), np.uint8)
 
 
 def aspect_ratio(typed: str | float) -> float:

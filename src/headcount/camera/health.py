@@ -8,7 +8,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.frame import ENOUGH_PIXELS, Frame, at_most, grey_of, halved_towards, scaled
+from headcount.camera.frame import (
+    ENOUGH_PIXELS,
+    Frame,
+    at_most,
+    averaged_to,
+    grey_of,
+    halved_towards,
+    scaled,
+)
 from headcount.core.arrays import Bytes
 
 # Movement is measured on a copy of about this many pixels, with no side shorter than flow needs.
@@ -83,7 +91,9 @@ class CheckedFrame:
 
     @cached_property
     def exposure(self) -> Exposure:
-        return measure_exposure(self.rgb if self.small_grey is None else self.small_rgb)
+        if self.small_grey is None:
+            return measure_exposure(self.rgb)
+        return measure_exposure(halved_towards(self.small_rgb, (EXPOSURE_SIDE_PX, 1)))
 
     def brightened_rgb(self, most_pixels: int | None = None) -> Bytes:
         """Returns `rgb`, or a copy of up to `most_pixels`, made lighter if it is dim."""
@@ -110,9 +120,7 @@ class HealthCheck:
         if frame.origin == "photo" and self._allow_slides:
             return checked_photo(frame)
         self._small_size = self._small_size or _working_size(frame)
-        halved = halved_towards(frame.rgb, self._small_size)
-        small = cv2.resize(halved, self._small_size, interpolation=cv2.INTER_AREA)
-        small_rgb = np.asarray(small, np.uint8)
+        small_rgb = averaged_to(frame.rgb, self._small_size)
         repeat, frozen = self._freeze.update(grey := grey_of(small_rgb), frame.time_s)
         may_be_slides = frame.origin == "recording" and not self._freeze.has_seen_footage
         if frame.origin == "photo" or (self._allow_slides and may_be_slides):

@@ -66,8 +66,11 @@ def _new_session(network: bytes | Path) -> Any:
 
 def padded_batch(rgb: Bytes, width: int, height: int) -> Floats:
     """Returns a picture at the top left of a grey batch of shape (1, 3, height, width)."""
-    batch = np.full((1, 3, height, width), PADDING_GREY, np.float32)
-    batch[0, :, : rgb.shape[0], : rgb.shape[1]] = rgb.transpose(2, 0, 1)
+    batch, (rows, columns, _) = np.empty((1, 3, height, width), np.float32), rgb.shape
+    batch[..., rows:, :] = batch[..., columns:] = PADDING_GREY
+    # OpenCV parts the channels several times as fast as a transposed copy does.
+    for plane, channel in zip(batch[0], cv2.split(rgb), strict=True):
+        plane[:rows, :columns] = channel
     return batch
 
 

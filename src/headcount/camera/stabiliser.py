@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from headcount.camera.frame import Frame, grey_of
+from headcount.camera.frame import Frame, grey_of, halved_towards
 from headcount.camera.health import CheckedFrame, HealthCheck
 from headcount.core.arrays import Bytes, Floats
 from headcount.core.records import Box
@@ -22,6 +22,9 @@ MOST_SHIFT_SHARE = 0.06
 # Light is compared on a grid of this many cells, with its mean over about this long.
 LIGHT_GRID = (24, 18)
 USUAL_LIGHT_S = 20.0
+
+# Halving is quick, so a frame is first halved as long as each cell stays this large.
+LIGHT_CELL_PX = 3
 
 # A step this large in the whole picture's log brightness is a light being switched.
 SUDDEN_LOG_GAIN = 0.08
@@ -141,9 +144,9 @@ class LightMeter:
 
     def measure(self, rgb: Bytes, step_s: float) -> tuple[Floats, bool, bool]:
         """Returns each channel's gain, whether the light jumped, and whether the scene did."""
-        logs = np.log(
-            cv2.resize(rgb, LIGHT_GRID, interpolation=cv2.INTER_AREA).reshape(-1, 3) + 4.0
-        )
+        halved = halved_towards(rgb, [LIGHT_CELL_PX * cells for cells in LIGHT_GRID])
+        cells = cv2.resize(halved, LIGHT_GRID, interpolation=cv2.INTER_AREA)
+        logs = np.log(cells.reshape(-1, 3) + 4.0)
         if self._usual is None:
             self._usual = self._last = logs
         step, self._last = logs - self._last, logs

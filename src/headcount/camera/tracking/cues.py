@@ -15,6 +15,10 @@ USUAL_COLOUR_CHANGE = 0.12
 FLOW_POINTS = 4
 FLOW_WINDOW_PX = 11
 
+# Most of its cost is a pyramid of each picture, so it sees only this far around its points. That is
+# enough for all four levels.
+FLOW_MARGIN_PX = 64
+
 # A point is trusted if following it back lands this near its start.
 ROUND_TRIP_PX = 1.0
 
@@ -54,6 +58,7 @@ def flow_of(boxes: Floats, before: Bytes, now: Bytes) -> tuple[Floats, Booleans]
     steps = np.linspace(0.25, 0.75, FLOW_POINTS)
     grid = np.stack(np.meshgrid(steps, steps - 0.05), axis=-1).reshape(-1, 2)
     starts = (boxes[:, None, :2] + grid * boxes[:, None, 2:]).reshape(-1, 1, 2).astype(np.float32)
+    before, now, starts = _cropped_around(starts, before, now)
     ends, went = _followed(before, now, starts)
     returns, came_back = _followed(now, before, ends)
     trusted = went & came_back & (np.abs(returns - starts).max(axis=(1, 2)) < ROUND_TRIP_PX)
@@ -76,6 +81,15 @@ def patch_of(grey: Bytes, box: Floats) -> Floats:
 def is_unchanged(patch: Floats, now: Floats) -> bool:
     """Tells whether two patches of one place show the same thing."""
     return bool(np.abs(now - patch).mean() < UNCHANGED_SHARE * np.abs(patch).mean())
+
+
+def _cropped_around(points: Floats, before: Bytes, now: Bytes) -> tuple[Bytes, Bytes, Floats]:
+    """Returns the parts of two pictures around the points, and the points in those parts."""
+    last = np.subtract(before.shape[::-1], FLOW_MARGIN_PX).clip(0)
+    left, top = np.clip(points.min(axis=(0, 1)) - FLOW_MARGIN_PX, 0, last).astype(int)
+    right, bottom = points.max(axis=(0, 1)).clip(0).astype(int) + FLOW_MARGIN_PX
+    part = np.s_[top:bottom, left:right]
+    return before[part], now[part], points - np.array([left, top], np.float32)
 
 
 def _followed(before: Bytes, now: Bytes, points: Floats) -> tuple[Floats, Booleans]:
