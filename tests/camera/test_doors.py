@@ -2,6 +2,7 @@
 
 import csv
 
+import cv2
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ import headcount
 from headcount import Detections, HeadcountError, LineCounter, Track, Tracker
 from headcount.camera.lines import WatchedLine
 from headcount.camera.tracking import kalman
+from headcount.camera.tracking.cues import flow_of
 from tests.camera.scenes import BLUE, RED, pictures
 from tests.videos import write_video
 
@@ -67,6 +69,15 @@ def test_optical_flow_follows_someone_who_turns_while_undetected():
         found = Detections([[x_at(step / 10) - 10, 90, 20, 60]], [0.9]) if step < 20 else NOBODY
         tracks = tracker.update(found, step / 10, rgb)
     assert [track.box[0] + 10 for track in tracks] == [pytest.approx(x_at(2.8), abs=8)]
+
+
+@pytest.mark.parametrize("left", [-15, 150, 285])
+def test_flow_is_found_anywhere_in_the_picture_and_nowhere_beyond_it(left):
+    scene = cv2.blur(np.random.default_rng(0).integers(0, 256, (240, 330), np.uint8), (3, 3))
+    before, now = scene[:, 5:325], scene[:, 2:322]
+    [shift], [is_sure] = flow_of(np.array([[left, 90, 50, 80.0]]), before, now)
+    assert (is_sure, shift.tolist()) == (True, pytest.approx([3, 0], abs=0.2))
+    assert not flow_of(np.array([[3 * left - 900, 400, 50, 80.0]]), before, now)[1]
 
 
 def crossings_of(found_at, x_at, height_at=lambda step: 60):

@@ -4,11 +4,13 @@ import struct
 import sys
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
 from headcount import HeadcountError
+from headcount.camera.frame import averaged_to
 from headcount.camera.frames import frames_of
 from headcount.camera.kinds import picture_kind
 from headcount.camera.photos import read_photo
@@ -159,3 +161,10 @@ def test_a_video_with_a_title_in_another_encoding_is_read(tmp_path):
     content = write_video(tmp_path / "a.mkv", [np.zeros((32, 32, 3), np.uint8)] * 3).read_bytes()
     (tmp_path / "a.mkv").write_bytes(content.replace(b"Lavf", b"B\xfcro"))
     assert len(list(frames_of(tmp_path / "a.mkv", every_s=0))) == 3
+
+
+@pytest.mark.parametrize("width", [300, 250, 200, 160, 90])
+def test_a_quick_small_copy_has_the_noise_of_an_averaged_one(width):
+    noise = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)
+    exact = cv2.resize(noise, (width, width), interpolation=cv2.INTER_AREA)
+    assert averaged_to(noise, (width, width)).std() == pytest.approx(exact.std(), rel=0.12)

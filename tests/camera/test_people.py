@@ -89,6 +89,29 @@ def test_a_network_rests_while_its_people_only_fidget(trio):
     assert runs(left=140) <= 4 < 25 <= runs(left=400)
 
 
+@pytest.mark.parametrize(
+    ("speed_px", "company", "is_halved"),
+    [(8, None, True), (40, None, False), (8, "beside", False), (8, "undetected", False)],
+)
+def test_a_network_looks_half_as_often_at_a_slow_and_lone_walker(speed_px, company, is_halved):
+    def frame(step):
+        rgb = np.tile(GROUND, (1, 3, 1))
+        rgb[20:180, speed_px * step : speed_px * step + 80] = 255 * (step % 2)
+        if company == "undetected":
+            rgb[100:, 800:] = 255 * (step % 2)
+        steps.append(step)
+        return Frame(rgb, rgb.shape[1::-1], step / 10)
+
+    def detect(rgb):
+        looks.append(left := speed_px * steps[-1])
+        boxes = [[left, 20, 80, 160], [left + 30, 20, 80, 160]][: 1 + (company == "beside")]
+        return Detections(boxes, [0.9] * len(boxes), people=len(boxes))
+
+    steps, looks = [], []
+    assert len([*TrackingPipeline(PictureDetector(detect)).run(map(frame, range(20)))]) == 20
+    assert len(looks) == (11 if is_halved else 20)
+
+
 def test_a_camera_is_seen_mirrored_in_turn_and_its_boxes_keep_their_places(portrait):
     rgb = np.pad(portrait, ((0, 0), (0, 200), (0, 0)), constant_values=114)
     zoomed = METHOD.detect_function(METHOD.default_model()).for_one_camera()
