@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from headcount.camera.heads import BODY_HEIGHTS
+from headcount.camera.heads.training.clutter import random_square
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.photos import read_rgb
@@ -125,7 +126,8 @@ def _scene(props: Props, folder: Path, side_px: int, most_people: int, seed: int
         figures = list(_print(props.things, side_px, rng))
     else:
         figures = sorted(_gathering(props, side_px, most_people, rng), key=lambda f: f.foot[1])
-    ground = _ground(props.grounds[rng.integers(len(props.grounds))].read(), side_px, rng)
+    photo = props.grounds[rng.integers(len(props.grounds))].read()
+    ground = _resized(random_square(photo, 0.6, rng), side_px, side_px)
     rgb, owners = _painted(ground, figures, rng)
     Image.fromarray(rgb).save(path := folder / f"{side_px}-{seed}.jpg", quality=85)
 
@@ -184,12 +186,6 @@ def _print(things: Sequence[Bytes], side_px: int, rng: np.random.Generator) -> I
     span_px = min(size_px * math.sqrt(number / rng.uniform(1, 3)) + side_px / 5, side_px)
     for foot in rng.uniform(0, side_px - span_px, 2) + rng.uniform(0, span_px, (number, 2)):
         yield _Figure(motifs[rng.integers(len(motifs))], foot, is_person=False)
-
-
-def _ground(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
-    part_px = round(min(rgb.shape[:2]) * rng.uniform(0.6, 1))
-    top, left = rng.integers(0, np.subtract(rgb.shape[:2], part_px) + 1)
-    return _resized(rgb[top : top + part_px, left : left + part_px], side_px, side_px)
 
 
 def _painted(

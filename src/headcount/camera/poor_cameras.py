@@ -47,6 +47,16 @@ def compressed(rgb: Bytes, quality: int) -> Bytes:
     return np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR), np.uint8)
 
 
+def recoloured(rgb: Bytes, saturation: float, greys: Floats, gains: Floats, tones: Floats) -> Bytes:
+    """Returns a picture with its colours mixed with grey, multiplied, and put through a curve.
+
+    `greys` weigh the channels in that grey. `gains` is (3, 1), and `tones` has 256 values up to 1.
+    """
+    mixing = saturation * np.eye(3) + (1 - saturation) * greys
+    curve = np.rint(255 * tones).astype(np.uint8)
+    return np.asarray(cv2.LUT(cv2.transform(rgb, mixing * gains), curve), np.uint8)
+
+
 def _in_infrared(light: Floats, rng: np.random.Generator) -> Floats:
     """Returns greys that mix the colours at random, since dyes differ in infrared."""
     grey = light @ rng.dirichlet([2, 1, 1]).astype(np.float32)

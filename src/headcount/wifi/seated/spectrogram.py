@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg.lapack import ssyevx
 
 from headcount.core.arrays import Complexes, Floats
 from headcount.core.compiled import compiled, compiled_step
+from headcount.wifi.components import strongest_directions
 
 # The paper keeps this many principal components.
 COMPONENTS = 5
@@ -42,9 +42,7 @@ def movement_signals(stretches: Sequence[Complexes]) -> Floats:
         streams = np.concatenate([np.abs(csi[:, 0]) for csi in stretches])
         streams /= np.maximum(np.linalg.norm(streams, axis=1, keepdims=True), 1e-9)
         streams -= streams.mean(axis=0)
-    # The lowest index counts from 1. `scipy.linalg.eigh` spends as long on its checks.
-    lowest = max(streams.shape[1] + 1 - COMPONENTS, 1)
-    return streams @ ssyevx(streams.T @ streams, range="I", il=lowest)[1]
+    return streams @ strongest_directions(streams.T @ streams, COMPONENTS)
 
 
 def _phase_differences(stretches: Sequence[Complexes]) -> Floats:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg.lapack import ssyevx
 
 from headcount.core.arrays import Bytes, Floats
 from headcount.core.compiled import compiled
 from headcount.texture.cooccurrence import cooccurrence, difference_statistics, haralick, to_grey
+from headcount.wifi.components import strongest_directions
 from headcount.wifi.textures.scalogram import scalogram
 from headcount.wifi.windowing import FEWEST_PACKETS, WINDOW_S, Window
 
@@ -166,6 +166,4 @@ def principal_components(amplitude: Floats) -> Floats:
     sine and a cosine.
     """
     changes = amplitude - amplitude.mean(axis=1, keepdims=True)
-    # Only two eigenvectors are needed, and the lowest index counts from 1.
-    strongest = ssyevx(changes @ changes.T, range="I", il=max(len(changes) - 1, 1))[1]
-    return strongest.T @ changes
+    return strongest_directions(changes @ changes.T, 2).T @ changes

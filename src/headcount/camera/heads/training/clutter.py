@@ -37,12 +37,18 @@ def clutter(rgb: Bytes, side_px: int, rng: np.random.Generator, rubble_share: fl
     return draw(ground, _tiled(rgb, side_px, rng), rng)
 
 
+def random_square(rgb: Bytes, least_share: float, rng: np.random.Generator) -> Bytes:
+    """Returns a square of the photo, whose side is at least this share of its shorter one."""
+    side_px = max(round(min(rgb.shape[:2]) * rng.uniform(least_share, 1)), 1)
+    top, left = rng.integers(0, np.subtract(rgb.shape[:2], side_px) + 1)
+    return np.ascontiguousarray(rgb[top : top + side_px, left : left + side_px])
+
+
 def _tiled(rgb: Bytes, side_px: int, rng: np.random.Generator) -> Bytes:
     """Returns a tiling of a part of the photo, shrunk to details as fine as a distant crowd's."""
-    part_px = max(round(min(rgb.shape[:2]) * rng.uniform(0.2, 1)), 1)
-    top, left = rng.integers(0, np.subtract(rgb.shape[:2], part_px) + 1)
-    part = np.ascontiguousarray(rgb[top : top + part_px, left : left + part_px])
-    tile = np.rot90(scaled(part, min(rng.uniform(30, side_px) / part_px, 1)), int(rng.integers(4)))
+    part = random_square(rgb, 0.2, rng)
+    scale = min(rng.uniform(30, side_px) / len(part), 1)
+    tile = np.rot90(scaled(part, scale), int(rng.integers(4)))
     spare = (0, max(side_px - len(tile), 0))
     whole = np.pad(tile, (spare, spare, (0, 0)), "wrap" if rng.random() < 0.5 else "reflect")
     return np.ascontiguousarray(whole[:side_px, :side_px])

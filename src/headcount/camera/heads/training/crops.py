@@ -16,7 +16,7 @@ from headcount.camera.heads.maps import (
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.networks import PADDING_GREY
-from headcount.camera.poor_cameras import as_another_camera, compressed
+from headcount.camera.poor_cameras import as_another_camera, compressed, recoloured
 from headcount.core.arrays import Bytes, Floats
 
 # The side of a crop, in pixels of the network's input and in cells of its maps.
@@ -209,16 +209,15 @@ def _as_low_resolution_video(rgb: Bytes, enlargement: float, rng: np.random.Gene
 def _colour_jittered(rgb: Bytes, rng: np.random.Generator) -> Bytes:
     """Returns the crop with random saturation, tint and gamma, and at times blur or noise."""
     colour = 0.0 if rng.random() < GREY_SHARE else rng.uniform(0.7, 1.25)
-    mixing = colour * np.eye(3) + (1 - colour) * np.array([0.299, 0.587, 0.114])
     tint = np.exp(rng.normal(0, 0.04 * colour, (3, 1)) + rng.normal(0, 0.15))
-    tones = np.rint(255 * np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.2)))
-    pixels = cv2.LUT(cv2.transform(rgb, mixing * tint), tones.astype(np.uint8))
+    tones = np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.2))
+    pixels = recoloured(rgb, colour, np.array([0.299, 0.587, 0.114]), tint, tones)
     if rng.random() < BLURRED_SHARE:
         cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 1.3), pixels)
     if rng.random() < NOISY_SHARE:
         noise = rng.standard_normal(pixels.shape, np.float32) * rng.uniform(1, 8)
-        pixels = cv2.add(pixels, noise, dtype=cv2.CV_8U)
-    return np.asarray(pixels, np.uint8)
+        return np.asarray(cv2.add(pixels, noise, dtype=cv2.CV_8U), np.uint8)
+    return pixels
 
 
 def _targets(

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from headcount.camera.networks import PADDING_GREY
-from headcount.camera.poor_cameras import as_another_camera
+from headcount.camera.poor_cameras import as_another_camera, compressed, recoloured
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 # A photo is scaled to between these multiples of the crop's size.
@@ -144,12 +144,12 @@ def _turned_reaches(reaches: Floats, turn: Floats) -> Floats:
 def _jittered(rgb: Bytes, rng: np.random.Generator) -> Bytes:
     """Changes colour and exposure, and sometimes adds text, blur, noise or compression."""
     saturation = 0.0 if rng.random() < 0.15 else rng.uniform(0.5, 1.3)
-    mixing = saturation * np.eye(3) + (1 - saturation) * rng.dirichlet([6, 10, 3])
+    greys = rng.dirichlet([6, 10, 3])
     gain = np.exp(rng.normal(0, 0.05 * saturation, (3, 1)) + rng.normal(0, 0.2))
     gain *= rng.uniform(0.25, 0.6) if rng.random() < 0.08 else 1
     haze = rng.uniform(0, 0.25) if rng.random() < 0.25 else 0
     tones = haze + (1 - haze) * np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.25))
-    pixels = cv2.LUT(cv2.transform(rgb, mixing * gain), np.rint(255 * tones).astype(np.uint8))
+    pixels = recoloured(rgb, saturation, greys, gain, tones)
     side_px = len(pixels)
     if rng.random() < 0.08:
         text = "".join(rng.choice(list(string.ascii_uppercase + string.digits + " :-"), 14))
@@ -158,11 +158,10 @@ def _jittered(rgb: Bytes, rng: np.random.Generator) -> Bytes:
         cv2.putText(pixels, text, corner, font, rng.uniform(0.3, 0.8), (grey,) * 3)
     if rng.random() < 0.25:
         small = np.rint(side_px / rng.uniform(1.1, 2.5, 2)).astype(int).tolist()
-        pixels = cv2.resize(pixels, small)
+        pixels = np.asarray(cv2.resize(pixels, small), np.uint8)
         if rng.random() < 0.4:
             noise = rng.standard_normal((*pixels.shape[:2], 1), np.float32) * rng.uniform(2, 10)
             pixels = np.clip(pixels + noise, 0, 255).astype(np.uint8)
-        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 90))]
-        stored = cv2.imencode(".jpg", pixels, quality)[1]
-        pixels = cv2.resize(np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR)), (side_px, side_px))
-    return np.asarray(pixels, np.uint8)
+        stored = compressed(pixels, int(rng.integers(30, 90)))
+        return np.asarray(cv2.resize(stored, (side_px, side_px)), np.uint8)
+    return pixels
