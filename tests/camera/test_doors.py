@@ -60,6 +60,12 @@ def test_only_someone_who_is_wholly_hidden_is_reported_for_longer(left, options,
     assert counts.count(2) == 8 * shown_s
 
 
+@pytest.mark.parametrize("seconds", [-1, 4, np.nan])
+def test_a_time_out_of_sight_that_cannot_be_kept_is_refused(seconds):
+    with pytest.raises(HeadcountError, match="from 0 to 3 s"):
+        Tracker(out_of_sight_s=seconds)
+
+
 def test_optical_flow_follows_someone_who_turns_while_undetected():
     def x_at(time_s):
         return 200 - 50 * abs(time_s - 2)
@@ -77,7 +83,8 @@ def test_flow_is_found_anywhere_in_the_picture_and_nowhere_beyond_it(left):
     before, now = scene[:, 5:325], scene[:, 2:322]
     [shift], [is_sure] = flow_of(np.array([[left, 90, 50, 80.0]]), before, now)
     assert (is_sure, shift.tolist()) == (True, pytest.approx([3, 0], abs=0.2))
-    assert not flow_of(np.array([[3 * left - 900, 400, 50, 80.0]]), before, now)[1]
+    for beyond in ([3 * left - 900, 400, 50, 80.0], [left, 0, 1e20, 1e20]):
+        assert not flow_of(np.array([beyond]), before, now)[1]
 
 
 def crossings_of(found_at, x_at, height_at=lambda step: 60):

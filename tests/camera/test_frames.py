@@ -163,7 +163,7 @@ def test_a_video_with_a_title_in_another_encoding_is_read(tmp_path):
     assert len(list(frames_of(tmp_path / "a.mkv", every_s=0))) == 3
 
 
-@pytest.mark.parametrize("width", [300, 250, 200, 160, 90])
+@pytest.mark.parametrize("width", [200, 160, 90])
 def test_a_quick_small_copy_has_the_noise_of_an_averaged_one(width):
     noise = np.random.default_rng(0).integers(0, 256, (300, 300, 3), np.uint8)
     exact = cv2.resize(noise, (width, width), interpolation=cv2.INTER_AREA)

@@ -1,5 +1,7 @@
 """The shipped `people` model, and teaching it."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -110,6 +112,22 @@ def test_a_network_looks_half_as_often_at_a_slow_and_lone_walker(speed_px, compa
     steps, looks = [], []
     assert len([*TrackingPipeline(PictureDetector(detect)).run(map(frame, range(20)))]) == 20
     assert len(looks) == (11 if is_halved else 20)
+
+
+def test_a_newcomer_who_is_often_missed_gets_every_look_until_they_are_tracked():
+    def frame(step):
+        rgb, lefts[0] = GROUND.copy(), 4 * step if step >= 5 else None
+        if step >= 5:
+            rgb[20:180, 4 * step : 4 * step + 80] = 255 * (step % 2)
+        return Frame(rgb, rgb.shape[1::-1], step / 10)
+
+    def detect(rgb):
+        is_found = lefts[0] is not None and next(turns)
+        return Detections([[lefts[0], 20, 80, 160]] * is_found, [0.9] * is_found, people=is_found)
+
+    lefts, turns = [None], cycle((1, 1, 0))
+    results = TrackingPipeline(PictureDetector(detect)).run(map(frame, range(25)))
+    assert {result.count for result in [*results][10:]} == {1}
 
 
 def test_a_camera_is_seen_mirrored_in_turn_and_its_boxes_keep_their_places(portrait):

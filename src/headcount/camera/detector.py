@@ -13,7 +13,7 @@ from headcount.camera.frame import MOST_PHOTO_PIXELS
 from headcount.camera.health import CheckedFrame
 from headcount.camera.stabiliser import SteadyFrame
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
-from headcount.core.boxes import covered_shares, overlaps
+from headcount.core.boxes import areas, covered_shares, overlaps
 from headcount.core.errors import UsageError
 from headcount.core.results import NOBODY, Detections
 
@@ -43,7 +43,7 @@ FIDGET_SHARE = 0.1
 # change beyond this share of their boxes' sizes.
 EASY_COVERED_SHARE = 0.2
 EASY_IOU_PER_S = 3.0
-EASY_WAIT_S = 0.13
+EASY_WAIT_S = 0.14
 NEWCOMER_PIXELS = 200
 WALKING_REACH = 0.3
 
@@ -91,7 +91,7 @@ class Detector(ABC):
 class PictureDetector(Detector):
     """A network or a counting method's detector, which sees each picture alone.
 
-    It is run about ten times a second while anything moves, half as often while only people who
+    It is run about ten times a second while anything moves, less often while only people who
     are easy to follow do, and seldom while nothing does.
     """
 
@@ -119,7 +119,10 @@ class PictureDetector(Detector):
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
         found = detect_in(checked, self._function)
         boxes = steady.from_frame(found.boxes[: found.count])
-        self._are_easy = _are_easy_to_follow(self._last_boxes, boxes, steady.time_s - self._last_s)
+        # After a rest, any move would seem slow. And a newcomer needs every look to be confirmed.
+        step_s = min(steady.time_s - self._last_s, 2 * EASY_WAIT_S)
+        are_tracked = len(expected) >= len(boxes)
+        self._are_easy = are_tracked and _are_easy_to_follow(self._last_boxes, boxes, step_s)
         self._last_grey, self._last_boxes, self._last_s = steady.grey, boxes, steady.time_s
         return found
 
@@ -182,7 +185,7 @@ def detect_in(checked: CheckedFrame, function: DetectFunction) -> Detections:
 
 def _are_easy_to_follow(before: Floats, now: Floats, step_s: float) -> bool:
     """Tells whether two looks show as many people, who keep apart and move slowly."""
-    if len(before) != len(now):
+    if len(before) != len(now) or not areas(now).all():
         return False
     are_slow = 1 - overlaps(now, before).max(axis=1, initial=0) < EASY_IOU_PER_S * step_s
     return bool((are_slow & (covered_shares(now, now) - 1 < EASY_COVERED_SHARE)).all())

@@ -15,8 +15,7 @@ USUAL_COLOUR_CHANGE = 0.12
 FLOW_POINTS = 4
 FLOW_WINDOW_PX = 11
 
-# Most of its cost is a pyramid of each picture, so it sees only this far around its points. That is
-# enough for all four levels.
+# Most of its cost is a pyramid of each picture, so it sees only this far around its points.
 FLOW_MARGIN_PX = 64
 
 # A point is trusted if following it back lands this near its start.
@@ -85,9 +84,10 @@ def is_unchanged(patch: Floats, now: Floats) -> bool:
 
 def _cropped_around(points: Floats, before: Bytes, now: Bytes) -> tuple[Bytes, Bytes, Floats]:
     """Returns the parts of two pictures around the points, and the points in those parts."""
-    last = np.subtract(before.shape[::-1], FLOW_MARGIN_PX).clip(0)
-    left, top = np.clip(points.min(axis=(0, 1)) - FLOW_MARGIN_PX, 0, last).astype(int)
-    right, bottom = points.max(axis=(0, 1)).clip(0).astype(int) + FLOW_MARGIN_PX
+    size = np.array(before.shape[::-1])
+    inside = points.reshape(-1, 2).clip(0, size).astype(int)
+    left, top = np.maximum(inside.min(axis=0) - FLOW_MARGIN_PX, 0)
+    right, bottom = inside.max(axis=0) + FLOW_MARGIN_PX
     part = np.s_[top:bottom, left:right]
     return before[part], now[part], points - np.array([left, top], np.float32)
 

@@ -33,7 +33,8 @@ SHOWN_UNSEEN_S = 0.3
 SHOWN_HIDDEN_S = 0.5
 SHOWN_CARRIED_S = 1.0
 
-# They are behind others who cover the first share of their box, and out of sight from the second.
+# They are behind others once the shares of their box that those cover add up to the first of
+# these, and out of sight from the second.
 HIDDEN_SHARE = 0.4
 OUT_OF_SIGHT_SHARE = 0.8
 
@@ -141,6 +142,10 @@ class Tracker:
         longest_rest_s: float = math.inf,
         out_of_sight_s: float = SHOWN_HIDDEN_S,
     ) -> None:
+        if not 0 <= out_of_sight_s <= REMEMBERED_S:
+            raise UsageError(
+                f"out_of_sight_s must be from 0 to {REMEMBERED_S:g} s, not {out_of_sight_s}."
+            )
         self._longest_rest_s, self._out_of_sight_s = longest_rest_s, out_of_sight_s
         self._new_track_score, self._body_heights = new_track_score, body_heights
         self._tracks: list[TrackState] = []
