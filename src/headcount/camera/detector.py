@@ -110,11 +110,11 @@ class PictureDetector(Detector):
         if since_last_s >= IDLE_EVERY_S:
             return True
         changed = self._changed(steady)
+        if not (marked_shares(changed, self._last_boxes) > FIDGET_SHARE).any():
+            return _marked_beyond(changed, self._last_boxes, FIDGET_REACH) >= LEAST_CHANGED_PIXELS
         if self._are_easy and since_last_s <= EASY_WAIT_S:
             return _marked_beyond(changed, self._last_boxes, WALKING_REACH) >= NEWCOMER_PIXELS
-        if (marked_shares(changed, self._last_boxes) > FIDGET_SHARE).any():
-            return True
-        return _marked_beyond(changed, self._last_boxes, FIDGET_REACH) >= LEAST_CHANGED_PIXELS
+        return True
 
     def detect(self, checked: CheckedFrame, steady: SteadyFrame, expected: Floats) -> Detections:
         found = detect_in(checked, self._function)
