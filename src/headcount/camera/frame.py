@@ -51,14 +51,21 @@ def too_large(source: object, limit: int = LIMIT_MEGAPIXELS) -> HeadcountError:
     return HeadcountError(f"{source} is past the limit of {limit} megapixels. Save a smaller copy.")
 
 
+def interpolated(picture: Bytes, size: Sequence[int]) -> Bytes:
+    """Returns a picture at this (width, height), with the same pixels on every kind of CPU."""
+    # Plain interpolation rounds in another way on ARM, and one grey level can change a track.
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR_EXACT), np.uint8)
+
+
 def scaled(picture: Bytes, scale: float) -> Bytes:
     """Returns a picture resized by a factor."""
     height, width = picture.shape[:2]
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     if size == (width, height):
         return picture
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
+    if scale > 1:
+        return interpolated(picture, size)
+    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def halved_towards(picture: Bytes, size: Sequence[int]) -> Bytes:
@@ -71,7 +78,7 @@ def halved_towards(picture: Bytes, size: Sequence[int]) -> Bytes:
 def resized(picture: Bytes, scale: float) -> Bytes:
     """Resizes by halving and then interpolating, which is quicker than `scaled`, and rougher."""
     size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
-    return np.asarray(cv2.resize(halved_towards(picture, size), size), np.uint8)
+    return interpolated(halved_towards(picture, size), size)
 
 
 def averaged_to(picture: Bytes, size: tuple[int, int]) -> Bytes:
@@ -82,7 +89,7 @@ def averaged_to(picture: Bytes, size: tuple[int, int]) -> Bytes:
         weight = (ratio**2 - 1) / 24
         sigma_px = (2 * math.log(1 / weight - 2)) ** -0.5
         picture = np.asarray(cv2.GaussianBlur(picture, (3, 3), sigma_px), np.uint8)
-    return np.asarray(cv2.resize(picture, size), np.uint8)
+    return interpolated(picture, size)
 
 
 def aspect_ratio(typed: str | float) -> float:
@@ -114,12 +121,17 @@ def with_aspect(frame: Frame, aspect: float | None) -> Frame:
     if size[0] * size[1] > LIMIT_MEGAPIXELS * 1e6:
         raise too_large("The stretched picture")
     held_size = stretched_size((frame.rgb.shape[1], frame.rgb.shape[0]), pixel_aspect)
-    return replace(frame, rgb=np.asarray(cv2.resize(frame.rgb, held_size), np.uint8), size=size)
+    return replace(frame, rgb=interpolated(frame.rgb, held_size), size=size)
 
 
 def at_most(picture: Bytes, pixels: float) -> Bytes:
     """Returns a picture shrunk, if need be, to about so many pixels."""
     return scaled(picture, min((pixels / (picture.shape[0] * picture.shape[1])) ** 0.5, 1))
+
+
+def roughly_at_most(picture: Bytes, pixels: float) -> Bytes:
+    """Returns what `at_most` does, but by `resized`."""
+    return resized(picture, min((pixels / (picture.shape[0] * picture.shape[1])) ** 0.5, 1))
 
 
 def grey_of(rgb: Bytes) -> Bytes:

@@ -15,18 +15,12 @@ import numpy as np
 from av.container import InputContainer
 
 from headcount.camera.connections import SNAPSHOT_FORMATS, connect, stamp_s, video_packets
+from headcount.camera.conversion import Converter, pixel_aspect_of
 from headcount.camera.frame import Frame
 from headcount.camera.kinds import picture_kind
 from headcount.camera.pacing import PacedDecoder
 from headcount.camera.photos import read_photo
-from headcount.camera.videos import (
-    Converter,
-    frame_step_s,
-    opened,
-    pixel_aspect_of,
-    unreadable,
-    video_stream,
-)
+from headcount.camera.videos import frame_step_s, opened, unreadable, video_stream
 from headcount.core.errors import HeadcountError
 from headcount.core.sources import Address, Input, now_text
 

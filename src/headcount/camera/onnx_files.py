@@ -17,10 +17,9 @@ from contextlib import suppress as ignoring
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import cv2
 import numpy as np
 
-from headcount.camera.frame import scaled
+from headcount.camera.frame import interpolated, scaled
 from headcount.camera.networks import boxes_within, open_session, padded_batch, suppress
 from headcount.core.arrays import Arrays, Bytes, Floats, Integers
 from headcount.core.discriminant import softmax
@@ -91,7 +90,7 @@ class OnnxDetector:
     def __call__(self, rgb: Bytes) -> Detections:
         size = rgb.shape[1::-1]
         if self._layout.is_stretched:
-            seen = np.asarray(cv2.resize(rgb, self._size), np.uint8)
+            seen = interpolated(rgb, self._size)
         else:
             seen = scaled(rgb, min(np.divide(self._size, size)))
         batch = padded_batch(seen, *self._size)

@@ -9,12 +9,11 @@ from itertools import chain
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
-from headcount.camera.containers import AV_VERSION, open_file
-from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, stretched_size, too_large
+from headcount.camera.containers import open_file
+from headcount.camera.conversion import Converter, pixel_aspect_of
+from headcount.camera.frame import LIMIT_MEGAPIXELS, Frame, too_large
 from headcount.camera.kinds import is_bare_mjpeg, picture_kind
 from headcount.core.errors import HeadcountError, UsageError
 from headcount.core.progress import progress
@@ -24,9 +23,6 @@ TIME_SLACK_S = 1e-3
 
 # A file is cut short if its packets end this long before its stated length.
 CUT_SLACK_S = 0.25
-
-# Pixels that are said to be more than this many times as wide as tall, or as tall as wide, are not.
-MOST_PIXEL_ASPECT = 4
 
 # A bare stream that states no rate is taken to have this one, as FFmpeg takes it.
 ASSUMED_RATE_HZ = 25
@@ -62,30 +58,6 @@ def read_video(
             if every_s > TIME_SLACK_S:
                 due_s += every_s * ((time_s + TIME_SLACK_S - due_s) // every_s + 1)
             yield converter.upright(frame, time_s, pixel_aspect_of(stream))
-
-
-def pixel_aspect_of(stream: av.VideoStream) -> float:
-    """Returns the width of a stream's pixels over their height."""
-    stated = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
-    return stated if 1 / MOST_PIXEL_ASPECT <= stated <= MOST_PIXEL_ASPECT else 1
-
-
-class Converter:
-    """Turns one source's decoded frames into RGB. It is slow to set up, so keep one."""
-
-    def __init__(self) -> None:
-        self._reformatter = VideoReformatter()
-
-    def upright(self, frame: av.VideoFrame, time_s: float, pixel_aspect: float) -> Frame:
-        """Returns a frame as a player would show it."""
-        width, height = stretched_size((frame.width, frame.height), pixel_aspect)
-        if AV_VERSION >= 17:  # threads cost more to wake than a frame takes to convert
-            rgb = self._reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
-        else:  # an older converter keeps the first colour space that it sees
-            rgb = frame.to_ndarray(width=width, height=height, format="rgb24")
-        rgb = np.rot90(rgb, round(frame.rotation / 90))
-        size = rgb.shape[1], rgb.shape[0]
-        return Frame(np.ascontiguousarray(rgb, np.uint8), size, round(time_s, 6))
 
 
 def created_s(path: Path) -> float | None:
