@@ -196,6 +196,7 @@ if __name__ == "__main__":
     training = all_photos(training, arguments.sets, cache, machine.device)
     cycles = [(Batches(training, mix).at, pace) for mix, pace in CYCLES]
     network = trained(*guided_network(machine.device), cycles, cache / "people", machine)
-    model = calibrated(to_onnx(network), training, validation)
+    last_mix, _ = CYCLES[-1]
+    model = calibrated(to_onnx(network, training, last_mix), training, validation)
     model.save(METHOD.shipped_path)
     print(model.card["held_out"])

@@ -148,15 +148,39 @@ def test_the_graph_gives_what_the_network_does_and_back(trainable, portrait):
     import torch
 
     from headcount.camera.networks import open_session, padded_batch
+    from headcount.camera.people.training.export import _Rows, from_onnx
+    from headcount.camera.quantising import float_graph
+
+    network = from_onnx(arrays_of(headcount.load_model("people"))["network"].tobytes())
+    batch, graph = padded_batch(portrait[::4, ::5], 128, 160), float_graph(_Rows(network))
+    [rows] = open_session(graph).run(None, {"rgb": batch})
+    with torch.no_grad():
+        expected = from_onnx(graph)(torch.from_numpy(batch))
+    np.testing.assert_allclose(rows[:, :4], expected.corners[0], atol=0.05)
+    np.testing.assert_allclose(rows[:, 4], expected.logits[0].sigmoid(), atol=1e-3)
+
+
+def test_rounding_to_8_bits_keeps_the_scores_beside_a_huge_channel(trainable, portrait):
+    import torch
+
+    from headcount.camera.networks import open_session, padded_batch
+    from headcount.camera.people.training.batches import Mix
+    from headcount.camera.people.training.crops import BoxedPhoto
     from headcount.camera.people.training.export import from_onnx, to_onnx
 
     network = from_onnx(arrays_of(headcount.load_model("people"))["network"].tobytes())
-    batch = padded_batch(portrait[::4, ::5], 128, 160)
-    [rows] = open_session(to_onnx(network)).run(None, {"rgb": batch})
+    batch = padded_batch(portrait[::2, ::2], 256, 320)
     with torch.no_grad():
-        expected = network(torch.from_numpy(batch))
-    np.testing.assert_allclose(rows[:, :4], expected.corners[0], atol=0.05)
-    np.testing.assert_allclose(rows[:, 4], expected.logits[0].sigmoid(), atol=1e-3)
+        # Training leaves such channels, which later layers hardly read.
+        network.trunk.blocks[2][-1].pw_proj.conv.weight[0] *= 300
+        network.trunk.blocks[3][0].dw_start.conv.weight[0] /= 300
+        network.laterals[1].conv.weight[:, 0] /= 300
+        expected = network(torch.from_numpy(batch)).logits[0].sigmoid().numpy()
+    photo = BoxedPhoto(portrait.copy, np.empty((0, 4)), np.empty(0, bool), "photos", "portrait")
+    graph = to_onnx(network, [photo], Mix(shares={"photos": 1}, crops_per_step=1))
+    [rows] = open_session(graph).run(None, {"rgb": batch})
+    assert expected.max() > 0.5
+    assert np.abs(rows[:, 4] - expected)[expected > 0.1].mean() < 0.04
 
 
 def test_a_crops_loss_is_set_by_its_own_boxes_alone(trainable):

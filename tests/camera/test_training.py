@@ -69,7 +69,7 @@ def test_drawn_rubble_recedes_as_a_crowd_does_and_other_heaps_do_not(
 
 
 def test_weights_that_make_up_for_each_other_round_better_than_the_nearest(torch):
-    from headcount.camera.heads.training.export import round_weights
+    from headcount.camera.quantising import round_weights
 
     torch.manual_seed(0)
     convolution = torch.nn.Conv2d(8, 6, 3).requires_grad_(False)

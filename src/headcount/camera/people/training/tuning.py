@@ -37,6 +37,8 @@ STEPS_PER_PHOTO = 2
 FEWEST_STEPS = 20
 MOST_STEPS = 600
 
+MIX = Mix(shares={"boxes": 0.5, "footage": 0.5}, crops_per_step=8)
+
 # The network's batch normalisation is folded in, so it bears only a low rate.
 PEAK_RATE = 1.5e-4
 
@@ -69,10 +71,9 @@ def tuned_model(labels: Sequence[Label], base: Model) -> Model:
             "already follows some people as they walk, or boxes in two or more photos."
         )
     steps = min(max(STEPS_PER_PHOTO * len(training), FEWEST_STEPS), MOST_STEPS)
-    batches = Batches(training, Mix(shares={"boxes": 0.5, "footage": 0.5}, crops_per_step=8))
     pace = Pace(steps=steps, decay_steps=steps // 2, peak_rate=PEAK_RATE)
-    learn(Objective(network := from_onnx(graph)), batches.at, pace)
-    after = PeopleNetwork(graph := to_onnx(network), before.threshold)
+    learn(Objective(network := from_onnx(graph)), Batches(training, MIX).at, pace)
+    after = PeopleNetwork(graph := to_onnx(network, training, MIX), before.threshold)
     sample = training[:: len(training) // THRESHOLD_PHOTOS + 1]
     after.threshold = ranking(after, progress(sample, "Setting the threshold")).best_threshold()
     return new_model(
