@@ -32,7 +32,7 @@ def test_each_point_belongs_to_one_tile_which_shows_it(shape):
     tiles = list(views.tiles(np.zeros((*shape, 3), np.uint8)))
     assert (sum(tile.owns(points).astype(int) for tile in tiles) == 1).all()
     for tile in tiles:
-        inner = points[tile.owns(points)] - tile.to_picture[:, 2]
+        inner = (points[tile.owns(points)] - tile.to_picture[:, 2]) / tile.to_picture.diagonal()
         assert ((inner >= 0) & (inner < tile.rgb.shape[1::-1])).all()
 
 

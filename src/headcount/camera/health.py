@@ -92,7 +92,7 @@ class CheckedFrame:
     @cached_property
     def exposure(self) -> Exposure:
         if self.small_grey is None:
-            return measure_exposure(self.rgb)
+            return measure_exposure(self.frame.rgb)
         return measure_exposure(halved_towards(self.small_rgb, (EXPOSURE_SIDE_PX, 1)))
 
     def brightened_rgb(self, most_pixels: int | None = None) -> Bytes:

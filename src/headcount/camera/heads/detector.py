@@ -4,7 +4,6 @@ A coarse pass of the head network chooses the scale of a fine pass. `people` add
 peak is rescored from all three, and the peaks are blended with the density.
 """
 
-import math
 from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import cv2
 import numpy as np
 
 from headcount.camera.detector import DetectFunction, PhotoDetector
-from headcount.camera.frame import at_most, resized
+from headcount.camera.frame import at_most, roughly_at_most
 from headcount.camera.heads import views
 from headcount.camera.heads.bodies import Bodies, best_bodies, body_features, with_bodies
 from headcount.camera.heads.changes import FixedCamera
@@ -175,7 +174,8 @@ class HeadDetector(PhotoDetector):
             nonlocal camera, found, shape
             if rgb.shape != shape:
                 camera, shape = FixedCamera(self._look.runner.maps), rgb.shape
-            if not camera.repeats(small := _quickly_shrunk(rgb)):
+            # Video is too soft to need a photo's averaging.
+            if not camera.repeats(small := roughly_at_most(rgb, FINE_PIXELS)):
                 found = self._detections(self._whole(rgb, small, camera), rgb)
             return found
 
@@ -246,8 +246,3 @@ class HeadDetector(PhotoDetector):
             bounds=bounds,
             unfamiliar=is_unfamiliar,
         )
-
-
-def _quickly_shrunk(rgb: Bytes) -> Bytes:
-    """Returns a frame of at most `FINE_PIXELS`. Video is too soft to need a photo's averaging."""
-    return resized(rgb, min(math.sqrt(FINE_PIXELS / (rgb.shape[0] * rgb.shape[1])), 1))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from headcount.camera.frame import at_most, grey_of, scaled
+from headcount.camera.frame import at_most, grey_of, roughly_at_most, scaled
 from headcount.camera.heads.maps import FINE_PIXELS
 from headcount.core.arrays import Booleans, Bytes, Floats
 
@@ -79,7 +79,7 @@ def has_hidden_detail(rgb: Bytes) -> bool:
 
 
 def tiles(rgb: Bytes) -> Iterator[View]:
-    """Yields views at full resolution, each of about the fine pass's area."""
+    """Yields views at nearly full resolution, each of about the fine pass's area."""
     height, width, _ = rgb.shape
     number = width * height / FINE_PIXELS
     rows = max(round(math.sqrt(number * min(height / width * 4 / 3, number))), 1)
@@ -91,7 +91,10 @@ def tiles(rgb: Bytes) -> Iterator[View]:
         x, y = max(left - TILE_MARGIN_PX, 0), max(top - TILE_MARGIN_PX, 0)
         part = rgb[y : bottom + TILE_MARGIN_PX, x : right + TILE_MARGIN_PX]
         owns = partial(_is_within, np.array([left, top]), np.array([right, bottom]))
-        yield View(np.ascontiguousarray(part), np.array([[1.0, 0, x], [0, 1, y]]), owns)
+        # Its margins make it a little too large, and so slight a shrinking needs no averaging.
+        seen = roughly_at_most(part, FINE_PIXELS)
+        stretch = np.diag(np.divide(part.shape[1::-1], seen.shape[1::-1]))
+        yield View(seen, np.column_stack([stretch, (x, y)]), owns)
 
 
 def _is_within(start: Floats, end: Floats, points: Floats) -> Booleans:
