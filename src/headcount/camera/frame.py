@@ -63,9 +63,8 @@ def scaled(picture: Bytes, scale: float) -> Bytes:
     size = max(round(width * scale), 1), max(round(height * scale), 1)
     if size == (width, height):
         return picture
-    if scale > 1:
-        return interpolated(picture, size)
-    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(picture, size, interpolation=method), np.uint8)
 
 
 def halved_towards(picture: Bytes, size: Sequence[int]) -> Bytes:
