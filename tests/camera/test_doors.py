@@ -304,3 +304,11 @@ def test_people_who_hide_one_another_on_a_line_widen_its_range():
         return line.totals.entered_range[1]
 
     assert (high(5, 55), high(5, 20, 55)) == (0, 4)
+
+
+@pytest.mark.parametrize(("gap_s", "high"), [(0.2, 0), (1, 0), (31, 4)])
+def test_frames_that_never_came_widen_a_lines_range(gap_s, high):
+    line = WatchedLine((0, 50, 100, 50), 1, (100, 100))
+    for time_s in [*np.linspace(0, 10, 51), 10 + gap_s]:
+        line.update([], time_s, np.zeros((100, 100), np.uint8))
+    assert line.totals.entered_range == (0, high)

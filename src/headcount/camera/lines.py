@@ -59,6 +59,9 @@ NEAR_SIZES = (1.0, 0.75)
 # Until a line has been watched, someone is expected to cross it about this often.
 PRIOR_S = 5.0
 
+# Someone can pass unseen between frames that are further apart, as a busy CPU leaves them.
+LONGEST_WATCHED_STEP_S = 1.0
+
 
 @dataclass
 class _Passage:
@@ -228,8 +231,9 @@ class WatchedLine:
 
     def _advance(self, time_s: float) -> None:
         if self._time_s is not None and time_s > self._time_s:
-            self._step_s = time_s - self._time_s
-            self._elapsed_s += self._step_s
+            self._elapsed_s += (gap_s := time_s - self._time_s)
+            self._step_s = min(gap_s, LONGEST_WATCHED_STEP_S)
+            self._blind_s += gap_s - self._step_s
         self._time_s = time_s
 
     def _watch(self, grey: Bytes, tracks: Iterable[Track], time_s: float) -> None:
