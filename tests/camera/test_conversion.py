@@ -28,21 +28,21 @@ def test_colours_are_the_standards_own_to_the_nearest_level(space, red_share, bl
         luma, to_blue, to_red = 255 * (yuv - (16, 128, 128)) / (219, 112, 112)
         red, blue = luma + (1 - red_share) * to_red, luma + (1 - blue_share) * to_blue
         green = (luma - red_share * red - blue_share * blue) / (1 - red_share - blue_share)
-        rgb = Converter().upright(plain_frame(*yuv, space), 0, 1).rgb
+        rgb = Converter(exact=True).upright(plain_frame(*yuv, space), 0, 1).rgb
         assert np.abs(rgb - np.array([red, green, blue])).max() < 0.6
 
 
 def test_a_frame_is_converted_once_and_only_if_it_is_read(monkeypatch):
     conversions, convert = [], Converter._rgb
     monkeypatch.setattr(Converter, "_rgb", lambda *given: conversions.append(1) or convert(*given))
-    frame = Converter().upright(plain_frame(90, 128, 128), 2.5, pixel_aspect=2)
+    frame = Converter(exact=True).upright(plain_frame(90, 128, 128), 2.5, pixel_aspect=2)
     assert (frame.size, frame.time_s, conversions) == ((128, 48), 2.5, [])
     assert (frame.rgb.shape, frame.rgb is frame.rgb, conversions) == ((48, 128, 3), True, [1])
 
 
 @pytest.mark.parametrize("copied", [deepcopy, replace])
 def test_a_frame_that_was_never_read_can_be_copied(copied):
-    frame = Converter().upright(plain_frame(90, 100, 160), 2.5, 1)
+    frame = Converter(exact=True).upright(plain_frame(90, 100, 160), 2.5, 1)
     copy = copied(frame)
     assert (copy.size, copy.time_s) == ((64, 48), 2.5)
     np.testing.assert_array_equal(copy.rgb, frame.rgb)

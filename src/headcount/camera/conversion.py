@@ -1,15 +1,16 @@
-"""From FFmpeg's decoded frames to upright RGB, with the same pixels on every kind of CPU."""
+"""From FFmpeg's decoded frames to upright RGB."""
 
 import threading
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import av
 import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
 
 from headcount.camera.containers import AV_VERSION
 from headcount.camera.frame import Frame, stretched_size
@@ -48,10 +49,13 @@ class _LazyFrame(Frame):
 
 
 class Converter:
-    """Turns one source's decoded frames into RGB. It is slow to set up, so keep one."""
+    """Turns one source's decoded frames into RGB. It is slow to set up, so keep one.
 
-    def __init__(self) -> None:
-        self._reformatter, self._in_use = VideoReformatter(), threading.Lock()
+    If `exact`, the pixels are the same on every kind of CPU, which takes seven times as long.
+    """
+
+    def __init__(self, *, exact: bool) -> None:
+        self._reformatter, self._in_use, self._exact = VideoReformatter(), threading.Lock(), exact
 
     def upright(self, frame: av.VideoFrame, time_s: float, pixel_aspect: float) -> Frame:
         """Returns a frame as a player would show it.
@@ -61,24 +65,24 @@ class Converter:
         width, height = stretched_size((frame.width, frame.height), pixel_aspect)
         turns = round(frame.rotation / 90)
         size = (height, width) if turns % 2 else (width, height)
-        convert = partial(self._rgb, frame, width, height, turns)
+        convert = partial(self._upright_rgb, frame, width, height, turns)
         return _LazyFrame(cast(Bytes, convert), size, round(time_s, 6))
 
-    def _rgb(self, frame: av.VideoFrame, width: int, height: int, turns: int) -> Bytes:
-        if AV_VERSION >= 17:
-            rgb = self._exact_rgb(frame, width, height)
-        else:  # An older converter takes no flags, and keeps the first colour space that it sees.
-            rgb = np.asarray(frame.to_ndarray(width=width, height=height, format="rgb24"), np.uint8)
-        return np.ascontiguousarray(np.rot90(rgb, turns))
-
-    def _exact_rgb(self, frame: av.VideoFrame, width: int, height: int) -> Bytes:
-        # Planes are quicker to make than packed pixels, and threads cost more than they save.
+    def _upright_rgb(self, frame: av.VideoFrame, width: int, height: int, turns: int) -> Bytes:
         with self._in_use:
-            planar = self._reformatter.reformat(
-                frame, width, height, "gbrp", interpolation=_EXACT_SCALING, threads=1
-            )
+            rgb = self._rgb(frame, width, height)
+        return np.ascontiguousarray(np.rot90(rgb, turns), np.uint8)
+
+    def _rgb(self, frame: av.VideoFrame, width: int, height: int) -> NDArray[Any]:
+        if AV_VERSION < 17:  # Its converter takes no flags, and keeps the first colour space.
+            return frame.to_ndarray(width=width, height=height, format="rgb24")
+        # Threads cost more to wake than a frame takes to convert.
+        converted = partial(self._reformatter.reformat, frame, width, height, threads=1)
+        if not self._exact:
+            return converted("rgb24").to_ndarray()
+        # Exact planes are quicker to make than exact packed pixels.
         green, blue, red = (
             np.frombuffer(cast(bytes, plane), np.uint8).reshape(height, -1)[:, :width]
-            for plane in planar.planes
+            for plane in converted("gbrp", interpolation=_EXACT_SCALING).planes
         )
-        return np.asarray(cv2.merge([red, green, blue]), np.uint8)
+        return cv2.merge([red, green, blue])

@@ -58,7 +58,9 @@ class Camera:
 
     def __init__(self, source: Input, *, loop: bool = False, every_s: float = 0) -> None:
         self._source, self._loop, self._start_s = source, loop, time.monotonic()
-        self.every_s, self._converter, self._key_step_s = every_s, Converter(), math.inf
+        self.every_s, self._key_step_s = every_s, math.inf
+        # Which frames are read is a matter of timing, so no two runs could agree to the pixel.
+        self._converter = Converter(exact=False)
         self._newest: _Decoded | Frame | None = None
         self._news, self._closed = threading.Condition(), threading.Event()
         self._origin: Literal["photo", "live"] = "live"

@@ -50,7 +50,7 @@ def read_video(
 
     `rate_hz` is for a bare stream, which has no time stamps.
     """
-    due_s, converter = start_s, Converter()
+    due_s, converter = start_s, Converter(exact=True)
     for time_s, frame, stream in decoded(path, start_s, rate_hz):
         if time_s >= end_s:
             return
