@@ -53,6 +53,10 @@ def too_large(source: object, limit: int = LIMIT_MEGAPIXELS) -> HeadcountError:
 
 def interpolated(picture: Bytes, size: Sequence[int]) -> Bytes:
     """Returns a picture at this (width, height), with the same pixels on every kind of CPU."""
+    if picture.shape[2:] == (3,) and picture.shape[1::-1] != tuple(size):
+        # OpenCV is twice as quick with a fourth channel.
+        rgba = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA), np.uint8)
+        return np.asarray(cv2.cvtColor(interpolated(rgba, size), cv2.COLOR_RGBA2RGB), np.uint8)
     # Plain interpolation rounds in another way on ARM, and one grey level can change a track.
     return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_LINEAR_EXACT), np.uint8)
 
