@@ -12,6 +12,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from headcount.service import api
+from headcount.service.history.archive import Archive
+from headcount.service.history.packs import READINGS
 from tests.network import until
 from tests.service.sites import NAME, PHOTO_SITE, TOKEN, count
 
@@ -126,8 +128,10 @@ def test_all_that_was_shown_survives_kills(serve, site_file, request):
         client.process.wait()
     with closing(sqlite3.connect(site.with_name("site.db"))) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        assert shown <= {ms for (ms,) in database.execute("SELECT time_ms FROM readings")}
         assert alerts == {number for (number,) in database.execute("SELECT id FROM alerts")} == {1}
+    # Some may have left their table for a pack.
+    stored = Archive(site.with_name("site.db")).facts(READINGS, NAME, 0, time.time())
+    assert shown <= set(stored["time_ms"].tolist())
 
 
 def test_a_disk_that_refuses_writes_is_shown_and_recovers(client):
