@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,7 +25,7 @@ from recipes.people_sets import load_splits, unseen_photos
 
 DOORS = DATA / "video/doors"
 LABELS = read_labels(DOORS / "labels.csv")
-TRAIN_DOOR = "train.mp4"
+TRAIN_DOOR, TRAIN_RATE_HZ = "train.mp4", 25
 MOST_IN_A_STILL = 40
 SITE = """
 [zones.hall]
@@ -62,6 +63,13 @@ def door_rows(found: dict[str, list[DoorOutcome]]) -> Iterator[list[object]]:
             for outcomes in found.values()
         )
         yield [name, "", *shares, ""]
+
+
+def late_start_row() -> list[object]:
+    """Returns the entries at the train's door, as its clip is started up to five frames late."""
+    [label] = [label for label in LABELS if label.path.name == TRAIN_DOOR]
+    late = [replace(label, start_s=frames / TRAIN_RATE_HZ) for frames in range(6)]
+    return [each.counted.entered for each in score_doors(late, detector_factory("people"))]
 
 
 def wrong_share(outcomes: list[DoorOutcome]) -> str:
@@ -127,6 +135,9 @@ if __name__ == "__main__":
     sets = sets_folder(__doc__)
     found = outcomes_by_counter(sets)
     print_table("Entered, exited", ["door", "true", *found, "ranges of people"], door_rows(found))
+    print_table(
+        "The train's entries, by frames left out", [*map(str, range(6))], [late_start_row()]
+    )
     header = ["door", "CPU seconds", "YOLOX and ByteTrack", "ratio", "peak MB", "the peer's"]
     print_table("Cost", header, cost_rows(sets))
     with TemporaryDirectory() as temporary:
