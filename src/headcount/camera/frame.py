@@ -129,12 +129,16 @@ def with_aspect(frame: Frame, aspect: float | None) -> Frame:
 
 def at_most(picture: Bytes, pixels: float) -> Bytes:
     """Returns a picture shrunk, if need be, to about so many pixels."""
-    return scaled(picture, min((pixels / (picture.shape[0] * picture.shape[1])) ** 0.5, 1))
+    return scaled(picture, _scale_down_to(picture, pixels))
 
 
 def roughly_at_most(picture: Bytes, pixels: float) -> Bytes:
     """Returns what `at_most` does, but by `resized`."""
-    return resized(picture, min((pixels / (picture.shape[0] * picture.shape[1])) ** 0.5, 1))
+    return resized(picture, _scale_down_to(picture, pixels))
+
+
+def _scale_down_to(picture: Bytes, pixels: float) -> float:
+    return min(math.sqrt(pixels / (picture.shape[0] * picture.shape[1])), 1)
 
 
 def grey_of(rgb: Bytes) -> Bytes:

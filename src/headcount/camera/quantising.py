@@ -3,11 +3,13 @@
 import logging
 import warnings
 from collections.abc import Iterable
+from copy import deepcopy
 from functools import reduce
 from io import BytesIO
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import numpy as np
 import onnx
@@ -16,6 +18,7 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
 
 from headcount.core.arrays import Arrays, Floats
 
@@ -37,6 +40,8 @@ LEVELS_EACH_SIDE = 64
 # This share of its mean diagonal is added to the inputs' second moments, so that they invert.
 DAMPING = 1e-3
 
+AnyNetwork = TypeVar("AnyNetwork", bound=nn.Module)
+
 
 class _Crops(quantization.CalibrationDataReader):  # type: ignore[misc]
     """Feeds crops to ONNX Runtime's calibration, one at a time."""
@@ -46,6 +51,17 @@ class _Crops(quantization.CalibrationDataReader):  # type: ignore[misc]
 
     def get_next(self) -> Arrays | None:
         return next(self._inputs, None)
+
+
+def folded(network: AnyNetwork) -> AnyNetwork:
+    """Returns a copy with each batch normalisation folded into the convolution before it."""
+    copy = deepcopy(network).eval()
+    for parent in list(copy.modules()):
+        for (name, first), (next_name, second) in pairwise(list(parent.named_children())):
+            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+                setattr(parent, name, fuse_conv_bn_eval(first, second))
+                setattr(parent, next_name, nn.Identity())
+    return copy
 
 
 def float_graph(network: nn.Module) -> bytes:

@@ -1,13 +1,9 @@
 """The PyTorch network is quantised to the 8-bit ONNX graph that counts, and read back from it."""
 
 from collections.abc import Sequence
-from copy import deepcopy
-from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from headcount.camera.heads.maps import network_input
 from headcount.camera.heads.training.crops import random_crop
@@ -17,22 +13,12 @@ from headcount.camera.quantising import (
     CALIBRATION_CROPS,
     ROUNDING_CROPS,
     float_graph,
+    folded,
     load_weights,
     quantised,
     round_weights,
 )
 from headcount.core.arrays import Floats
-
-
-def folded(network: Network) -> Network:
-    """Returns a copy with each batch normalisation folded into the convolution before it."""
-    copy = deepcopy(network).eval()
-    for parent in list(copy.modules()):
-        for (name, first), (next_name, second) in pairwise(list(parent.named_children())):
-            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
-                setattr(parent, name, fuse_conv_bn_eval(first, second))
-                setattr(parent, next_name, nn.Identity())
-    return copy
 
 
 @torch.no_grad()

@@ -1,12 +1,10 @@
 """Between the PyTorch network and the 8-bit ONNX graph that detects."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from headcount.camera.people.training.batches import Batches, Mix
 from headcount.camera.people.training.crops import BoxedPhoto
@@ -15,6 +13,7 @@ from headcount.camera.quantising import (
     CALIBRATION_CROPS,
     ROUNDING_CROPS,
     float_graph,
+    folded,
     load_weights,
     quantised,
     round_weights,
@@ -43,7 +42,7 @@ def to_onnx(network: Network, photos: Sequence[BoxedPhoto], mix: Mix) -> bytes:
     """Returns the network as an 8-bit ONNX graph, calibrated on this mix of crops of `photos`."""
     mix = replace(mix, crops_per_step=CALIBRATION_CROPS, crop_sides_px=(CALIBRATION_SIDE_PX,))
     crops = Batches(photos, mix).at(0).rgb.permute(0, 3, 1, 2).float().contiguous()
-    _even_out_channels(network := _folded(network), crops[:ROUNDING_CROPS])
+    _even_out_channels(network := folded(network), crops[:ROUNDING_CROPS])
     _round_in_turn(network, crops[:ROUNDING_CROPS])
     graph = float_graph(_Rows(network))
     return quantised(graph, crops[:, None].numpy(), float_from="/network/outputs.0/Conv")
@@ -51,7 +50,7 @@ def to_onnx(network: Network, photos: Sequence[BoxedPhoto], mix: Mix) -> bytes:
 
 def from_onnx(graph: bytes) -> Network:
     """Returns the network of a graph, with its batch normalisation folded in, for tuning."""
-    load_weights(_Rows(network := _folded(Network())), graph)
+    load_weights(_Rows(network := folded(Network())), graph)
     return network
 
 
@@ -97,11 +96,3 @@ def _round_in_turn(network: Network, crops: Tensor) -> None:
     network(crops)
     for hook in hooks:
         hook.remove()
-
-
-def _folded(network: Network) -> Network:
-    copy = deepcopy(network).eval()
-    for layer in copy.modules():
-        if isinstance(layer, ConvNorm) and isinstance(layer.bn, nn.BatchNorm2d):
-            layer.conv, layer.bn = fuse_conv_bn_eval(layer.conv, layer.bn), nn.Identity()
-    return copy
