@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import cycle, islice
 from pathlib import Path
@@ -78,6 +78,12 @@ def site_text(ports: list[int], cameras: int) -> str:
     return f'database = "{len(ports)}.db"\n' + "".join(parts)
 
 
+def growth(sizes: Sequence[float]) -> str:
+    """Returns the medians of the first and of the last tenth of a run."""
+    tenth = max(len(sizes) // 10, 1)
+    return f"{np.median(sizes[:tenth]):.0f} → {np.median(sizes[-tenth:]):.0f}"
+
+
 def load_row(folder: Path, number: int, cameras: int, minutes: float) -> list[object]:
     """It polls as the dashboard does. Each radio's window should hold 400 packets."""
     ports, last_s, delays_s, whole, sizes = free_udp_ports(number), {}, [], [], []
@@ -98,7 +104,6 @@ def load_row(folder: Path, number: int, cameras: int, minutes: float) -> list[ob
                     whole.append(sensor.get("packets_per_s") == RATE_HZ)
             sizes.append([server.memory_info().rss / 2**20, server.num_threads(), server.num_fds()])
         cores = server.cpu_percent() / 100
-    early, *_, late = (np.median(part, axis=0) for part in np.array_split(sizes, 10))
     return [
         *(
             number,
@@ -109,7 +114,7 @@ def load_row(folder: Path, number: int, cameras: int, minutes: float) -> list[ob
         len(whole) - sum(whole),
         *np.quantile(delays_s, [0.5, 0.99]),
         cores,
-        *(f"{first:.0f} → {last:.0f}" for first, last in zip(early, late, strict=True)),
+        *map(growth, zip(*sizes, strict=True)),
     ]
 
 
@@ -173,16 +178,9 @@ def doors_row(folder: Path, minutes: float, cameras: int = 4, number: int = 32) 
             time.sleep(loop_s)
             sizes_mb.append(server.memory_info().rss / 2**20)
         counted, cores = crossings() - before, server.cpu_percent() / 100
-    sizes = f"{sizes_mb[0]:.0f} → {sizes_mb[-1]:.0f}"
-    return [
-        cameras,
-        number,
-        minutes,
-        cores,
-        sizes,
-        counted,
-        cameras * loops * sum(last.entered + last.exited),
-    ]
+    from_the_file = cameras * loops * sum(last.entered + last.exited)
+    memory = growth(sizes_mb), round(max(sizes_mb))
+    return [cameras, number, minutes, cores, *memory, counted, from_the_file]
 
 
 def dashboards_row(folder: Path, zones: int = 30, screens: int = 50) -> list[object]:
@@ -272,7 +270,7 @@ if __name__ == "__main__":
         header = ["radios", "cameras", "minutes", "windows shown whole", "short of packets"]
         header += ["delay (s), median", "99%", "cores", "MB", "threads", "open files"]
         print_table("Load", header, (load_row(work, *load) for load in loads))
-        header = ["doors", "radios", "minutes", "cores", "MB", "crossings", "from the file"]
+        header = ["doors", "radios", "minutes", "cores", "MB", "most MB", "crossings", "from file"]
         print_table("Busy doors", header, [doors_row(work, minutes)])
         header = ["radios", "readings", "short of packets", "cores", "MB"]
         print_table("Presence", header, [presence_row(work)])
