@@ -53,7 +53,7 @@ def aerial_row() -> list[object]:
     """Returns the time of a drone photo over that of an ordinary one, and its command's MB."""
     aerial = DATA / "photos/aerial/lawn-1.jpg"
     works = (lambda path=path: next(headcount.count(path)) for path in (PHOTOS[0], aerial))
-    ordinary_s, aerial_s = best_seconds(*works, rounds=1)
+    ordinary_s, aerial_s = best_seconds(*works, rounds=3)
     return [f"{aerial_s / ordinary_s:.1f}×", round(command_cost("count", aerial)[1])]
 
 
