@@ -1,7 +1,7 @@
 """A simulated month over a change of daylight saving, beside plain sums from its visits."""
 
 import csv
-from collections import Counter
+from collections import Counter, deque
 from contextlib import closing
 from datetime import datetime
 from itertools import islice
@@ -12,11 +12,12 @@ import pytest
 
 from headcount import Track
 from headcount.camera.visits import VisitCounter
+from headcount.service.alerts import Alert
 from headcount.service.clock import step_edges_s
 from headcount.service.demo_history import simulated_visits_s, store_visits
 from headcount.service.open_hours import open_slots
 from headcount.service.site import read_site
-from headcount.service.store import Store
+from headcount.service.store import Batch, Store
 from tests.service.clocked import DOOR
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -100,6 +101,15 @@ def test_the_page_keeps_names_as_text_and_a_backup_holds_it_all(month, run, tmp_
     assert page == (tmp_path / "b.html").read_text()
     assert ("&lt;b&gt;hall" in page, "<b>" in page, page.count("<img")) == (True, False, 4)
     assert run("report", month[0], "--since", "1/2/2025", "--out", tmp_path / "c.csv").status == 2
+
+
+def test_the_page_names_an_alert_as_the_dashboard_does(run, tmp_path):
+    (path := tmp_path / "site.toml").write_text(SITE)
+    alert = Alert(1, "other", "sensor_covered", "back", "", at_s(10, 2, 9), at_s(10, 2, 10))
+    with closing(Store(tmp_path / "site.db")) as store:
+        store.write(Batch(alerts=deque([alert])))
+    run("report", path, "--until", "2025-10-03", "--out", tmp_path / "a.html")
+    assert "Camera covered" in (tmp_path / "a.html").read_text()
 
 
 def test_footfall_and_history_are_served_in_local_steps(month, serve):

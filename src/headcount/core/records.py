@@ -1,6 +1,6 @@
 """The records that users get, and their parts. They are plain values, and need no NumPy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -97,6 +97,11 @@ class Event:
 
     def __str__(self) -> str:
         return self.kind
+
+
+def alarm_names(events: Iterable[Event], *, abnormal: bool) -> list[str]:
+    """Returns the alarms that hold, in which `abnormal` stands for the `unusual` events."""
+    return ["abnormal"] * abnormal + sorted({event.kind for event in events} - {"unusual"})
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

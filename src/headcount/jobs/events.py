@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from headcount.core.records import Box, Flag, Moment
+from headcount.core.records import Box, Flag, Moment, alarm_names
 
 # An alarm or a flag that returns within this long is the same event.
 QUIET_S = 1.5
@@ -36,8 +36,7 @@ class EventLog:
 
     def add(self, moment: Moment) -> Iterator[Episode]:
         """Takes the next moment, and yields the events that are now over."""
-        named = {event.kind for event in moment.events} - {"unusual"}
-        for name in (*moment.flags, *["abnormal"] * moment.abnormal, *sorted(named)):
+        for name in (*moment.flags, *alarm_names(moment.events, abnormal=moment.abnormal)):
             first, peak, _ = self._running.get(name, [moment] * 3)
             self._running[name] = [first, max(peak, moment, key=lambda m: m.score or 0), moment]
         for name, (*_, latest) in list(self._running.items()):

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from headcount.camera.frame import Frame
 from headcount.camera.lines import Line
 from headcount.camera.zones import Zone
-from headcount.core.records import Moment
+from headcount.core.records import Moment, alarm_names
 from headcount.reports.drawing import BLACK, YELLOW, draw_outlines, line_px, write_caption
 
 # Each person's path is drawn for this long behind them.
@@ -113,5 +113,5 @@ def _draw_alarm(image: Image.Image, moment: Moment) -> None:
         f"{count} in zone {n}" for n, count in enumerate(moment.zones or (), 1) if count is not None
     ]
     words += [] if moment.score is None else [f"score {moment.score:.2f}"]
-    named = {event.kind.replace("_", " ").upper() for event in moment.events} - {"UNUSUAL"}
-    write_caption(image, "  ".join(words + ["ABNORMAL"] * moment.abnormal + sorted(named)))
+    alarms = alarm_names(moment.events, abnormal=moment.abnormal)
+    write_caption(image, "  ".join(words + [name.replace("_", " ").upper() for name in alarms]))

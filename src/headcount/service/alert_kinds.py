@@ -6,12 +6,14 @@ from typing import NamedTuple
 class Kind(NamedTuple):
     """Names a kind of alert. With `open_after_s`, it does not wait for the site's own time.
 
-    An event is something that a camera saw happen. That it is no longer seen is no news.
+    An event is something that a camera saw happen, and its alert says `event_words` after the
+    sensor's name. That it is no longer seen is no news.
     """
 
     title: str
     open_after_s: float | None = None
-    is_event: bool = False
+    event_words: str | None = None
+    is_always_sent: bool = False
 
 
 KINDS = {
@@ -24,8 +26,12 @@ KINDS = {
     "sensor_silent": Kind("Sensor silent"),
     "sensor_covered": Kind("Camera covered"),
     # These have lasted by the time that a camera reports them.
-    "abnormal": Kind("Unusual movement", 0, is_event=True),
-    "fall": Kind("Possible fall", 0, is_event=True),
-    "loitering": Kind("Loitering", 0, is_event=True),
-    "wrong_way": Kind("Wrong way", 0, is_event=True),
+    "abnormal": Kind("Unusual movement", 0, "sees abnormal movement"),
+    # A second fall may be another person's, so it is never held back as a repeat.
+    "fall": Kind("Possible fall", 0, "sees someone who may have fallen", is_always_sent=True),
+    "loitering": Kind("Loitering", 0, "sees someone who has stayed too long"),
+    "wrong_way": Kind("Wrong way", 0, "sees someone go the wrong way"),
 }
+
+TITLES = {name: kind.title for name, kind in KINDS.items()}
+EVENTS = {name: kind.event_words for name, kind in KINDS.items() if kind.event_words}

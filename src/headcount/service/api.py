@@ -23,7 +23,7 @@ from headcount.core.records import json_fields
 from headcount.methods import command_for, default_method, find_method
 from headcount.service import history_api, pages, replies
 from headcount.service.access import WEB, Access, AccessMiddleware, Tokens, refusal
-from headcount.service.alert_kinds import KINDS
+from headcount.service.alert_kinds import TITLES
 from headcount.service.alerts import Alert
 from headcount.service.bodies import json_body, takes, takes_json, whole_body
 from headcount.service.cameras import CameraSensor, data_address, sketch
@@ -151,7 +151,7 @@ def _status_json(now: Status, site: RunningSite) -> str:
             "sensors": [*now.sensors.values()],
             "alerts": [alert.shown() for alert in now.alerts],
             "statistics": [statistic._asdict() for statistic in LIVE],
-            "alert_kinds": {name: kind.title for name, kind in KINDS.items()},
+            "alert_kinds": TITLES,
         }
     )
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from urllib.parse import urljoin, urlsplit
 
 from headcount.core.errors import HeadcountError
-from headcount.service.alert_kinds import KINDS
+from headcount.service.alert_kinds import EVENTS, KINDS, TITLES
 from headcount.service.alerts import Alert, AlertKey
 from headcount.service.site import Notify, Site
 from headcount.service.store import Message
@@ -86,7 +86,7 @@ def notifier(name: str, url: str) -> Send:
         raise HeadcountError(f"notify.{name}.url is no address that Apprise knows.")
 
     def notify(alert: Mapping[str, Any]) -> None:
-        title = f"{alert['zone']}: {KINDS[alert['kind']].title if alert['id'] else 'Test'}"
+        title = f"{alert['zone']}: {TITLES[alert['kind']] if alert['id'] else 'Test'}"
         ended = "" if alert["open"] else f" It ended at {alert['closed_at']}."
         if not service.notify(
             f"{alert['message']}. It began at {alert['opened_at']}.{ended}",
@@ -124,13 +124,12 @@ class Router:
             for name in (name for name, to in site.notify.items() if _is_for(to, alert)):
                 if alert.closed_s is None:
                     self._held[name, alert.id] = alert
-                elif not self._held.pop((name, alert.id), None) and not KINDS[alert.kind].is_event:
+                elif not self._held.pop((name, alert.id), None) and alert.kind not in EVENTS:
                     yield Message.of(name, alert.fields())
         for (name, number), alert in list(self._held.items()):
             limit_s = site.notify[name].repeat_after_s if name in site.notify else 0
             since_s = now_s - self._told_s.get((name, alert.key), -math.inf)
-            # A second fall may be another person's.
-            if since_s >= limit_s or alert.kind == "fall":
+            if since_s >= limit_s or KINDS[alert.kind].is_always_sent:
                 self._told_s[name, alert.key] = now_s
                 yield Message.of(name, self._held.pop((name, number)).fields())
 

@@ -21,6 +21,7 @@ from headcount.service.alerts import Alert
 from headcount.service.hub import Hub, Status
 from headcount.service.site import Mqtt
 from headcount.service.statistics import LIVE
+from headcount.service.zones import GRADES
 
 # A broker sends the last will after one and a half times this much silence, as MQTT lays down.
 KEEPALIVE_S = 15
@@ -75,7 +76,7 @@ def entities(status: Status, name: str) -> Iterator[Entity]:
         "density", "Density", zone["people_per_m2"], MEASURED | {"unit_of_measurement": "people/m²"}
     )
     yield Entity(
-        "grade", "Fruin grade", zone["grade"], {"device_class": "enum", "options": [*"ABCDEF"]}
+        "grade", "Fruin grade", zone["grade"], {"device_class": "enum", "options": [*GRADES]}
     )
     yield binary("occupied", "Occupied", zone["occupied"], "occupancy")
     yield binary(

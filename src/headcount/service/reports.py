@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from headcount.core.method import Quantity
-from headcount.core.records import Count, Crossing, Flag
+from headcount.core.records import Count, Crossing, Flag, alarm_names
 from headcount.core.results import Result
 from headcount.service.setup import Setup
 
@@ -83,8 +83,8 @@ def report_of(setup: Setup, result: Result[Any], **details: Any) -> Report:
 
 
 def _alert_kinds(result: Result[Any]) -> frozenset[str] | None:
-    """Returns the kinds of alert that a result raises. An unusual event's is `abnormal`."""
+    """Returns the kinds of alert that a result raises, or None if it cannot tell."""
     if result.alarm is None and not result.events:
         return None
-    named = {event.kind for event in result.events} - {"unusual"}
-    return frozenset(named | {"abnormal"} if result.alarm and result.alarm.abnormal else named)
+    is_abnormal = result.alarm is not None and result.alarm.abnormal
+    return frozenset(alarm_names(result.events, abnormal=is_abnormal))

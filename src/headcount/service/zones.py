@@ -11,6 +11,7 @@ from headcount.combine.fusion import Fusion
 from headcount.core import progress
 from headcount.core.method import Quantity
 from headcount.core.records import Count, Flag
+from headcount.service.alert_kinds import EVENTS
 from headcount.service.alerts import Cause, Condition
 from headcount.service.doors import DoorBalance
 from headcount.service.reports import SILENCE, Report, crossed_in
@@ -29,14 +30,6 @@ SURGE_SHARE = 0.25
 LEAST_SURGE = 10
 # Errors at a line add up, so its count is reset once other sensors have seen nobody for this long.
 SURELY_EMPTY_S = 60.0
-
-# What each event's alert says, after its sensor's name.
-EVENTS = {
-    "abnormal": "sees abnormal movement",
-    "fall": "sees someone who may have fallen",
-    "loitering": "sees someone who has stayed too long",
-    "wrong_way": "sees someone go the wrong way",
-}
 
 # Fruin's levels of service, from *Pedestrian Planning and Design*. Each kind of place has the least
 # area for a person, in square feet, of grades A to E.

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from headcount.core.method import Quantity
 from headcount.service.access import SETUP_PATH
-from headcount.service.alert_kinds import KINDS
+from headcount.service.alert_kinds import TITLES
 from headcount.service.alerts import Alert
 from headcount.service.bodies import json_body, takes_json
 from headcount.service.cameras import data_address, sketch
@@ -60,7 +60,7 @@ def setup(site: SiteDependency) -> dict[str, Any]:
         **{part: draft.tables(part) for part in ("zones", "sensors", "notify")},
         "running": {name: _described(each, site) for name, each in site.setups.items()},
         "has_webhook": site.site.alerts.webhook is not None,
-        "kinds": {name: kind.title for name, kind in KINDS.items()},
+        "kinds": TITLES,
     }
 
 

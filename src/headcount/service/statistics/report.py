@@ -17,6 +17,7 @@ from headcount.core.arrays import Floats
 from headcount.core.tables import as_text
 from headcount.reports.figures import BLUE, encoded, new_figure
 from headcount.reports.templates import rendered
+from headcount.service.alert_kinds import TITLES
 from headcount.service.clock import HOUR_S, local_time
 from headcount.service.history.archive import Archive
 from headcount.service.open_hours import DAYS
@@ -59,7 +60,10 @@ def page(archive: Archive, site: Site, period: Period) -> bytes:
         is_unfinished=period.now_s < end_s,
         zones=zones,
         ranked=sorted(zones, key=lambda zone: zone["rank"]),
-        alerts=[(zone, kind, number, _duration(open_s)) for zone, kind, number, open_s in alerts],
+        alerts=[
+            (zone, TITLES.get(kind, kind), number, _duration(open_s))
+            for zone, kind, number, open_s in alerts
+        ],
     )
 
 
