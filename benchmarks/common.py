@@ -37,13 +37,15 @@ def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 
 
-def best_seconds(*works: Callable[[], object], rounds: int = 7) -> list[float]:
+def best_seconds(
+    *works: Callable[[], object], rounds: int = 7, clock: Callable[[], float] = time.process_time
+) -> list[float]:
     """Each one's quickest run. They take turns, so a busy machine slows all of them alike."""
 
     def seconds(work: Callable[[], object]) -> float:
-        start = time.process_time()
+        start = clock()
         work()
-        return time.process_time() - start
+        return clock() - start
 
     runs = [[seconds(work) for work in works] for _ in range(rounds + 1)]
     return [min(each) for each in zip(*runs[1:], strict=True)]

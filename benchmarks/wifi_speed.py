@@ -1,5 +1,7 @@
 """Speed and memory of the WiFi path, as ratios within one run."""
 
+import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +11,7 @@ import numpy as np
 import pywt
 from scipy import ndimage
 from skimage.feature import graycomatrix, graycoprops
+from threadpoolctl import threadpool_limits
 
 import headcount
 from benchmarks.common import DATA, best_seconds, command_cost, print_table
@@ -46,13 +49,17 @@ def peer_rows(folder: Path) -> Iterator[list[object]]:
     simulate(folder / "a.dat", [Scene(2, 32)], rate_hz=1000, room=0, seed=0)
     amplitude = abs(read(folder / "a.dat").csi[:32_000, 0, 0]).astype(float)
     windows = np.ascontiguousarray(amplitude.reshape(8, 4000, 30).transpose(0, 2, 1))
-    ours, peer = best_seconds(
+    works = (
         lambda: TextureFeatures(rate_hz=1000).transform(windows),
         lambda: [composed(window) for window in windows],
     )
-    what = "`TextureFeatures`, one 30 × 4000 window"
     peer_name = "SciPy, scikit-image, and PyWavelets with its FFT option"
-    yield [what, 1e3 * ours / 8, peer_name, 1e3 * peer / 8, f"{peer / ours:.1f}×"]
+    for threads in (1, os.cpu_count()):
+        # Idle BLAS threads spin, so CPU time would charge one work for the other's.
+        with threadpool_limits(threads):
+            ours, peer = best_seconds(*works, clock=time.perf_counter)
+        what = f"`TextureFeatures`, one 30 × 4000 window, BLAS threads: {threads}"
+        yield [what, 1e3 * ours / 8, peer_name, 1e3 * peer / 8, f"{peer / ours:.1f}×"]
 
     real = DATA / "wifi/walking/room-a/4p.dat"
     ours, peer = best_seconds(
