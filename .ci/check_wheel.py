@@ -39,6 +39,8 @@ def check(checkout: Path, folder: Path) -> None:
     assert size_mb <= LIMIT_MB, f"the wheel has {size_mb:.1f} MB"
     subprocess.check_call([python, "-m", "pip", "install", "--quiet", wheel])
     assert not list(folder.glob("venv/lib/*/site-packages/torch"))
+    files = (path for path in (folder / "venv/lib").rglob("*") if path.is_file())
+    installed_gb = sum(path.stat().st_size for path in files) / 1e9
 
     assert b"Simulated" in subprocess.check_output([headcount, "demo"])
     subprocess.check_call([python, "-c", DRAW])
@@ -49,7 +51,7 @@ def check(checkout: Path, folder: Path) -> None:
     subprocess.check_output([headcount, "count", "a.png", "--method", "people"])
     subprocess.check_output([headcount, "describe", "a.png"])
     check_serving(headcount)
-    print(f"The wheel has {size_mb:.1f} MB, and works.", file=sys.stderr)
+    print(f"The wheel works. It has {size_mb:.1f} MB, and installs {installed_gb:.2f} GB.")
 
 
 if __name__ == "__main__":
