@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import time
 import venv
 from pathlib import Path
