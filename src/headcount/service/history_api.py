@@ -228,11 +228,12 @@ def _local_days(
 ) -> list[Row]:
     """Returns the summaries of the local days that start between two Unix times."""
     # The stored days are those of UTC, and say only between which times there is anything.
-    stored = site.store.summaries(name, since_s - DAY_S, until_s + DAY_S, -1, step_s=DAY_S)
-    if not stored:
+    span_s = site.store.summarised_span_s(name, since_s - DAY_S, until_s + DAY_S, step_s=DAY_S)
+    if span_s is None:
         return []
-    edges_s = clock.step_edges_s(stored[0]["time_s"], DAY_S, site.site.timezone)
-    edges = _up_to(edges_s, min(until_s, stored[-1]["time_s"] + DAY_S), sys.maxsize)
+    start_s, end_s = span_s
+    edges_s = clock.step_edges_s(start_s, DAY_S, site.site.timezone)
+    edges = _up_to(edges_s, min(until_s, end_s), sys.maxsize)
     days = site.store.summaries_between(name, edges)
     return [day for day in days if day["time_s"] >= since_s][:most]
 

@@ -88,17 +88,27 @@ class Archive:
         )
         return [_history_row(*row) | {"most": most} for *row, most in rows]
 
+    def summarised_span_s(
+        self, zone: str, since_s: float, until_s: float, *, step_s: int
+    ) -> tuple[int, int] | None:
+        """Returns the start of the first of `summaries` and the end of the last, if it has any."""
+        [(start_s, end_s)] = self._rows(
+            "SELECT min(start_s), max(start_s + step_s) FROM summaries "
+            "WHERE zone = ? AND step_s = ? AND start_s BETWEEN ? AND ?",
+            *(zone, step_s, since_s, until_s),
+        )
+        return None if start_s is None else (start_s, end_s)
+
     def summaries_between(self, zone: str, edges_s: Sequence[int]) -> list[dict[str, Any]]:
         """Returns a summary for each step between Unix times, such as local midnights."""
         step_s = 300 if any(edge_s % 3600 for edge_s in edges_s) else 3600
         query = (
-            "SELECT :start, round(1.0 * sum(total) / sum(readings), 2), min(low), max(high), "
-            "max(most) FROM summaries "
-            "WHERE zone = :zone AND step_s = :step AND start_s >= :start AND start_s < :end"
+            "SELECT ?3, round(1.0 * sum(total) / sum(readings), 2), min(low), max(high), max(most) "
+            "FROM summaries WHERE zone = ?1 AND step_s = ?2 AND start_s >= ?3 AND start_s < ?4"
         )
-        steps = ({"zone": zone, "step": step_s, "start": a, "end": b} for a, b in pairwise(edges_s))
         with self._snapshot() as database:
-            rows = [database.execute(query, step).fetchone() for step in steps]
+            steps = pairwise(edges_s)
+            rows = [database.execute(query, (zone, step_s, *step)).fetchone() for step in steps]
         return [_history_row(*row) | {"most": most} for *row, most in rows if most is not None]
 
     def alerts(self, *, before_id: int, limit: int, only_open: bool = False) -> list[Alert]:
