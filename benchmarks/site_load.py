@@ -246,7 +246,11 @@ def history_row(folder: Path) -> list[object]:
 
 def fast_radio_row(folder: Path) -> list[object]:
     model, [port] = headcount.load_model(radios.trained_model(folder, 1000)), free_udp_ports(1)
-    stored = list(headcount.count(radios.write_capture(folder / "a", 60, 1000), model=model))
+    stored = list(
+        headcount.count(file := radios.write_capture(folder / "a", 60, 1000), model=model)
+    )
+    # Stray packets are set aside in the file too, so they are no loss.
+    in_file = sum(len(window.time_s) for window in windows_of(file))
     counter, live, packets = METHOD.start(model, METHOD.chosen_options()), [], 0
     with radios.sending([port], 1000), closing(windows_of(Address(f"udp://127.0.0.1:{port}"))) as w:
         for window in islice((each for each in w if each.usable), len(stored)):
@@ -256,7 +260,7 @@ def fast_radio_row(folder: Path) -> list[object]:
         (a.count, a.low, a.high) == (b.count, b.low, b.high)
         for a, b in zip(live, stored, strict=True)
     )
-    return [60_000, packets, f"{same} of {len(stored)}"]
+    return [in_file, packets, f"{same} of {len(stored)}"]
 
 
 if __name__ == "__main__":
@@ -280,5 +284,5 @@ if __name__ == "__main__":
         print_table("Dashboards", ["zones", "screens", "cores more"], [dashboards_row(work)])
         header = ["points, day", "year", "ms, day", "year", "ratio"]
         print_table("A chart's history", header, [history_row(work)])
-        header = ["packets sent", "counted", "readings equal to the file's"]
+        header = ["packets counted in the file", "over UDP", "readings equal to the file's"]
         print_table("UDP at 1000 packets/s", header, [fast_radio_row(work)])
