@@ -246,9 +246,8 @@ def history_row(folder: Path) -> list[object]:
 
 def fast_radio_row(folder: Path) -> list[object]:
     model, [port] = headcount.load_model(radios.trained_model(folder, 1000)), free_udp_ports(1)
-    stored = list(
-        headcount.count(file := radios.write_capture(folder / "a", 60, 1000), model=model)
-    )
+    file = radios.write_capture(folder / "a", 60, 1000)
+    stored = list(headcount.count(file, model=model))
     # Stray packets are set aside in the file too, so they are no loss.
     in_file = sum(len(window.time_s) for window in windows_of(file))
     counter, live, packets = METHOD.start(model, METHOD.chosen_options()), [], 0

@@ -92,8 +92,6 @@ def _edges_from(first: date, step_s: int, zone: tzinfo) -> Iterator[int]:
         day = first + timedelta(days)
         if step_s <= HOUR_S:  # The hour that daylight saving repeats is then two steps.
             yield from range(midnight_s(day, zone), midnight_s(day + timedelta(1), zone), step_s)
-        elif step_s >= DAY_S:
-            yield midnight_s(day, zone)
         else:
             start = datetime.combine(day, time(), zone)
             clocks = (start + timedelta(seconds=s) for s in range(0, DAY_S, step_s))
