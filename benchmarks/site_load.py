@@ -216,7 +216,8 @@ def enlarged(path: Path, scene: str, height: int, key_frame_s: int) -> None:
     with av.open(path, "w") as out:
         options = {"preset": "ultrafast", "g": str(25 * key_frame_s), "coder": "cabac"}
         stream = out.add_stream("libx264", 25, options | {"deblock": "0:0"})
-        stream.width, stream.height, stream.bit_rate = height * 16 // 9, height, 4000 * height
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = height * 16 // 9, height, 4000 * height
         for frame in islice(cycle(frames), 200):
             out.mux(stream.encode(av.VideoFrame.from_ndarray(frame.rgb, format="rgb24")))
         out.mux(stream.encode())

@@ -42,7 +42,8 @@ def stock_totals(network: Path, label: Label) -> LineTotals:
     """Counts by our own line, since supervision's counts each wobble of a box over it."""
     with av.open(label.path) as container:
         video = container.streams.video[0]
-        rate_hz, size = float(video.average_rate), (video.width, video.height)
+        rate_hz = float(video.average_rate)
+        size = video.codec_context.width, video.codec_context.height
     line = LineCounter(label.door.line, size=size)
     for number, found in enumerate(stock_tracks(network, label.path, label.end_s or math.inf)):
         boxes = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])

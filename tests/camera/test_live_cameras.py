@@ -23,12 +23,14 @@ from tests.network import until
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Serves a snapshot at /still, and else MJPEG, as an ESP32-CAM does."""
+    """Redirects at /to/URL, serves a snapshot at /still, and else MJPEG, as an ESP32-CAM does."""
 
     def do_GET(self):
         jpeg, login = self.server.jpeg, self.server.login
         if login and self.headers["Authorization"] != f"Basic {base64.b64encode(login).decode()}":
             self.answer(401, {"WWW-Authenticate": 'Basic realm="eye"', "Content-Length": 0})
+        elif self.path.startswith("/to/"):
+            self.answer(302, {"Location": self.path.removeprefix("/to/"), "Content-Length": 0})
         elif self.path.startswith("/still"):
             self.answer(200, {"Content-Type": "image/jpeg", "Content-Length": len(jpeg)})
             self.wfile.write(jpeg)
@@ -94,9 +96,13 @@ def test_a_password_may_hold_any_character(camera, typed, meant):
     assert str(address) == f"http://{host}"
 
 
-def test_a_certificate_is_checked_only_against_a_given_ca_file(camera, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_redirected", [False, True])
+def test_a_certificate_is_checked_only_against_a_given_ca_file(
+    camera, tmp_path, monkeypatch, is_redirected
+):
     authority = trustme.CA()
-    address = Address(f"https://{camera(authority=authority)}/stream")
+    url = f"https://{camera(authority=authority)}/stream"
+    address = Address(f"http://{camera()}/to/{url}" if is_redirected else url)
     for trusted, is_let_in in ((None, True), (authority, True), (trustme.CA(), False)):
         if trusted:
             trusted.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -110,7 +116,7 @@ def paced(tmp_path, *, every_s, decoding_s=0, key_frames_s=range(20)):
     """Plays 20 s at 10 frames a second, on a clock of its own."""
     with av.open(str(tmp_path / "a.mkv"), "w") as out:
         stream = out.add_stream("libx264", 10, {"g": "999", "sc_threshold": "0", "bf": "0"})
-        stream.width = stream.height = 32
+        stream.codec_context.width = stream.codec_context.height = 32
         for number in range(200):
             frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), number, "u1"))
             frame.pict_type = PictureType.I if number / 10 in key_frames_s else PictureType.NONE

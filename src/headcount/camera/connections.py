@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,7 +49,7 @@ def video_packets(container: InputContainer) -> Iterator[tuple[Any, float | None
     stream, heard_s = container.streams.video[0], time.monotonic()
     is_stamped = container.format.name not in _UNSTAMPED
     for packet in _every_packet(container):
-        if packet is not None and packet.stream.index == stream.index and packet.size:
+        if packet is not None and packet.stream_index == stream.index and packet.size:
             yield packet, stamp_s(packet) if is_stamped else None
             heard_s = time.monotonic()
         elif time.monotonic() > heard_s + TIMEOUT_S:  # Its sound keeps the connection alive.
@@ -83,6 +84,9 @@ def _of_stream(address: Address, url: str) -> dict[str, Any]:
     options = {"timeout": str(TIMEOUT_S * 10**6), "tls_verify": str(int(bool(ca_file)))}
     options |= {"ca_file": str(ca_file)} if ca_file else {}
     if address.scheme.startswith("http"):
+        # A plain address needs those too, since it may redirect to HTTPS. If it does not, PyAV 19
+        # warns of them. Cameras open in threads, where a filter cannot be set only for a while.
+        warnings.filterwarnings("ignore", "The demuxer did not use these options: .*tls_verify")
         options["format_whitelist"] = ",".join((*FORMATS, *SNAPSHOT_FORMATS))
         # Its first frame says all that is needed, and a slow camera would take long to send more.
         options |= {"analyzeduration": "1", "fpsprobesize": "0"}

@@ -223,7 +223,7 @@ class _Decoding:
                 if packet.pts is not None and packet.time_base:
                     ends_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                     self._reached_s = max(self._reached_s, ends_s)
-                if packet.stream.index == self._stream.index and packet.size:
+                if packet.stream_index == self._stream.index and packet.size:
                     self.damaged += packet.is_corrupt
                     if not packet.is_corrupt:
                         yield packet

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import BinaryIO, Self
 
 import av
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from headcount.camera.frame import Frame
@@ -59,7 +60,7 @@ class Film:
         draw_outlines(image, [zone.polygon for zone in self._zones], 1, CYAN)
         _draw_lines(image, moment, self._lines, image.width / self._first_size[0])
         _draw_alarm(image, moment)
-        picture = av.VideoFrame.from_image(image)  # type: ignore[no-untyped-call]
+        picture = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
         picture.time_base = TICK
         picture.pts = self._last_tick = max(round(moment.time_s / TICK), self._last_tick + 1)
         self._container.mux(self._stream.encode(picture))
