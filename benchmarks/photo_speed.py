@@ -80,12 +80,15 @@ def memory_rows(folder: Path) -> Iterator[list[object]]:
     """Yields how each command's time and peak memory in MB grow with its input."""
     with Image.open(PHOTOS[0]) as photo:
         photo.resize((8000, 6000)).save(folder / "huge.png", compress_level=1)
-    for photos in (5, 50):
+    # A crowd takes more memory than a sparse photo does, so both folders hold every photo.
+    for photos in (40, 400):
         (folder / str(photos)).mkdir()
         for number in range(photos):
             shutil.copy(PHOTOS[number % len(PHOTOS)], folder / f"{photos}/{number}.jpg")
     for command in ("count", "count --method faces", "describe"):
-        costs = [command_cost(*command.split(), folder / name) for name in ("5", "50", "huge.png")]
+        costs = [
+            command_cost(*command.split(), folder / name) for name in ("40", "400", "huge.png")
+        ]
         yield [f"`{command}`", f"{costs[1][0] / costs[0][0]:.1f}×", *(round(mb) for _, mb in costs)]
 
 
@@ -95,5 +98,5 @@ if __name__ == "__main__":
         header = ["work", "ms", "peer", "its ms", "ratio"]
         print_table("One photo of 1024 × 768", header, speed_rows(Path(temporary), sets))
         print_table("12 megapixels from the air", ["time", "MB"], [aerial_row()])
-        header = ["command", "time, 50 photos over 5", "MB, 5 photos", "50 photos", "48 megapixels"]
+        header = ["command", "time, 400 photos over 40", "MB, 40", "400 photos", "48 megapixels"]
         print_table("Growth", header, memory_rows(Path(temporary)))
