@@ -44,8 +44,7 @@ class Use(NamedTuple):
 
 
 USES = {
-    # Crowds look so varied that with fewer, many an ordinary one would be taken for novel.
-    "dense": Use(60, 200, 0.15, 0),
+    "dense": Use(60, 20, 0.15, 0),
     "street": Use(60, 60, 1, 1),
     "hall": Use(100, 0, 0.5, 2),
     "classroom": Use(200, 100, 2, 3),
@@ -66,8 +65,8 @@ USES = {
 CLUTTER_PX = 400
 RUBBLE_SHARE = 0.5
 
-# Each photo is also shown as a poorer camera would have taken it. With a third of them, the
-# threshold for such cameras depends on which third.
+# One photo in this many is also shown as a poorer camera would have taken it.
+POORER_EVERY = 3
 POORER = ", poorer"
 
 # The least error undercounts poor cameras' pictures, so their blend is also held to little bias.
@@ -120,7 +119,8 @@ def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -
             photo = as_marked(p) if isinstance(p := listed[index], BoxedPhoto) else p
             if photo.path.name not in NOT_EMPTY:
                 yield Job(photo, is_held_out)
-                yield Job(photo, is_held_out, poorer_seed=index)
+                if index % POORER_EVERY == 0:
+                    yield Job(photo, is_held_out, poorer_seed=index)
 
 
 def examples_of(jobs: Sequence[Job], network: bytes, bodies: bytes) -> list[Example]:

@@ -17,7 +17,6 @@ from headcount.camera.heads.rescoring import (
     peak_features,
     with_large_heads,
 )
-from headcount.camera.heads.rivals import RIVAL_FEATURES, rival_features
 from headcount.camera.heads.training.postprocessing import _matched
 from headcount.core.model import arrays_of, new_model
 
@@ -62,31 +61,6 @@ def test_there_are_peak_features_at_the_corners_and_for_nobody(heads):
     rows = peak_features(fine, fine, one_pass(32))
     assert rows.shape == (len(heads), PEAK_FEATURES)
     assert np.isfinite(rows).all()
-
-
-def test_a_peak_knows_whether_its_rival_is_surer_and_how_near_it_is():
-    centre_boxes = np.array([[0, 0, 10, 10], [3, 0, 10, 10], [500, 0, 10, 10.0]])
-    nearness = np.exp(-np.array([1, 9 / 49, 1 / 25]))
-    expected = [[0, 0, 0, *0.4 * nearness], [*0.9 * nearness, 0, 0, 0], [0] * 6]
-    rows = rival_features(centre_boxes, np.array([0.9, 0.4, 0.7]))
-    np.testing.assert_allclose(rows, expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("peaks", [0, 1])
-def test_with_no_other_peak_there_is_no_rival(peaks):
-    rows = rival_features(np.ones((peaks, 4)), np.ones(peaks))
-    np.testing.assert_array_equal(rows, np.zeros((peaks, RIVAL_FEATURES)), strict=True)
-
-
-def test_a_stored_rescorer_that_knows_no_rivals_gives_them_no_weight(trio):
-    arrays, rivals = arrays_of(METHOD.default_model()), slice(-1 - RIVAL_FEATURES, -1)
-    zeroed = arrays["judge/hidden"].copy()
-    zeroed[rivals] = 0
-    padded, stored = (
-        METHOD.detect_function(new_model("heads", arrays | {"judge/hidden": hidden}))(trio)
-        for hidden in (zeroed, np.delete(zeroed, rivals, axis=0))
-    )
-    assert stored.people == padded.people > 2
 
 
 def test_two_doubtful_heads_make_one_only_once_rescored():

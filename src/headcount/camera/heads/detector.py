@@ -14,26 +14,19 @@ import numpy as np
 from headcount.camera.detector import DetectFunction, PhotoDetector
 from headcount.camera.frame import at_most, roughly_at_most
 from headcount.camera.heads import views
-from headcount.camera.heads.bodies import (
-    Bodies,
-    best_bodies,
-    body_features,
-    sureness_of,
-    with_bodies,
-)
+from headcount.camera.heads.bodies import Bodies, best_bodies, body_features, with_bodies
 from headcount.camera.heads.changes import FixedCamera
 from headcount.camera.heads.doubt import Doubt, Evidence, picture_quality
 from headcount.camera.heads.maps import (
-    CELL_PX,
     CONFIDENT_PROBABILITY,
+    FINE_PIXELS,
     SMALLEST_HEAD_PX,
     Blend,
     HeadMaps,
     NetworkRunner,
+    fine_scale,
 )
 from headcount.camera.heads.rescoring import Rescorer, are_parts, peak_features, with_large_heads
-from headcount.camera.heads.rivals import rival_features
-from headcount.camera.heads.scaling import FINE_PIXELS, Scaling, fine_scale
 from headcount.camera.health import SMALLEST_SIDE_PX
 from headcount.camera.people.detector import PeopleNetwork
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
@@ -114,10 +107,16 @@ class Look(NamedTuple):
 
 
 class Looker:
-    """Runs both networks on a picture."""
+    """Runs both networks on a picture.
 
-    def __init__(self, runner: NetworkRunner, people: PeopleNetwork, scaling: Scaling) -> None:
-        self.runner, self._people, self._scaling = runner, people, scaling
+    The coarse pass may see only someone close to the camera. So in choosing the fine pass's scale,
+    a head is taken to be at most `most_head_cells` of its cells wide, and those far off still show.
+    """
+
+    def __init__(
+        self, runner: NetworkRunner, people: PeopleNetwork, most_head_cells: float
+    ) -> None:
+        self.runner, self._people, self._most_head_cells = runner, people, most_head_cells
 
     def __call__(
         self,
@@ -126,32 +125,25 @@ class Looker:
         camera: FixedCamera | None = None,
     ) -> Look:
         coarse, summary = self.runner.coarse_pass(rgb)
-        head_px, zoom = self._scaling.head_px(coarse), self._scaling.zoom(coarse)
+        if head_px := coarse.head_px():
+            head_px = min(head_px, self._most_head_cells * coarse.cell_px[0])
         if camera:
-            fine = camera.fine_pass(rgb, head_px, zoom)
+            fine = camera.fine_pass(rgb, head_px)
         else:
-            fine = self.runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), head_px, zoom))
+            fine = self.runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), head_px))
         bodies = best_bodies(*self._people.in_two_looks(rgb, *body_zooms))
         maps, owners = with_bodies(with_large_heads(fine, coarse), bodies)
-        features = (
-            peak_features(maps, fine, coarse),
-            body_features(maps, bodies, owners),
-            rival_features(maps.centre_boxes[maps.peaks], sureness_of(maps, bodies, owners)),
-        )
-        return Look(maps, np.hstack(features), owners, bodies, summary, picture_quality(rgb))
+        rows = np.hstack([peak_features(maps, fine, coarse), body_features(maps, bodies, owners)])
+        return Look(maps, rows, owners, bodies, summary, picture_quality(rgb))
 
 
 class _Tally(NamedTuple):
-    """Holds the candidates of a picture or of its views, as centres and sizes, and their ranks.
-
-    `may_hide` says that the copy that was counted may be too small to show the people.
-    """
+    """Holds the candidates of a picture or of its views, as centres and sizes, and their ranks."""
 
     centre_boxes: Floats
     ranks: Floats
     evidence: Evidence
     has_views: bool = False
-    may_hide: bool = False
 
     def plus(self, other: "_Tally") -> "_Tally":
         centre_boxes, ranks = (np.concatenate([self[i], other[i]]) for i in (0, 1))
@@ -192,7 +184,8 @@ class HeadDetector(PhotoDetector):
     def in_photo(self, rgb: Bytes) -> Detections:
         """Also looks at full resolution, if a small copy may hide the people."""
         tally = self._whole(rgb, at_most(rgb, FINE_PIXELS))
-        if tally.may_hide and views.has_hidden_detail(rgb):
+        may_hide = tally.evidence.head_cells < HIDDEN_HEAD_CELLS and not tally.has_views
+        if may_hide and views.has_hidden_detail(rgb):
             tally = self._fuller(tally, views.tiles(rgb))
         return self._detections(tally, rgb)
 
@@ -207,9 +200,7 @@ class HeadDetector(PhotoDetector):
         tally = _Tally(centre_boxes * to_given, ranks, evidence)
         if circle := views.lens_circle(rgb):
             return self._fuller(tally, views.sectors(rgb, circle))._replace(has_views=True)
-        # Zooming in on the copy gives it no more detail.
-        head_cells = evidence.head_cells * min(maps.cell_px[0] / CELL_PX, 1)
-        return tally._replace(may_hide=head_cells < HIDDEN_HEAD_CELLS)
+        return tally
 
     def _believed(self, look: Look) -> tuple[HeadMaps, Evidence]:
         """Returns the rescored maps, with no density if it may be a pattern's, and the evidence."""

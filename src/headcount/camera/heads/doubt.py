@@ -15,9 +15,6 @@ from headcount.core.model import check_shapes
 # The number of values that `Evidence.features` gives.
 DOUBT_FEATURES = 13
 
-# These two of them grow with the density's part of the count.
-CROWD_FEATURES = (5, 6)
-
 # The number in `Evidence.appearance`: the network's 256 deepest channels, and two more.
 APPEARANCE = 258
 

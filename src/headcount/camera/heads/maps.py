@@ -62,6 +62,15 @@ SMALLEST_HEAD_PX = 7.0
 # network's reach.
 COARSE_PIXELS = 256 * 192
 
+# The area of the fine pass. It is fixed, so that a large photo and a small copy of it agree.
+FINE_PIXELS = 1024 * 768
+
+# The fine pass is made smaller if the typical head would be larger than this.
+LARGEST_HEAD_PX = 48.0
+
+# The fine pass enlarges a small picture by this factor at most.
+MOST_ENLARGEMENT = 3.0
+
 
 class Map(IntEnum):
     """These are the network's output channels, each with one value per cell.
@@ -80,6 +89,12 @@ class Map(IntEnum):
 def coarse_scale(width: int, height: int) -> float:
     """Returns the factor by which a picture of this size is scaled for the coarse pass."""
     return math.sqrt(COARSE_PIXELS / (width * height))
+
+
+def fine_scale(width: int, height: int, head_px: float | None) -> float:
+    """Returns the factor for the fine pass, given the typical head's size if it is known."""
+    scale = min(math.sqrt(FINE_PIXELS / (width * height)), MOST_ENLARGEMENT)
+    return min(scale, LARGEST_HEAD_PX / head_px) if head_px else scale
 
 
 class NetworkRunner:
