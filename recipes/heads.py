@@ -23,6 +23,7 @@ from recipes import heads_ranges, people_sets
 from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_training, add_without, data_card, parser
 from recipes.cycles import trained
+from recipes.decoys import DECOYS, decoys
 from recipes.guidance import GUIDE, Guided, load_guide
 from recipes.people import model_labelled
 from recipes.photo_sets import load_splits
@@ -130,10 +131,10 @@ def with_its_card(
         METHOD.name,
         arrays,
         data=data_card(training) + [source._asdict() for source in whole_people],
-        also_shown="drawn heaps and tilings, as pictures with nobody; simulated views from a "
-        f"ceiling; {STAGING}; {marked}and the bodies in ShanghaiTech B and many other boxes of "
-        f"bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also learnt to give the "
-        f"features of {GUIDE} (Apache-2.0)",
+        also_shown="drawn heaps and tilings, with nobody or with one person pasted on; simulated "
+        f"views from a ceiling; {STAGING}; {marked}and the bodies in ShanghaiTech B and many "
+        f"other boxes of bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also "
+        f"learnt to give the features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
         held_out={"split": "source", **figures},
     )
@@ -164,10 +165,11 @@ if __name__ == "__main__":
 
     # CrowdHuman is non-commercial too.
     unseen = [] if arguments.without else people_sets.unseen_photos(arguments.sets)
+    mined = decoys(training, whole.training, graph, heads_ranges.USES[DECOYS].seen)
     jobs = [
         *heads_ranges.jobs_for([*validation, *whole.validation, *unseen], is_held_out=True),
         *heads_ranges.jobs_for([*training, *whole.training], is_held_out=False),
-        *heads_ranges.jobs_for(heads_ranges.cluttered(training), is_held_out=False),
+        *heads_ranges.jobs_for(mined, is_held_out=False),
     ]
     arrays, figures = heads_ranges.fitted(jobs, heads_ranges.examples_of(jobs, *graphs), *graphs)
     with_its_card(arrays, figures, training, saw_every_set=not arguments.without).save(

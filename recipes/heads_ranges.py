@@ -13,7 +13,7 @@ import numpy as np
 
 from headcount.camera.counting import fit_margins
 from headcount.camera.heads import POOR_BLEND, as_arrays, looker
-from headcount.camera.heads.training.clutter import clutter
+from headcount.camera.heads.maps import Blend
 from headcount.camera.heads.training.postprocessing import (
     Example,
     best_blend,
@@ -24,10 +24,16 @@ from headcount.camera.heads.training.ranges import Trial, fit_familiarity, fit_r
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays, Booleans, Floats
-from headcount.core.sources import InMemory
+from recipes.decoys import DECOYS
 
-# Listed as empty, and model-checked to show a crowd.
-NOT_EMPTY = {"bullring_sun_amoyglwvwppnboht.jpg"}
+# These are listed as empty, and model-checked to show people.
+NOT_EMPTY = {
+    "apse_indoor_sun_btyikdiooedkvend.jpg",
+    "bullring_sun_amoyglwvwppnboht.jpg",
+    "stadium_football_sun_bzdvbhfueegligps.jpg",
+    "003916.jpg",
+    "006308.jpg",
+}
 
 
 class Use(NamedTuple):
@@ -44,14 +50,16 @@ class Use(NamedTuple):
 
 
 USES = {
-    "dense": Use(60, 20, 0.15, 0),
+    # Crowds look so varied that with fewer, many an ordinary one would be taken for novel.
+    "dense": Use(60, 200, 0.4, 0),
     "street": Use(60, 60, 1, 1),
     "hall": Use(100, 0, 0.5, 2),
     "classroom": Use(200, 100, 2, 3),
     "groups": Use(200, 0, 1, 0),
     "empty": Use(40, 120, 2, 1),
     "scenes": Use(100, 100, 1, 2),
-    "clutter": Use(0, 90, 0.5, 1),
+    # With more weight, more of the dense crowds that a poor camera blurs are taken for gravel.
+    DECOYS: Use(0, 300, 0.5, 1),
     "voc bodies": Use(250, 200, 4, 2),
     "web bodies": Use(200, 0, 1.5, 3),
     "thermal bodies": Use(100, 0, 1, 0),
@@ -62,11 +70,8 @@ USES = {
     "aerial bodies": Use(60, 0, 0.2, 0),
 }
 
-CLUTTER_PX = 400
-RUBBLE_SHARE = 0.5
-
-# One photo in this many is also shown as a poorer camera would have taken it.
-POORER_EVERY = 3
+# Each photo is also shown as a poorer camera would have taken it. With a third of them, the
+# threshold for such cameras depends on which third.
 POORER = ", poorer"
 
 # The least error undercounts poor cameras' pictures, so their blend is also held to little bias.
@@ -100,13 +105,6 @@ def as_marked(photo: BoxedPhoto) -> MarkedPhoto:
     return MarkedPhoto(photo.path, marks, f"{photo.source} bodies")
 
 
-def cluttered(photos: Iterable[MarkedPhoto]) -> Iterator[MarkedPhoto]:
-    """Yields a drawn heap or tiling of each empty photo. Few real ones are as busy as gravel."""
-    for seed, photo in enumerate(each for each in photos if each.scene == "empty"):
-        rgb = clutter(photo.read().rgb, CLUTTER_PX, np.random.default_rng(seed), RUBBLE_SHARE)
-        yield MarkedPhoto(photo.path, photo.marks, "clutter", InMemory("clutter", "photo", rgb))
-
-
 def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -> Iterator[Job]:
     """Yields a seeded choice of each source's photos."""
     by_source = defaultdict(list)
@@ -119,8 +117,7 @@ def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -
             photo = as_marked(p) if isinstance(p := listed[index], BoxedPhoto) else p
             if photo.path.name not in NOT_EMPTY:
                 yield Job(photo, is_held_out)
-                if index % POORER_EVERY == 0:
-                    yield Job(photo, is_held_out, poorer_seed=index)
+                yield Job(photo, is_held_out, poorer_seed=index)
 
 
 def examples_of(jobs: Sequence[Job], network: bytes, bodies: bytes) -> list[Example]:
@@ -145,27 +142,27 @@ def fitted(
         fit_rescorer([each for each in examples if USES[each.source].fold != fold], shares)
         for fold in sorted({use.fold for use in USES.values()})
     ]
-    maps = [each.look.rescored(without[USES[each.source].fold]) for each in examples]
+    rescorers = [without[USES[each.source].fold] for each in examples]
     sources = np.array([each.source for each in examples])
     are_plain = np.array([job.poorer_seed is None for job in jobs])
     are_held_out = np.array([job.is_held_out for job in jobs])
     measured = np.flatnonzero(are_held_out & ~np.isin(sources, MISCOUNTED))
-    blend = best_blend((examples[i], maps[i]) for i in measured)
     are_poor = ~are_plain | np.isin(sources, POOR)
+    # The blend depends on what is believed, so a default one tells what is a crowd until then.
     trials = [
-        Trial(each.look.evidence(rescored, blend), each.truth, each.source, is_poor)
-        for each, rescored, is_poor in zip(examples, maps, are_poor, strict=True)
+        Trial(each.look.believed(rescorer, None, Blend())[1], each.truth, each.source, is_poor)
+        for each, rescorer, is_poor in zip(examples, rescorers, are_poor, strict=True)
     ]
     doubt = fit_familiarity(trials, are_plain & np.isin(sources, FAMILIAR))
-    for i in (i for i in measured if doubt.may_be_a_pattern(trials[i].evidence)):
-        maps[i] = maps[i].without_density()
-        trials[i] = trials[i]._replace(evidence=examples[i].look.evidence(maps[i], blend))
+    maps = {i: examples[i].look.believed(rescorers[i], doubt, Blend())[0] for i in measured}
+    blend = best_blend((examples[i], maps[i]) for i in measured)
     look_poor = [i for i in measured if doubt.looks_poor(trials[i].evidence)]
     # Few of these are tight crowds, and a gain for those makes most other sources a little worse.
     poor_looks = ((examples[i], maps[i]) for i in look_poor)
     poor_blend = best_blend(poor_looks, bias_weight=BIAS_WEIGHT, packing_gains=[0])
-    for i in look_poor:
-        trials[i] = trials[i]._replace(evidence=examples[i].look.evidence(maps[i], poor_blend))
+    for i in measured:
+        evidence = examples[i].look.evidence(maps[i], poor_blend if i in look_poor else blend)
+        trials[i] = trials[i]._replace(evidence=evidence)
     doubt, ranges = fit_ranges(doubt, [trials[i] for i in measured])
     counts, truths = np.rint([(trials[i].evidence.people, trials[i].truth) for i in measured]).T
     arrays = as_arrays(network, bodies, blend, fit_rescorer(examples, shares), doubt)

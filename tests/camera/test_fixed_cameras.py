@@ -70,6 +70,14 @@ def test_large_heads_are_shrunk_in_steps_and_each_step_is_remembered():
     assert network.pixels == [1024 * 768, 524 * 393]
 
 
+def test_a_zoom_is_rounded_to_a_step_and_yields_to_large_heads():
+    network, rgb = CellMeans(), np.zeros((768, 1024, 3), np.uint8)
+    camera = FixedCamera(lambda rgb: network(rgb)[[0] * 5] - np.float32(9))
+    for head_px, zoom in ((None, 1.1), (None, 0.9), (None, 1.2), (None, 1.3), (64, 1.5)):
+        camera.fine_pass(rgb, head_px, zoom)
+    assert network.pixels == [1024 * 768, 1280 * 960, 524 * 393]
+
+
 def test_a_camera_counts_as_its_pictures_would_alone(trio):
     detect = heads.METHOD.detect_function(heads.METHOD.default_model())
     in_turn, wall = detect.for_one_camera(), np.full((600, 900, 3), 150, np.uint8)

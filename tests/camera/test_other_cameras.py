@@ -104,7 +104,8 @@ def test_describe_sees_the_people_in_a_drone_photo(shared):
 
 def unfitted_doubt():
     zeros = np.zeros(APPEARANCE), np.zeros((APPEARANCE, APPEARANCE)), -np.ones(APPEARANCE + 1)
-    return Doubt(*zeros, np.ones(APPEARANCE + 1), np.zeros((2, DOUBT_FEATURES, 2)))
+    scenes = np.ones(APPEARANCE + 1), np.zeros(APPEARANCE + 1)
+    return Doubt(*zeros, *scenes, np.zeros((2, DOUBT_FEATURES, 2)))
 
 
 def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
@@ -125,6 +126,66 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
     is_clear = np.array([each.evidence.variance < each.evidence.people / 10 for each in new])
     assert 0.87 < np.mean((low <= truths) & (truths <= high)) < 0.97
     assert (high - low)[is_clear].mean() < (high - low)[~is_clear].mean() / 3
+
+
+def crowd_trial(people, truth, source, *, in_crowds=0, light=100):
+    """Returns a trial whose peaks are equally clear however much of its count the density gave."""
+    peaks = people + 1 - in_crowds
+    sums = people, peaks / 10 - 0.05, peaks / 10 - 0.02, 0, in_crowds, people, 0, people
+    evidence = Evidence(*sums, 3, light, 1, np.ones(256))
+    return Trial(evidence, round(truth), source, is_poor=False)
+
+
+def test_a_crowd_that_no_range_can_reach_does_not_widen_every_other():
+    rng = np.random.default_rng(0)
+    sizes = {"a": 300, "b": 300, "c": 300, "crowds": 25}
+    trials = [
+        crowd_trial(50, 50 * rng.lognormal(0, 0.1), source, light=light)
+        for light in (100, 10)
+        for source, photos in sizes.items()
+        for _ in range(photos)
+    ]
+    lost = [crowd_trial(0, 600, "crowds", light=10)] * 2
+    ranges = [
+        fit_ranges(unfitted_doubt(), each)[1][len(trials) - 1] for each in (trials, trials + lost)
+    ]
+    assert np.ptp(ranges[1]) < 2 * np.ptp(ranges[0])
+
+
+def test_a_source_that_is_undercounted_raises_the_top_of_a_range_and_not_its_bottom():
+    rng = np.random.default_rng(0)
+
+    def bounds(bias):
+        trials = [
+            crowd_trial(50, 50 * rng.lognormal(bias * (source == "a"), 0.1), source, light=light)
+            for light in (100, 10)
+            for source in "abcdef"
+            for _ in range(200)
+        ]
+        doubt, _ = fit_ranges(unfitted_doubt(), trials)
+        return doubt.bounds(trials[0].evidence, is_unfamiliar=False)
+
+    (low, high), (biased_low, biased_high) = bounds(0), bounds(0.3)
+    assert biased_high > 1.15 * high
+    assert biased_low == pytest.approx(low, rel=0.04)
+
+
+def test_a_few_crowds_that_were_counted_well_do_not_make_larger_ones_sure():
+    rng = np.random.default_rng(0)
+    trials = [
+        crowd_trial(200, 200 * rng.lognormal(0, spread), source, in_crowds=dense, light=light)
+        for light in (100, 10)
+        for source in "abc"
+        for dense, spread in [(0, 0.2)] * 100 + [(150, 0.02)] * 10
+    ]
+    doubt, _ = fit_ranges(unfitted_doubt(), trials)
+    by_peaks, by_density = (
+        np.ptp(
+            doubt.bounds(crowd_trial(200, 0, "d", in_crowds=dense).evidence, is_unfamiliar=False)
+        )
+        for dense in (0, 200)
+    )
+    assert by_density > 0.95 * by_peaks
 
 
 @pytest.mark.parametrize(("doubted", "high"), [(8, 11), (400, 402)])

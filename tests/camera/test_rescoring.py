@@ -6,9 +6,10 @@ import pytest
 
 import headcount
 from headcount import HeadcountError
-from headcount.camera.heads import METHOD
+from headcount.camera.heads import DOUBT_PREFIX, METHOD
 from headcount.camera.heads.bodies import Bodies, body_features, with_bodies
 from headcount.camera.heads.detector import Look
+from headcount.camera.heads.doubt import APPEARANCE, doubt_of
 from headcount.camera.heads.heads_alone import HeadsAloneDetector
 from headcount.camera.heads.maps import Blend, Map, decode_maps
 from headcount.camera.heads.rescoring import (
@@ -17,8 +18,9 @@ from headcount.camera.heads.rescoring import (
     peak_features,
     with_large_heads,
 )
+from headcount.camera.heads.rivals import RIVAL_FEATURES, rival_features
 from headcount.camera.heads.training.postprocessing import _matched
-from headcount.core.model import arrays_of, new_model
+from headcount.core.model import arrays_of, new_model, under
 
 SIDE_PX = 640
 
@@ -61,6 +63,31 @@ def test_there_are_peak_features_at_the_corners_and_for_nobody(heads):
     rows = peak_features(fine, fine, one_pass(32))
     assert rows.shape == (len(heads), PEAK_FEATURES)
     assert np.isfinite(rows).all()
+
+
+def test_a_peak_knows_whether_its_rival_is_surer_and_how_near_it_is():
+    centre_boxes = np.array([[0, 0, 10, 10], [3, 0, 10, 10], [500, 0, 10, 10.0]])
+    nearness = np.exp(-np.array([1, 9 / 49, 1 / 25]))
+    expected = [[0, 0, 0, *0.4 * nearness], [*0.9 * nearness, 0, 0, 0], [0] * 6]
+    rows = rival_features(centre_boxes, np.array([0.9, 0.4, 0.7]))
+    np.testing.assert_allclose(rows, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("peaks", [0, 1])
+def test_with_no_other_peak_there_is_no_rival(peaks):
+    rows = rival_features(np.ones((peaks, 4)), np.ones(peaks))
+    np.testing.assert_array_equal(rows, np.zeros((peaks, RIVAL_FEATURES)), strict=True)
+
+
+def test_a_stored_rescorer_that_knows_no_rivals_gives_them_no_weight(trio):
+    arrays, rivals = arrays_of(METHOD.default_model()), slice(-1 - RIVAL_FEATURES, -1)
+    zeroed = arrays["judge/hidden"].copy()
+    zeroed[rivals] = 0
+    padded, stored = (
+        METHOD.detect_function(new_model("heads", arrays | {"judge/hidden": hidden}))(trio)
+        for hidden in (zeroed, np.delete(zeroed, rivals, axis=0))
+    )
+    assert stored.people == padded.people > 2
 
 
 def test_two_doubtful_heads_make_one_only_once_rescored():
@@ -133,7 +160,9 @@ def test_in_a_stored_model_density_counts_only_if_the_rescorer_accepts_one_head(
     assert (seen.people > 100, seen.too_faint > 100) == (believed, not believed)
 
 
-@pytest.mark.parametrize("name", ["judge/hidden", "judge/weights", "doubt/weights", "bodies"])
+@pytest.mark.parametrize(
+    "name", ["judge/hidden", "judge/weights", "doubt/weights", "doubt/sure_crowd", "bodies"]
+)
 def test_a_model_with_a_cut_array_is_called_damaged(name, tmp_path):
     arrays = arrays_of(METHOD.default_model())
     new_model("heads", arrays | {name: arrays[name][1:]}).save(tmp_path / "m")
@@ -160,3 +189,34 @@ def test_density_counts_only_near_peaks_that_the_rescorer_believes(logit, share)
     maps = one_pass(8, (100, 100, 20, 0.5))
     look = Look(maps, np.zeros((1, PEAK_FEATURES)), *[None] * 4)
     assert look.rescored(constant_rescorer(logit)).density.sum() == pytest.approx(share, abs=0.01)
+
+
+def reading_of_a_crowd(logit, trust):
+    """Returns the count, the range and the flag of 800 by density, whose peaks have this logit."""
+    stored = under(DOUBT_PREFIX, arrays_of(METHOD.default_model()))
+    stored = {name: np.zeros_like(array) for name, array in stored.items() if name != "sure_crowd"}
+    stored["weights"][:, 0] = -3
+    if trust is not None:
+        stored["sure_crowd"] = np.r_[np.zeros(APPEARANCE), trust]
+    maps, nobody = crowd(800, 20), Bodies(np.empty((0, 4)), np.empty((0, 2)))
+    every_third = np.zeros_like(maps.peaks)
+    every_third[::3, ::3] = True
+    maps = maps._replace(peaks=every_third, probability=np.full_like(maps.density, 0.5))
+    rows, owners = np.zeros((every_third.sum(), PEAK_FEATURES)), np.full(every_third.sum(), -1)
+    look, doubt = Look(maps, rows, owners, nobody, np.ones(256), (100, 1)), doubt_of(stored)
+    _, evidence = look.believed(constant_rescorer(logit), doubt, Blend())
+    is_unfamiliar = doubt.is_unfamiliar(evidence)
+    return evidence.people, doubt.bounds(evidence, is_unfamiliar=is_unfamiliar), is_unfamiliar
+
+
+@pytest.mark.parametrize(("trust", "people"), [(None, 0), (-2, 0), (0.5, 400), (1, 800), (3, 800)])
+def test_a_crowd_s_scene_keeps_rejected_density_but_is_never_sure_of_it(trust, people):
+    count, (low, high), is_unfamiliar = reading_of_a_crowd(-4, trust)
+    assert count == pytest.approx(people, abs=10)
+    assert (low < 1, high > 790, is_unfamiliar) == (True, True, True)
+
+
+def test_a_crowd_whose_peaks_are_believed_gains_nothing_from_its_scene():
+    count, (low, _), is_unfamiliar = reading_of_a_crowd(2, trust=1)
+    assert count == pytest.approx(reading_of_a_crowd(2, trust=0)[0])
+    assert (low > 700, is_unfamiliar) == (True, False)

@@ -89,15 +89,16 @@ def store_models(work, out):
     photos = [drawn_faces(work / f"{number}.png", number) for number in range(5)]
     drawn_faces(out / "picture.png", 3)
     people.METHOD.calibrated(people.as_arrays(bodies, 0.5), photos).save(out / "people.model")
-    rescorer = Rescorer(rng.normal(0, 0.1, (heads.FEATURES + 1, 8)), rng.normal(0, 0.5, 9))
+    features = heads.FEATURES - heads.RIVAL_FEATURES
+    rescorer = Rescorer(rng.normal(0, 0.1, (features + 1, 8)), rng.normal(0, 0.5, 9))
     arrays = heads.as_arrays(graph_of(RedHeads()), bodies, Blend(), rescorer) | {
         "doubt/usual": np.ones(APPEARANCE),
         "doubt/whitening": np.eye(APPEARANCE, dtype=np.float32) / 20,
         "doubt/poor_camera": rng.normal(0, 0.05, APPEARANCE + 1),
         "doubt/weights": rng.normal(0, 0.1, (2, 12, 2)),
     }
-    # The sample stands for models that have no such limit, and no classifier of scenes.
-    del arrays["most_head_cells"]
+    # The sample stands for models that have no settings of scale, rivals or classifier of scenes.
+    del arrays["most_head_cells"], arrays["wanted_head_px"]
     heads.METHOD.calibrated(arrays, photos).save(out / "heads-bodies.model")
 
 

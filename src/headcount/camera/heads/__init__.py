@@ -3,7 +3,6 @@
 A photo's path to its count is in `detector`.
 """
 
-import math
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +16,8 @@ from headcount.camera.heads.doubt import Doubt, doubt_of
 from headcount.camera.heads.heads_alone import HeadsAloneDetector
 from headcount.camera.heads.maps import Blend, NetworkRunner
 from headcount.camera.heads.rescoring import PEAK_FEATURES, Rescorer, rescorer_of
+from headcount.camera.heads.rivals import RIVAL_FEATURES
+from headcount.camera.heads.scaling import Scaling
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.method import DetectorMethod
 from headcount.camera.people.detector import PeopleNetwork
@@ -36,11 +37,12 @@ DOUBT_PREFIX = "doubt/"
 # A model may store a second blend under this name, for poor cameras, tiles and sectors.
 POOR_BLEND = "poor_blend"
 
-# A new model gives `Looker` this limit, and stores it. One that stores none has none.
-MOST_HEAD_CELLS = 3.0
+# A new model stores these. Validation photos set the size, at which streets cost as much on average
+# as with no zoom.
+SCALING = Scaling(most_head_cells=3.0, wanted_head_px=25.0)
 
 # The rescorer is given this many features of each peak.
-FEATURES = PEAK_FEATURES + BODY_FEATURES
+FEATURES = PEAK_FEATURES + BODY_FEATURES + RIVAL_FEATURES
 
 # The tracker takes a whole person to be this many times as tall as their head.
 BODY_HEIGHTS = 7.0
@@ -57,12 +59,13 @@ def as_arrays(
     arrays |= {RESCORER_PREFIX + name: layer for name, layer in rescorer._asdict().items()}
     if doubt:
         arrays |= {DOUBT_PREFIX + name: array for name, array in doubt._asdict().items()}
-    return arrays | {"blend": np.array(blend), "most_head_cells": np.array(MOST_HEAD_CELLS)}
+    arrays |= {name: np.array(setting) for name, setting in SCALING._asdict().items()}
+    return arrays | {"blend": np.array(blend)}
 
 
-def looker(network: bytes, bodies: bytes, most_head_cells: float = MOST_HEAD_CELLS) -> Looker:
+def looker(network: bytes, bodies: bytes, scaling: Scaling = SCALING) -> Looker:
     """Returns what runs both graphs. The rescorer, and no threshold, decides on each body."""
-    return Looker(NetworkRunner(network), PeopleNetwork(bodies, threshold=1), most_head_cells)
+    return Looker(NetworkRunner(network), PeopleNetwork(bodies, threshold=1), scaling)
 
 
 def _blend_of(arrays: Arrays, name: str) -> Blend:
@@ -76,13 +79,21 @@ def _blend_of(arrays: Arrays, name: str) -> Blend:
     return Blend(*arrays[name].tolist())
 
 
-def _most_head_cells_of(arrays: Arrays) -> float:
-    if "most_head_cells" not in arrays:
-        return math.inf
-    check_shapes(arrays, {"most_head_cells": ""})
-    if arrays["most_head_cells"] < 1:
-        raise ValueError("its largest head is under one cell")
-    return float(arrays["most_head_cells"])
+def _rescorer_of(layers: Arrays) -> Rescorer:
+    """Returns a stored rescorer. One that was fitted with no rivals gives them no weight."""
+    check_shapes(layers, {"hidden": "inputs units"})
+    if len(layers["hidden"]) == FEATURES - RIVAL_FEATURES + 1:
+        layers = {**layers, "hidden": np.insert(layers["hidden"], [-1] * RIVAL_FEATURES, 0, axis=0)}
+    return rescorer_of(layers, FEATURES)
+
+
+def _scaling_of(arrays: Arrays) -> Scaling:
+    stored = [name for name in Scaling._fields if name in arrays]
+    check_shapes(arrays, dict.fromkeys(stored, ""))
+    for name in stored:
+        if arrays[name] < 1:
+            raise ValueError(f"its {name} is under 1")
+    return Scaling(**{name: float(arrays[name]) for name in stored})
 
 
 class Heads(DetectorMethod):
@@ -100,10 +111,10 @@ class Heads(DetectorMethod):
         if "bodies" not in arrays:
             rescorer = rescorer_of(layers, PEAK_FEATURES) if layers else None
             return HeadsAloneDetector(network, blend, rescorer)
-        look = looker(network, arrays["bodies"].tobytes(), _most_head_cells_of(arrays))
+        look = looker(network, arrays["bodies"].tobytes(), _scaling_of(arrays))
         doubt = under(DOUBT_PREFIX, arrays)
         poor_blend = _blend_of(arrays, POOR_BLEND) if POOR_BLEND in arrays else blend
-        return HeadDetector(look, rescorer_of(layers, FEATURES), doubt_of(doubt), blend, poor_blend)
+        return HeadDetector(look, _rescorer_of(layers), doubt_of(doubt), blend, poor_blend)
 
     def fit(self, training: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto]) -> Arrays:
         if not all(map(find_spec, ("torch", "onnx", "safetensors"))):
@@ -115,7 +126,7 @@ class Heads(DetectorMethod):
 
         shipped = arrays_of(self.default_model())
         network, bodies = tuned(shipped["network"].tobytes(), training), shipped["bodies"].tobytes()
-        rescorer = rescorer_of(under(RESCORER_PREFIX, shipped), FEATURES)
+        rescorer = _rescorer_of(under(RESCORER_PREFIX, shipped))
         blend = Blend(*shipped["blend"])
         if len(held_out) >= FEWEST_TO_SET_BLEND:
             look = looker(network, bodies)

@@ -72,6 +72,11 @@ def with_bodies(maps: HeadMaps, bodies: Bodies) -> tuple[HeadMaps, Integers]:
     return merged._replace(centre_boxes=centre_boxes), owners[peaks]
 
 
+def sureness_of(maps: HeadMaps, bodies: Bodies, owners: Integers) -> Floats:
+    """Returns each peak's probability plus the mean score of its own body, if it has one."""
+    return maps.probability[maps.peaks] + np.append(bodies.scores.mean(axis=1), 0)[owners]
+
+
 def body_features(maps: HeadMaps, bodies: Bodies, owners: Integers) -> Floats:
     """Returns (peaks, BODY_FEATURES), for the maps and owners that `with_bodies` gave.
 

@@ -9,14 +9,8 @@ import cv2
 import numpy as np
 
 from headcount.camera.frame import resized
-from headcount.camera.heads.maps import (
-    CELL_PX,
-    STRIDE_PX,
-    HeadMaps,
-    cell_px_of,
-    decode_maps,
-    fine_scale,
-)
+from headcount.camera.heads.maps import CELL_PX, STRIDE_PX, HeadMaps, cell_px_of, decode_maps
+from headcount.camera.heads.scaling import fine_scale
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 # A block of this side has changed if its mean differs by this many levels in any colour. Blocks
@@ -73,13 +67,14 @@ class FixedCamera:
         self._blocks = blocks
         return False
 
-    def fine_pass(self, rgb: Bytes, head_px: float | None) -> HeadMaps:
-        """Returns the maps of the next picture, given its typical head's size if that is known."""
-        full = fine_scale(rgb.shape[1], len(rgb), None)
-        wanted = min(WANTED_HEAD_PX / head_px, full) if head_px else full
-        step = math.floor(math.log(wanted / full, SCALE_STEP))
-        shrunk = resized(rgb, full * SCALE_STEP**step)
-        return decode_maps(self._by_step[step](shrunk), cell_px_of(rgb, shrunk))
+    def fine_pass(self, rgb: Bytes, head_px: float | None, zoom: float = 1) -> HeadMaps:
+        """Returns the maps of the next picture, given what `fine_scale` is given for a photo."""
+        full, zoomed = (fine_scale(rgb.shape[1], len(rgb), None, each) for each in (1, zoom))
+        step = round(math.log(zoomed / full, SCALE_STEP))
+        if head_px:
+            step = max(step, math.floor(math.log(WANTED_HEAD_PX / head_px / full, SCALE_STEP)))
+        seen = resized(rgb, full * SCALE_STEP**step)
+        return decode_maps(self._by_step[step](seen), cell_px_of(rgb, seen))
 
 
 class RememberedMaps:

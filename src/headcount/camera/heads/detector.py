@@ -14,19 +14,26 @@ import numpy as np
 from headcount.camera.detector import DetectFunction, PhotoDetector
 from headcount.camera.frame import at_most, roughly_at_most
 from headcount.camera.heads import views
-from headcount.camera.heads.bodies import Bodies, best_bodies, body_features, with_bodies
+from headcount.camera.heads.bodies import (
+    Bodies,
+    best_bodies,
+    body_features,
+    sureness_of,
+    with_bodies,
+)
 from headcount.camera.heads.changes import FixedCamera
-from headcount.camera.heads.doubt import Doubt, Evidence, picture_quality
+from headcount.camera.heads.doubt import Doubt, Evidence, appearance_of, picture_quality
 from headcount.camera.heads.maps import (
+    CELL_PX,
     CONFIDENT_PROBABILITY,
-    FINE_PIXELS,
     SMALLEST_HEAD_PX,
     Blend,
     HeadMaps,
     NetworkRunner,
-    fine_scale,
 )
 from headcount.camera.heads.rescoring import Rescorer, are_parts, peak_features, with_large_heads
+from headcount.camera.heads.rivals import rival_features
+from headcount.camera.heads.scaling import FINE_PIXELS, Scaling, fine_scale
 from headcount.camera.health import SMALLEST_SIDE_PX
 from headcount.camera.people.detector import PeopleNetwork
 from headcount.core.arrays import Booleans, Bytes, Floats, Integers
@@ -64,6 +71,19 @@ class Look(NamedTuple):
     summary: Floats
     quality: tuple[float, float]
 
+    def believed(
+        self, rescorer: Rescorer, doubt: Doubt | None, blend: Blend
+    ) -> tuple[HeadMaps, Evidence]:
+        """Returns the rescored maps, with the density that suits the scene, and their evidence."""
+        maps = self.rescored(rescorer)
+        if doubt and (trust := doubt.trust_in_density(appearance_of(self.summary, *self.quality))):
+            vouched = trust * (self.maps.density - maps.density)
+            maps = maps._replace(density=maps.density + vouched, vouched=vouched)
+        evidence = self.evidence(maps, blend)
+        if doubt and doubt.may_be_a_pattern(evidence):
+            evidence = self.evidence(maps := maps.without_density(), blend)
+        return maps, evidence
+
     def rescored(self, rescorer: Rescorer) -> HeadMaps:
         """Returns the maps with each peak's probability of being a person, and density to match.
 
@@ -98,6 +118,7 @@ class Look(NamedTuple):
             (maps.head_px() or 0) / maps.cell_px[0],
             *self.quality,
             self.summary,
+            float((crowding * maps.vouched).sum()),
         )
 
     def _confident_bodies(self, peaks: Booleans) -> int:
@@ -107,16 +128,10 @@ class Look(NamedTuple):
 
 
 class Looker:
-    """Runs both networks on a picture.
+    """Runs both networks on a picture."""
 
-    The coarse pass may see only someone close to the camera. So in choosing the fine pass's scale,
-    a head is taken to be at most `most_head_cells` of its cells wide, and those far off still show.
-    """
-
-    def __init__(
-        self, runner: NetworkRunner, people: PeopleNetwork, most_head_cells: float
-    ) -> None:
-        self.runner, self._people, self._most_head_cells = runner, people, most_head_cells
+    def __init__(self, runner: NetworkRunner, people: PeopleNetwork, scaling: Scaling) -> None:
+        self.runner, self._people, self._scaling = runner, people, scaling
 
     def __call__(
         self,
@@ -125,25 +140,32 @@ class Looker:
         camera: FixedCamera | None = None,
     ) -> Look:
         coarse, summary = self.runner.coarse_pass(rgb)
-        if head_px := coarse.head_px():
-            head_px = min(head_px, self._most_head_cells * coarse.cell_px[0])
+        head_px, zoom = self._scaling.head_px(coarse), self._scaling.zoom(coarse)
         if camera:
-            fine = camera.fine_pass(rgb, head_px)
+            fine = camera.fine_pass(rgb, head_px, zoom)
         else:
-            fine = self.runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), head_px))
+            fine = self.runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), head_px, zoom))
         bodies = best_bodies(*self._people.in_two_looks(rgb, *body_zooms))
         maps, owners = with_bodies(with_large_heads(fine, coarse), bodies)
-        rows = np.hstack([peak_features(maps, fine, coarse), body_features(maps, bodies, owners)])
-        return Look(maps, rows, owners, bodies, summary, picture_quality(rgb))
+        features = (
+            peak_features(maps, fine, coarse),
+            body_features(maps, bodies, owners),
+            rival_features(maps.centre_boxes[maps.peaks], sureness_of(maps, bodies, owners)),
+        )
+        return Look(maps, np.hstack(features), owners, bodies, summary, picture_quality(rgb))
 
 
 class _Tally(NamedTuple):
-    """Holds the candidates of a picture or of its views, as centres and sizes, and their ranks."""
+    """Holds the candidates of a picture or of its views, as centres and sizes, and their ranks.
+
+    `may_hide` says that the copy that was counted may be too small to show the people.
+    """
 
     centre_boxes: Floats
     ranks: Floats
     evidence: Evidence
     has_views: bool = False
+    may_hide: bool = False
 
     def plus(self, other: "_Tally") -> "_Tally":
         centre_boxes, ranks = (np.concatenate([self[i], other[i]]) for i in (0, 1))
@@ -184,15 +206,14 @@ class HeadDetector(PhotoDetector):
     def in_photo(self, rgb: Bytes) -> Detections:
         """Also looks at full resolution, if a small copy may hide the people."""
         tally = self._whole(rgb, at_most(rgb, FINE_PIXELS))
-        may_hide = tally.evidence.head_cells < HIDDEN_HEAD_CELLS and not tally.has_views
-        if may_hide and views.has_hidden_detail(rgb):
+        if tally.may_hide and views.has_hidden_detail(rgb):
             tally = self._fuller(tally, views.tiles(rgb))
         return self._detections(tally, rgb)
 
     def _whole(self, rgb: Bytes, small: Bytes, camera: FixedCamera | None = None) -> _Tally:
         """Counts in `small`, a copy with no more pixels than any pass needs."""
         look, blend = self._look(small, camera=camera), self._blend
-        maps, evidence = self._believed(look)
+        maps, evidence = look.believed(self._rescorer, self._doubt, blend)
         if self._doubt and self._doubt.looks_poor(evidence):
             blend, evidence = self._poor_blend, look.evidence(maps, self._poor_blend)
         centre_boxes, ranks = maps.ranked(blend)
@@ -200,14 +221,9 @@ class HeadDetector(PhotoDetector):
         tally = _Tally(centre_boxes * to_given, ranks, evidence)
         if circle := views.lens_circle(rgb):
             return self._fuller(tally, views.sectors(rgb, circle))._replace(has_views=True)
-        return tally
-
-    def _believed(self, look: Look) -> tuple[HeadMaps, Evidence]:
-        """Returns the rescored maps, with no density if it may be a pattern's, and the evidence."""
-        evidence = look.evidence(maps := look.rescored(self._rescorer), self._blend)
-        if self._doubt and self._doubt.may_be_a_pattern(evidence):
-            evidence = look.evidence(maps := maps.without_density(), self._blend)
-        return maps, evidence
+        # Zooming in on the copy gives it no more detail.
+        head_cells = evidence.head_cells * min(maps.cell_px[0] / CELL_PX, 1)
+        return tally._replace(may_hide=head_cells < HIDDEN_HEAD_CELLS)
 
     def _fuller(self, whole: _Tally, parts: Iterable[views.View]) -> _Tally:
         """Returns the sum of the views, if they show more people than the whole picture did."""
@@ -217,7 +233,8 @@ class HeadDetector(PhotoDetector):
         return summed._replace(evidence=whole.evidence._replace(**summed.evidence.sums))
 
     def _in_view(self, view: views.View) -> _Tally:
-        maps, _ = self._believed(look := self._look(view.rgb, CLOSE_BODY_ZOOMS))
+        look = self._look(view.rgb, CLOSE_BODY_ZOOMS)
+        maps, _ = look.believed(self._rescorer, self._doubt, self._blend)
         owned = view.owns(view.placed(maps.centre_boxes)[..., :2])
         maps = maps._replace(
             peaks=maps.peaks & owned,

@@ -15,6 +15,9 @@ from headcount.core.model import check_shapes
 # The number of values that `Evidence.features` gives.
 DOUBT_FEATURES = 13
 
+# These two of them grow with the density's part of the count.
+CROWD_FEATURES = (5, 6)
+
 # The number in `Evidence.appearance`: the network's 256 deepest channels, and two more.
 APPEARANCE = 258
 
@@ -45,7 +48,8 @@ class Evidence(NamedTuple):
     `variance` is that of the peaks, were they independent, and `faint` is the sum of those too
     weak to count. `doubted` is the density that was not believed, and `in_crowds` is the part of
     the count that the density gave. `heads`, `bodies` and `density` are what each network, and
-    the density, would count alone. `head_cells` is the typical head's width, or 0.
+    the density, would count alone. `head_cells` is the typical head's width, or 0. `vouched` is the
+    part of the count that only the scene bears out.
     """
 
     people: float
@@ -60,6 +64,7 @@ class Evidence(NamedTuple):
     light: float
     sharpness: float
     summary: Floats
+    vouched: float = 0
 
     @property
     def sums(self) -> dict[str, Any]:
@@ -73,7 +78,7 @@ class Evidence(NamedTuple):
     @property
     def appearance(self) -> Floats:
         """How the picture looks to the network, with its light and sharpness."""
-        return np.r_[np.sqrt(self.summary), np.log([self.light + 1, self.sharpness + 0.01])]
+        return appearance_of(self.summary, self.light, self.sharpness)
 
     def features(self, novelty: float, poorness: float) -> Floats:
         """Returns the values in which the logarithms of a range's two margins are linear."""
@@ -98,8 +103,8 @@ class Evidence(NamedTuple):
 
     @property
     def is_mostly_doubted(self) -> bool:
-        """Whether most of what the density shows was not believed."""
-        return self.doubted > max(self.people, LEAST_DOUBTED)
+        """Whether the peaks speak against most of what the density shows."""
+        return self.doubted + self.vouched > max(self.people - self.vouched, LEAST_DOUBTED)
 
     @property
     def is_disputed(self) -> bool:
@@ -109,9 +114,19 @@ class Evidence(NamedTuple):
         return self.is_mostly_doubted
 
     @property
+    def most_low(self) -> float:
+        """The count that a range must reach down to. Gravel may be taken for a blurred crowd."""
+        return max(self.people - self.is_mostly_doubted * self.vouched, 0)
+
+    @property
     def least_high(self) -> float:
         """The count that a range must reach. What is rejected as gravel may be a blurred crowd."""
         return self.people + self.is_mostly_doubted * self.doubted
+
+
+def appearance_of(summary: Floats, light: float, sharpness: float) -> Floats:
+    """Returns the APPEARANCE values that the classifiers of pictures weigh."""
+    return np.r_[np.sqrt(summary), np.log([light + 1, sharpness + 0.01])]
 
 
 def picture_quality(rgb: Bytes) -> tuple[float, float]:
@@ -128,14 +143,16 @@ class Doubt(NamedTuple):
     `whitening` maps a picture's appearance, less the `usual` one, to a vector whose length is over
     1 if it is novel. `poor_camera` weighs its appearance, and ends with a bias, to a sum that is
     over 0 if it seems taken in the dark, in infrared or coarsely. `crowd_scene` likewise gives a
-    sum over 0 if the scene may be of a crowd. `weights` is (2, DOUBT_FEATURES, 2): for a familiar
-    picture and another, and for the margins below and above.
+    sum over 0 if the scene may be of a crowd, and `sure_crowd` one that passes from 0 to 1 as that
+    becomes certain. `weights` is (2, DOUBT_FEATURES, 2): for a familiar picture and another, and
+    for the margins below and above.
     """
 
     usual: Floats
     whitening: Floats
     poor_camera: Floats
     crowd_scene: Floats
+    sure_crowd: Floats
     weights: Floats
 
     def novelty(self, evidence: Evidence) -> float:
@@ -155,6 +172,13 @@ class Doubt(NamedTuple):
         """Tells whether the picture is dim, or like those of poor cameras, whatever its count."""
         return evidence.light < DARKEST_FAMILIAR or self.poorness(evidence) > 0
 
+    def trust_in_density(self, appearance: Floats) -> float:
+        """Returns the share of the density that the scene vouches for, whatever its peaks show.
+
+        The peaks of a blurred crowd are as faint as those of gravel, but the scenes differ.
+        """
+        return float(np.clip(np.r_[appearance, 1] @ self.sure_crowd, 0, 1))
+
     def may_be_a_pattern(self, evidence: Evidence) -> bool:
         """Tells whether the density sees a crowd where no body shows, and the scene suits none.
 
@@ -172,7 +196,7 @@ class Doubt(NamedTuple):
         """Returns the 90% range of the count, before rounding."""
         margins = np.exp(self.features(evidence) @ self.weights[int(is_unfamiliar)])
         low, high = range_ends(np.array(evidence.people), margins).tolist()
-        return low, max(high, evidence.least_high)
+        return min(low, evidence.most_low), max(high, evidence.least_high)
 
 
 def range_ends(people: Floats, margins: Floats) -> Floats:
@@ -187,8 +211,10 @@ def doubt_of(arrays: Arrays) -> Doubt | None:
         return None
     if "crowd_scene" not in arrays:
         arrays = _with_no_doubt_of_density(arrays)
-    shapes = {"usual": "n", "whitening": "n n", "poor_camera": "biased"}
-    shapes |= {"crowd_scene": "biased", "weights": "two features two"}
+    # In a model that does not store it, no scene vouches for density.
+    arrays = {"sure_crowd": np.zeros(APPEARANCE + 1), **arrays}
+    shapes = {"usual": "n", "whitening": "n n", "weights": "two features two"}
+    shapes |= dict.fromkeys(("poor_camera", "crowd_scene", "sure_crowd"), "biased")
     check_shapes(
         arrays, shapes, n=APPEARANCE, biased=APPEARANCE + 1, features=DOUBT_FEATURES, two=2
     )

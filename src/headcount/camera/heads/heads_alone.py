@@ -9,9 +9,9 @@ from headcount.camera.heads.maps import (
     HeadMaps,
     NetworkRunner,
     coarse_scale,
-    fine_scale,
 )
 from headcount.camera.heads.rescoring import Rescorer, peak_features, with_large_heads
+from headcount.camera.heads.scaling import fine_scale
 from headcount.core.arrays import Bytes
 from headcount.core.boxes import from_centres
 from headcount.core.results import Detections

@@ -62,15 +62,6 @@ SMALLEST_HEAD_PX = 7.0
 # network's reach.
 COARSE_PIXELS = 256 * 192
 
-# The area of the fine pass. It is fixed, so that a large photo and a small copy of it agree.
-FINE_PIXELS = 1024 * 768
-
-# The fine pass is made smaller if the typical head would be larger than this.
-LARGEST_HEAD_PX = 48.0
-
-# The fine pass enlarges a small picture by this factor at most.
-MOST_ENLARGEMENT = 3.0
-
 
 class Map(IntEnum):
     """These are the network's output channels, each with one value per cell.
@@ -89,12 +80,6 @@ class Map(IntEnum):
 def coarse_scale(width: int, height: int) -> float:
     """Returns the factor by which a picture of this size is scaled for the coarse pass."""
     return math.sqrt(COARSE_PIXELS / (width * height))
-
-
-def fine_scale(width: int, height: int, head_px: float | None) -> float:
-    """Returns the factor for the fine pass, given the typical head's size if it is known."""
-    scale = min(math.sqrt(FINE_PIXELS / (width * height)), MOST_ENLARGEMENT)
-    return min(scale, LARGEST_HEAD_PX / head_px) if head_px else scale
 
 
 class NetworkRunner:
@@ -175,7 +160,8 @@ class HeadMaps(NamedTuple):
     `density` and its smoothed copy `nearby_density` are in heads per cell. `probability` is that of
     a head's centre being in the cell. `centre_boxes` is (rows, columns, 4): the x and y of that
     centre, and the head's width and height. It and `cell_px`, a cell's width and height, are in
-    pixels of the picture before it was scaled.
+    pixels of the picture before it was scaled. `vouched` is the part of `density` that the rescorer
+    rejected, and that counts only because the scene looks like a crowd.
     """
 
     density: Floats
@@ -185,6 +171,7 @@ class HeadMaps(NamedTuple):
     centre_boxes: Floats
     cell_px: Floats
     rescored: bool = False
+    vouched: Floats | float = 0
 
     def crowding(self, blend: Blend) -> Floats:
         """Returns each cell's weight for density against peaks, from 0 to 1."""
@@ -207,7 +194,7 @@ class HeadMaps(NamedTuple):
 
     def without_density(self) -> "HeadMaps":
         """Returns maps in which only the peaks of sparse places count."""
-        return self._replace(density=np.zeros_like(self.density))
+        return self._replace(density=np.zeros_like(self.density), vouched=0)
 
     def ranked(self, blend: Blend) -> tuple[Floats, Floats]:
         """Returns the centre boxes of the candidates, the best first, and their ranks."""

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from headcount.camera.frame import at_most, grey_of, roughly_at_most, scaled
-from headcount.camera.heads.maps import FINE_PIXELS
+from headcount.camera.heads.scaling import FINE_PIXELS
 from headcount.core.arrays import Booleans, Bytes, Floats
 
 # A photo is worth tiling from this many times the fine pass's area.

@@ -7,12 +7,8 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from headcount.camera.heads.maps import (
-    CELL_PX,
-    MOST_ENLARGEMENT,
-    coarse_scale,
-    fine_scale,
-)
+from headcount.camera.heads.maps import CELL_PX, coarse_scale
+from headcount.camera.heads.scaling import MOST_ENLARGEMENT, fine_scale
 from headcount.camera.heads.training.clutter import clutter
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.networks import PADDING_GREY

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from headcount.camera.frame import ENOUGH_PIXELS
-from headcount.camera.heads.bodies import fit_to_bodies
+from headcount.camera.heads.bodies import fit_to_bodies, sureness_of
 from headcount.camera.heads.detector import Look, Looker
 from headcount.camera.heads.maps import Blend, HeadMaps
 from headcount.camera.heads.rescoring import Rescorer
@@ -94,8 +94,7 @@ def example_of(
     look = look_at(rgb := checked_photo(frame).brightened_rgb())
     truths = photo.marks * rgb.shape[1] / frame.size[0]
     costs = _body_costs(look, from_centres(truths)) if marks_bodies else _head_costs(look, truths)
-    vouched = np.r_[look.bodies.scores.mean(axis=1), 0][look.owners]
-    are_people = _matched(costs, look.maps.probability[look.maps.peaks] + vouched)
+    are_people = _matched(costs, sureness_of(look.maps, look.bodies, look.owners))
     return Example(look, are_people, len(truths), photo.scene)
 
 

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.covariance import LedoitWolf
@@ -15,6 +15,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from headcount.camera.heads.doubt import (
     ADDED_PEOPLE,
+    CROWD_FEATURES,
     DOUBT_FEATURES,
     LEAST_DOUBTED,
     Doubt,
@@ -34,12 +35,15 @@ FEWEST_IN_A_CROWD = 20
 MOST_IN_NO_CROWD = 3
 MISTAKEN_CROWD_SHARE = 0.02
 
+# A scene vouches for none of its density at even odds of a crowd, and for all at these log odds.
+SURE_CROWD_LOGIT = 4.0
+
 # The inverse strength of the penalty on the classifiers of poor cameras and of crowds.
 CLASSIFIER_C = 0.02
 
-# The strength of the penalty on the weights of standardised features. With more, the ranges of
-# dense crowds that are left out fall short. With less, all are wider.
-L2_PENALTY = 3e-3
+# The strength of the penalty on the weights of standardised features. With more, the ranges must
+# all be wider to hold dense crowds that are left out.
+L2_PENALTY = 1e-3
 
 # The pinball loss's corner is rounded over this much log error. At a sharp one the optimiser stops
 # early, and a small change of data then doubles some ranges.
@@ -53,6 +57,13 @@ FEW_PHOTOS = 20
 
 # A new source is one draw from many, so the ranges aim this far above their coverage.
 SPARE_COVERAGE = 0.045
+
+# Each end of a range may miss this share of counts, on average over the sources that are left out.
+MEAN_TAIL = (1 - COVERAGE - SPARE_COVERAGE) / 2
+
+# It may miss these shares at any one source, of familiar pictures and of others. Most of those
+# others are simulated, of a kind that the networks trained on, so they are held to more.
+SOURCE_TAILS = (WIDEST_TAIL, MEAN_TAIL)
 
 
 class Trial(NamedTuple):
@@ -93,6 +104,7 @@ def fit_familiarity(trials: Sequence[Trial], are_familiar: Booleans) -> Doubt:
     are_crowds = truths >= FEWEST_IN_A_CROWD
     clear = are_crowds | (truths <= MOST_IN_NO_CROWD)
     crowd_scene, crowdness = _fit_classifier(looks[clear], are_crowds[clear], sources[clear])
+    sure_crowd = crowd_scene / SURE_CROWD_LOGIT
     by_density = are_crowds & [each.evidence.in_crowds > LEAST_DOUBTED for each in trials]
     crowd_scene[-1] -= np.quantile(crowdness[by_density[clear]], MISTAKEN_CROWD_SHARE)
     return Doubt(
@@ -100,6 +112,7 @@ def fit_familiarity(trials: Sequence[Trial], are_familiar: Booleans) -> Doubt:
         whitening.astype(np.float32),
         poor_camera,
         crowd_scene,
+        sure_crowd,
         np.zeros((2, DOUBT_FEATURES, 2)),
     )
 
@@ -120,20 +133,17 @@ def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
     weights, ranges = np.empty_like(doubt.weights), np.empty((len(trials), 2))
     for kind, own in enumerate((~unfamiliar, unfamiliar)):
         weights[kind], ranges[own] = _fit_one_kind(
-            doubt, [*compress(trials, own)], at_every_source=bool(kind)
+            doubt, [*compress(trials, own)], SOURCE_TAILS[kind]
         )
+    ranges[:, 0] = np.minimum(ranges[:, 0], np.rint([each.evidence.most_low for each in trials]))
     ranges[:, 1] = np.maximum(ranges[:, 1], np.rint([each.evidence.least_high for each in trials]))
     return doubt._replace(weights=weights), ranges
 
 
 def _fit_one_kind(
-    doubt: Doubt, trials: Sequence[Trial], *, at_every_source: bool
+    doubt: Doubt, trials: Sequence[Trial], source_tail: float
 ) -> tuple[Floats, Floats]:
-    """Returns weights that are scaled until left-out sources are covered, and their ranges.
-
-    Most unfamiliar pictures here are simulated ones, of a kind that the networks trained on. So
-    their ranges must hold `at_every_source` that has enough photos, and not only on average.
-    """
+    """Returns weights that are scaled until left-out sources are covered, and their ranges."""
     features = np.array([doubt.features(each.evidence) for each in trials])
     people = np.array([each.evidence.people for each in trials])
     truths, sources = (np.array([each[field] for each in trials]) for field in (1, 2))
@@ -146,15 +156,30 @@ def _fit_one_kind(
         fitted = _fit_margins(features[rest], errors[rest], shares[rest])
         margins[~rest] = np.exp(features[~rest] @ fitted)
     ranges = np.rint(range_ends(people, GAINS[:, None, None] * margins))
-    held = (ranges[..., 0] <= truths) & (truths <= ranges[..., 1])
-    is_enough = held @ shares >= (COVERAGE + SPARE_COVERAGE) * shares.sum()
-    for source, number in photos.items():
-        if at_every_source and number >= FEW_PHOTOS:
-            is_enough &= held[:, sources == source].mean(axis=1) >= COVERAGE + SPARE_COVERAGE
-    least = is_enough.argmax() if is_enough.any() else -1
+    lows, highs = ranges[..., 0], ranges[..., 1]
+    # A new source is far more often undercounted than overcounted, so each end has its own gain.
+    low, high = (
+        _least_gain(misses, sources, shares, source_tail)
+        for misses in (truths < lows, truths > highs)
+    )
     weights = _fit_margins(features, errors, shares)
-    weights[0] += np.log(GAINS[least])
-    return weights, ranges[least]
+    weights[0] += np.log(GAINS[[low, high]])
+    return weights, np.column_stack([lows[low], highs[high]])
+
+
+def _least_gain(
+    misses: Booleans, sources: NDArray[np.str_], shares: Floats, source_tail: float
+) -> int:
+    """Returns the index of the least gain that serves, given one end's misses as (gains, photos).
+
+    A crowd that is blurred out of sight is beyond every range, so it counts in the average alone.
+    """
+    is_enough = misses @ shares <= MEAN_TAIL * shares.sum()
+    for source, photos in Counter(sources.tolist()).items():
+        if photos >= FEW_PHOTOS:
+            missed = misses[:, sources == source].sum(axis=1)
+            is_enough &= missed - missed[-1] <= source_tail * photos
+    return int(is_enough.argmax()) if is_enough.any() else -1
 
 
 def _fit_margins(features: Floats, errors: Floats, weights: Floats) -> Floats:
@@ -173,7 +198,9 @@ def _fit_margins(features: Floats, errors: Floats, weights: Floats) -> Floats:
         return loss, (slope * margin) @ standard + 2 * L2_PENALTY * penalised
 
     start = -np.eye(features.shape[1])[0]
-    sides = [minimize(pinball, start, (sign * errors,), jac=True).x for sign in (-1, 1)]
+    # Few held-out photos are of large crowds, too few to show that those are counted more surely.
+    bounds = [(0 if i in CROWD_FEATURES else None, None) for i in range(len(start))]
+    sides = [minimize(pinball, start, (s * errors,), jac=True, bounds=bounds).x for s in (-1, 1)]
     fitted = np.transpose(sides) / spread[:, None]
     fitted[0] -= mean @ fitted
     return fitted
