@@ -5,13 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from benchmarks import peers
 from benchmarks.common import percent, print_table, sets_folder
-from headcount import Reading
+from headcount import Reading, count
 from headcount.camera import faces, heads
+from headcount.camera.heads.training.postprocessing import MOST_SHRINKING
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.method import DetectorMethod
 from headcount.camera.photos import read_rgb
+from headcount.camera.poor_cameras import as_another_camera
 from headcount.core.labels import read_labels
 from headcount.core.scores import Evaluation, Outcome, evaluation
 from recipes import people_sets
@@ -64,6 +68,19 @@ def familiar_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[
     yield head_row("VOC's odd half", ours(heads.METHOD, voc))
 
 
+def poorer_rows(scenes: dict[str, list[MarkedPhoto]]) -> Iterator[list[object]]:
+    """Yields the figures on crowds from a simulated poor camera, and how many it lost sight of."""
+    for scene in ("dense", "street"):
+        outcomes = []
+        for seed, photo in enumerate(scenes[scene]):
+            camera = np.random.default_rng(seed)
+            [reading] = count(as_another_camera(read_rgb(photo.path), MOST_SHRINKING, camera))
+            outcomes.append(Outcome(replace(photo.label(), marks=()), reading))
+        lost = [each for each in outcomes if (each.reading.high or 0) < each.truth / 2]
+        unflagged = sum(not each.reading.flags for each in lost)
+        yield [*head_row(NAMES[scene], outcomes), len(lost), unflagged]
+
+
 def other_rows() -> Iterator[list[object]]:
     """Yields the figures on cameras that nothing trained on."""
     model, options = heads.METHOD.default_model(), heads.METHOD.chosen_options()
@@ -93,5 +110,7 @@ if __name__ == "__main__":
     header += ["`unfamiliar`", "people read 0 to 0"]
     print_table("`heads` on other cameras", header, other_rows())
     print_table("`heads`", header, familiar_rows(by_scene, folder))
+    header += ["ranges that end under half the truth", "those with no flag"]
+    print_table("`heads`, with a simulated poor camera", header, poorer_rows(by_scene))
     header = ["detector", "F1", "MAE", "coverage", "width", "mean count when empty"]
     print_table("Faces in meetings", header, face_rows(by_scene, folder))
