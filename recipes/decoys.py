@@ -32,8 +32,8 @@ CLUTTER_SHARE = 0.7
 CLUTTER_PX = 400
 RUBBLE_SHARE = 0.5
 
-# Someone is pasted on this share of the decoys. With none, the rescorer learns to believe any
-# density once a person is in view.
+# Someone is pasted on this share of the decoys. The rescorer has features of the whole picture, and
+# must not learn from them that one person in view makes a crowd of the rest.
 PEOPLED_SHARE = 0.6
 
 # A pasted person's longer side is between these shares of the picture's.
