@@ -47,7 +47,7 @@ def with_heads_marked(photos: Sequence[BoxedPhoto], network: bytes) -> Iterator[
 
 def _heads(photo: BoxedPhoto, runner: NetworkRunner) -> Floats | None:
     rgb = photo.read()
-    corners = photo.corners * np.tile(rgb.shape[1::-1], 2)
+    corners = photo.corners_px(rgb)
     sizes = corners[:, 2:] - corners[:, :2]
     if sizes.min() <= 0:
         return None

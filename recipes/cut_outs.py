@@ -82,7 +82,7 @@ def _widening(cut_out: Bytes) -> float:
 
 def _cells(photo: BoxedPhoto, least_aspect: float) -> Iterator[_Cell]:
     rgb = photo.read()
-    starts, ends = np.hsplit(photo.corners * np.tile(rgb.shape[1::-1], 2), 2)
+    starts, ends = np.hsplit(photo.corners_px(rgb), 2)
     boxes = np.hstack([starts, sizes := np.maximum(ends - starts, 1)])
     suits = (
         ~photo.difficult

@@ -87,7 +87,7 @@ def _candidate(ground: Path, rng: np.random.Generator) -> Bytes:
 def _with_someone(rgb: Bytes, photo: BoxedPhoto, rng: np.random.Generator) -> tuple[Bytes, Floats]:
     """Returns a copy with the photo's one person pasted on it, and their centre and size."""
     whole = photo.read()
-    left, top, right, bottom = (photo.corners[0] * np.tile(whole.shape[1::-1], 2)).astype(int)
+    left, top, right, bottom = photo.corners_px(whole)[0].astype(int)
     person = whole[top:bottom, left:right]
     side_px = len(rgb) * np.exp(rng.uniform(*np.log(PERSON_SHARES)))
     person = scaled(person, side_px / max(person.shape))

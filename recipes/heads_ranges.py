@@ -100,7 +100,7 @@ class Job(NamedTuple):
 def as_marked(photo: BoxedPhoto) -> MarkedPhoto:
     """Returns a photo whose marks are the centres and sizes of whole people, in pixels."""
     assert photo.path
-    starts, ends = np.hsplit(photo.corners * np.tile(photo.read().shape[1::-1], 2), 2)
+    starts, ends = np.hsplit(photo.corners_px(photo.read()), 2)
     marks = np.hstack([(starts + ends) / 2, np.maximum(ends - starts, 1)])
     return MarkedPhoto(photo.path, marks, f"{photo.source} bodies")
 

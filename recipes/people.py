@@ -179,7 +179,7 @@ def calibrated(
 
 def marked(photo: BoxedPhoto) -> MarkedPhoto:
     rgb = photo.read()
-    starts, ends = np.hsplit(photo.corners * np.tile(rgb.shape[1::-1], 2), 2)
+    starts, ends = np.hsplit(photo.corners_px(rgb), 2)
     marks = np.hstack([(starts + ends) / 2, ends - starts])
     # Only VOC has photos of nobody. As a scene of their own, they weigh as much as any source.
     scene = photo.source if len(marks) else "nobody"

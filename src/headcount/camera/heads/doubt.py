@@ -113,15 +113,13 @@ class Evidence(NamedTuple):
             return True
         return self.is_mostly_doubted
 
-    @property
-    def most_low(self) -> float:
-        """The count that a range must reach down to. Gravel may be taken for a blurred crowd."""
-        return max(self.people - self.is_mostly_doubted * self.vouched, 0)
+    def widened(self, low: float, high: float) -> tuple[float, float]:
+        """Returns a range that holds the count both with a doubted crowd and without it.
 
-    @property
-    def least_high(self) -> float:
-        """The count that a range must reach. What is rejected as gravel may be a blurred crowd."""
-        return self.people + self.is_mostly_doubted * self.doubted
+        What is rejected as gravel may be a blurred crowd, and what is vouched for may be gravel.
+        """
+        without = max(self.people - self.is_mostly_doubted * self.vouched, 0)
+        return min(low, without), max(high, self.people + self.is_mostly_doubted * self.doubted)
 
 
 def appearance_of(summary: Floats, light: float, sharpness: float) -> Floats:
@@ -195,8 +193,7 @@ class Doubt(NamedTuple):
     def bounds(self, evidence: Evidence, *, is_unfamiliar: bool) -> tuple[float, float]:
         """Returns the 90% range of the count, before rounding."""
         margins = np.exp(self.features(evidence) @ self.weights[int(is_unfamiliar)])
-        low, high = range_ends(np.array(evidence.people), margins).tolist()
-        return min(low, evidence.most_low), max(high, evidence.least_high)
+        return evidence.widened(*range_ends(np.array(evidence.people), margins).tolist())
 
 
 def range_ends(people: Floats, margins: Floats) -> Floats:

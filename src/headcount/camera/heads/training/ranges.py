@@ -135,9 +135,8 @@ def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
         weights[kind], ranges[own] = _fit_one_kind(
             doubt, [*compress(trials, own)], SOURCE_TAILS[kind]
         )
-    ranges[:, 0] = np.minimum(ranges[:, 0], np.rint([each.evidence.most_low for each in trials]))
-    ranges[:, 1] = np.maximum(ranges[:, 1], np.rint([each.evidence.least_high for each in trials]))
-    return doubt._replace(weights=weights), ranges
+    widened = [each.evidence.widened(*ends) for each, ends in zip(trials, ranges, strict=True)]
+    return doubt._replace(weights=weights), np.rint(widened)
 
 
 def _fit_one_kind(

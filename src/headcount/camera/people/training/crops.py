@@ -53,6 +53,10 @@ class BoxedPhoto:
     group: str
     path: Path | None = None
 
+    def corners_px(self, rgb: Bytes) -> Floats:
+        """Returns the corners in the pixels of `rgb`, which is this photo at any size."""
+        return self.corners * np.tile(rgb.shape[1::-1], 2)
+
 
 class Crop(NamedTuple):
     """Pixels, with the corners of the people to find and of those to ignore."""

@@ -41,7 +41,7 @@ def ranking(detect: DetectFunction, photos: Iterable[BoxedPhoto]) -> Ranking:
     rows, people = [], 0
     for photo in photos:
         found = detect(rgb := photo.read())
-        starts, ends = np.hsplit(photo.corners * np.tile(rgb.shape[1::-1], 2), 2)
+        starts, ends = np.hsplit(photo.corners_px(rgb), 2)
         taken, people = set(), people + int((~photo.difficult).sum())
         ious = overlaps(found.boxes, np.hstack([starts, ends - starts]))
         for iou, score in zip(ious, found.scores, strict=True):
