@@ -53,10 +53,13 @@ def head_row(name: str, outcomes: list[Outcome]) -> list[object]:
     bias = fmean((o.reading.count or 0) - o.truth for o in outcomes)
     unfamiliar = fmean("unfamiliar" in o.reading.flags for o in outcomes)
     sure_of_nobody = [o.reading.high == 0 and not o.reading.flags for o in outcomes if o.truth]
+    missed = [o for o in outcomes if not (o.reading.low or 0) <= o.truth <= (o.reading.high or 0)]
     return [
         *(name, len(outcomes), people, found.mae, percent(found.mae / people if people else None)),
         *(bias, percent(found.coverage), found.mean_width, percent(unfamiliar)),
         percent(fmean(sure_of_nobody) if sure_of_nobody else None),
+        percent(fmean("poor_view" in o.reading.flags for o in outcomes)),
+        sum(not o.reading.flags for o in missed),
     ]
 
 
@@ -66,6 +69,12 @@ def familiar_rows(scenes: dict[str, list[MarkedPhoto]], sets: Path) -> Iterator[
         yield head_row(NAMES[scene], ours(heads.METHOD, photos))
     voc = [as_marked(photo) for photo in people_sets.load_splits(sets).test]
     yield head_row("VOC's odd half", ours(heads.METHOD, voc))
+
+
+def distant_row(sets: Path) -> list[object]:
+    """Returns the figures on views of tiny people, from videos that nothing was fitted to."""
+    photos = [as_marked(photo) for photo in people_sets.distant_splits(sets).test]
+    return head_row("Distant views", ours(heads.METHOD, photos))
 
 
 def poorer_rows(scenes: dict[str, list[MarkedPhoto]]) -> Iterator[list[object]]:
@@ -107,9 +116,10 @@ if __name__ == "__main__":
     for each in load_splits(folder, SAMPLES).test:
         by_scene.setdefault(each.scene, []).append(each)
     header = ["set", "photos", "mean count", "MAE", "as a share", "bias", "coverage", "width"]
-    header += ["`unfamiliar`", "people read 0 to 0"]
+    header += ["`unfamiliar`", "people read 0 to 0", "`poor_view`", "ranges that miss with no flag"]
     print_table("`heads` on other cameras", header, other_rows())
     print_table("`heads`", header, familiar_rows(by_scene, folder))
+    print_table("`heads` on distant views", header, [distant_row(folder)])
     header += ["ranges that end under half the truth", "those with no flag"]
     print_table("`heads`, with a simulated poor camera", header, poorer_rows(by_scene))
     header = ["detector", "F1", "MAE", "coverage", "width", "mean count when empty"]

@@ -124,13 +124,13 @@ def with_its_card(
 ) -> Model:
     """Returns the model, with a card that names all its data."""
     marked = "the heads of whole people, model-labelled; " if saw_every_set else ""
-    whole_people = (
-        people_sets.SOURCES | (people_sets.UNSEEN_SOURCES if saw_every_set else {})
-    ).values()
+    whole_people = people_sets.SOURCES | people_sets.UNSEEN_SOURCES
+    if not saw_every_set:
+        del whole_people["crowds"]
     return new_model(
         METHOD.name,
         arrays,
-        data=data_card(training) + [source._asdict() for source in whole_people],
+        data=data_card(training) + [source._asdict() for source in whole_people.values()],
         also_shown="drawn heaps and tilings, with nobody or with one person pasted on; simulated "
         f"views from a ceiling; {STAGING}; {marked}and the bodies in ShanghaiTech B and many "
         f"other boxes of bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also "
@@ -149,6 +149,7 @@ if __name__ == "__main__":
     arguments = options.parse_args()
     training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
     whole = people_sets.load_splits(arguments.sets)
+    distant = people_sets.distant_splits(arguments.sets).training
     graph = arrays_of(METHOD.default_model())["network"].tobytes()
     if not arguments.keep_network:
         machine, marked = Machine(arguments.device, arguments.workers), list[MarkedPhoto]()
@@ -171,7 +172,8 @@ if __name__ == "__main__":
         *heads_ranges.jobs_for([*training, *whole.training], is_held_out=False),
         *heads_ranges.jobs_for(mined, is_held_out=False),
     ]
-    arrays, figures = heads_ranges.fitted(jobs, heads_ranges.examples_of(jobs, *graphs), *graphs)
+    examples = heads_ranges.examples_of(jobs, *graphs)
+    arrays, figures = heads_ranges.fitted(jobs, examples, distant, *graphs)
     with_its_card(arrays, figures, training, saw_every_set=not arguments.without).save(
         METHOD.shipped_path
     )

@@ -6,6 +6,7 @@ Every count that sets a range comes from a rescorer that saw nothing of that pho
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from os import cpu_count
 from typing import Any, NamedTuple
 
@@ -20,11 +21,12 @@ from headcount.camera.heads.training.postprocessing import (
     example_of,
     fit_rescorer,
 )
-from headcount.camera.heads.training.ranges import Trial, fit_familiarity, fit_ranges
+from headcount.camera.heads.training.ranges import Trial, fit_distance, fit_familiarity, fit_ranges
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays, Booleans, Floats
 from recipes.decoys import DECOYS
+from recipes.distant_views import distant_views
 
 # These are listed as empty, and model-checked to show people.
 NOT_EMPTY = {
@@ -134,7 +136,11 @@ def examples_of(jobs: Sequence[Job], network: bytes, bodies: bytes) -> list[Exam
 
 
 def fitted(
-    jobs: Sequence[Job], examples: Sequence[Example], network: bytes, bodies: bytes
+    jobs: Sequence[Job],
+    examples: Sequence[Example],
+    distant: Iterable[BoxedPhoto],
+    network: bytes,
+    bodies: bytes,
 ) -> tuple[Arrays, dict[str, Any]]:
     """Returns a model's arrays, and the figures of its ranges on each source that was left out."""
     shares = {source: use.share for source, use in USES.items()}
@@ -153,7 +159,8 @@ def fitted(
         Trial(each.look.believed(rescorer, None, Blend())[1], each.truth, each.source, is_poor)
         for each, rescorer, is_poor in zip(examples, rescorers, are_poor, strict=True)
     ]
-    doubt = fit_familiarity(trials, are_plain & np.isin(sources, FAMILIAR))
+    are_familiar = are_plain & np.isin(sources, FAMILIAR)
+    doubt = fit_familiarity(trials, are_familiar)
     maps = {i: examples[i].look.believed(rescorers[i], doubt, Blend())[0] for i in measured}
     blend = best_blend((examples[i], maps[i]) for i in measured)
     look_poor = [i for i in measured if doubt.looks_poor(trials[i].evidence)]
@@ -164,6 +171,9 @@ def fitted(
         evidence = examples[i].look.evidence(maps[i], poor_blend if i in look_poor else blend)
         trials[i] = trials[i]._replace(evidence=evidence)
     doubt, ranges = fit_ranges(doubt, [trials[i] for i in measured])
+    are_near = sources != "aerial bodies"
+    near, views = [*compress(trials, are_near)], [*distant_views(distant, network)]
+    doubt = fit_distance(doubt, near, are_familiar[are_near], views)
     counts, truths = np.rint([(trials[i].evidence.people, trials[i].truth) for i in measured]).T
     arrays = as_arrays(network, bodies, blend, fit_rescorer(examples, shares), doubt)
     arrays[POOR_BLEND] = np.array(poor_blend)

@@ -1,8 +1,10 @@
 """The public sets of whole people, split for training, validation and test."""
 
 import json
+import re
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +14,7 @@ import numpy as np
 
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.photos import read_rgb
+from headcount.core.arrays import Floats
 from recipes.photo_sets import Source
 
 VALIDATION_EVERY = 12
@@ -37,6 +40,11 @@ UNSEEN_SOURCES = {
     "crowds": Source("CrowdHuman, a part", "Shao and others (2018)", "non-commercial"),
     "aerial": Source("projectaeroaiml/human_rpi", "its uploader", CLAIMED),
 }
+
+# One in this many videos of the aerial set is kept to test distant views. The rescorer is fitted to
+# a frame of each of the videos that are named here, so those are not.
+DISTANT_TEST_EVERY = 3
+RESCORED_VIDEOS = {"bb_V0030", "bb_V0031"}
 
 # Nothing trains on this source, so that ranges are also measured on a camera never seen.
 LEFT_OUT = "classroom"
@@ -81,6 +89,21 @@ def unseen_photos(sets: Path) -> list[BoxedPhoto]:
     # Its other split is mosaics with noise added.
     aerial = _yolo(sets / "human_rpi", "aerial", split="valid")
     return [*_yolo_photos(zip(crowds, labels, strict=True), "crowds"), *aerial]
+
+
+def distant_splits(sets: Path) -> Splits:
+    """Returns the whole aerial set, with polygons as boxes. Each video's frames are one group."""
+    splits = Splits([], [], [])
+    for labels in sorted((sets / "human_rpi").glob("valid/labels/*.txt")):
+        corners = [_yolo_corners(line.split()[1:]) for line in labels.read_text().splitlines()]
+        photo = _photo(labels.parents[1] / f"images/{labels.stem}.jpg", corners, "aerial")
+        video = re.sub(r"_I\d+_jpg$", "", photo.group)
+        is_drawn = zlib.crc32(video.encode()) % DISTANT_TEST_EVERY == 0
+        split = splits.test if is_drawn and video not in RESCORED_VIDEOS else splits.training
+        split.append(replace(photo, group=video))
+    if not splits.training:
+        raise SystemExit(f"{sets} lacks human_rpi. recipes/README.md says where to get it.")
+    return splits
 
 
 def things(sets: Path, training: Iterable[BoxedPhoto]) -> list[BoxedPhoto]:
@@ -129,8 +152,16 @@ def _yolo_photos(files: Iterable[tuple[Path, Path]], source: str) -> Iterator[Bo
         rows = [line.split()[1:] for line in lines if line.strip()]
         # These sets are all of people, so a photo with no box was most likely never labelled.
         if rows and all(len(row) == 4 for row in rows):
-            middles, sizes = np.hsplit(np.array(rows, float), 2)
-            yield _photo(path, np.hstack([middles - sizes / 2, middles + sizes / 2]), source)
+            yield _photo(path, [_yolo_corners(row) for row in rows], source)
+
+
+def _yolo_corners(row: list[str]) -> Floats:
+    """Returns the box of one label, which is a centre and a size, or the points of a polygon."""
+    pairs = np.array(row, float).reshape(-1, 2)
+    if len(pairs) > 2:
+        return np.hstack([pairs.min(axis=0), pairs.max(axis=0)])
+    centre, size = pairs
+    return np.hstack([centre - size / 2, centre + size / 2])
 
 
 def _coco(folder: Path, source: str) -> Iterator[BoxedPhoto]:

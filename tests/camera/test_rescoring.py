@@ -161,7 +161,15 @@ def test_in_a_stored_model_density_counts_only_if_the_rescorer_accepts_one_head(
 
 
 @pytest.mark.parametrize(
-    "name", ["judge/hidden", "judge/weights", "doubt/weights", "doubt/sure_crowd", "bodies"]
+    "name",
+    [
+        "judge/hidden",
+        "judge/weights",
+        "doubt/weights",
+        "doubt/sure_crowd",
+        "doubt/distant_view",
+        "bodies",
+    ],
 )
 def test_a_model_with_a_cut_array_is_called_damaged(name, tmp_path):
     arrays = arrays_of(METHOD.default_model())

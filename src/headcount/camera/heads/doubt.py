@@ -143,7 +143,8 @@ class Doubt(NamedTuple):
     over 0 if it seems taken in the dark, in infrared or coarsely. `crowd_scene` likewise gives a
     sum over 0 if the scene may be of a crowd, and `sure_crowd` one that passes from 0 to 1 as that
     becomes certain. `weights` is (2, DOUBT_FEATURES, 2): for a familiar picture and another, and
-    for the margins below and above.
+    for the margins below and above. `distant_view` gives a sum that passes from 0 to 1 as it
+    becomes certain that up to `hidden_people` are too far off to show. By default none are.
     """
 
     usual: Floats
@@ -152,6 +153,8 @@ class Doubt(NamedTuple):
     crowd_scene: Floats
     sure_crowd: Floats
     weights: Floats
+    distant_view: Floats = np.zeros(APPEARANCE + 1)
+    hidden_people: Floats = np.zeros(())
 
     def novelty(self, evidence: Evidence) -> float:
         """Returns how far a picture is from those that the model was checked on."""
@@ -186,6 +189,14 @@ class Doubt(NamedTuple):
             return False
         return bool(np.r_[evidence.appearance, 1] @ self.crowd_scene < 0)
 
+    def out_of_sight(self, evidence: Evidence) -> float:
+        """Returns how many people may be too far off to be found, or 0 if the view is not distant.
+
+        A room can look a little like such a view, so the number starts from one.
+        """
+        sureness = float(np.r_[evidence.appearance, 1] @ self.distant_view)
+        return float(self.hidden_people) ** min(sureness, 1) if sureness > 0 else 0
+
     def is_unfamiliar(self, evidence: Evidence) -> bool:
         """Tells whether the picture is novel or poor, or the networks disagree on it."""
         return self.novelty(evidence) > 1 or self.looks_poor(evidence) or evidence.is_disputed
@@ -193,7 +204,8 @@ class Doubt(NamedTuple):
     def bounds(self, evidence: Evidence, *, is_unfamiliar: bool) -> tuple[float, float]:
         """Returns the 90% range of the count, before rounding."""
         margins = np.exp(self.features(evidence) @ self.weights[int(is_unfamiliar)])
-        return evidence.widened(*range_ends(np.array(evidence.people), margins).tolist())
+        low, high = evidence.widened(*range_ends(np.array(evidence.people), margins).tolist())
+        return low, max(high, evidence.people + self.out_of_sight(evidence))
 
 
 def range_ends(people: Floats, margins: Floats) -> Floats:
@@ -209,12 +221,14 @@ def doubt_of(arrays: Arrays) -> Doubt | None:
     if "crowd_scene" not in arrays:
         arrays = _with_no_doubt_of_density(arrays)
     # In a model that does not store it, no scene vouches for density.
-    arrays = {"sure_crowd": np.zeros(APPEARANCE + 1), **arrays}
-    shapes = {"usual": "n", "whitening": "n n", "weights": "two features two"}
-    shapes |= dict.fromkeys(("poor_camera", "crowd_scene", "sure_crowd"), "biased")
+    arrays = {"sure_crowd": np.zeros(APPEARANCE + 1), **Doubt._field_defaults, **arrays}
+    shapes = {"usual": "n", "whitening": "n n", "weights": "two features two", "hidden_people": ""}
+    shapes |= dict.fromkeys(("poor_camera", "crowd_scene", "sure_crowd", "distant_view"), "biased")
     check_shapes(
         arrays, shapes, n=APPEARANCE, biased=APPEARANCE + 1, features=DOUBT_FEATURES, two=2
     )
+    if arrays["hidden_people"] < 0:
+        raise ValueError("its number of hidden people is below 0")
     return Doubt(*(arrays[name] for name in Doubt._fields))
 
 

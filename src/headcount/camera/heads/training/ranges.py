@@ -29,6 +29,17 @@ from headcount.core.ranges import COVERAGE, WIDEST_TAIL
 NOVEL_SHARE = 0.005
 POOR_SHARE = 0.015
 
+# This share of them may be taken for a distant view.
+DISTANT_SHARE = 0.015
+
+# That share is measured in this many folds. Each takes runs of this many trials, since neighbours
+# may be copies of one photo.
+DISTANT_FOLDS = 5
+TRIALS_IN_A_RUN = 20
+
+# A view is surely distant at these log odds above that limit.
+SURE_DISTANT_LOGIT = 4.0
+
 # A scene is of a crowd from the first number of people, and of none up to the second. This share
 # of the crowds that the density counts may be taken for none, when their source is left out.
 FEWEST_IN_A_CROWD = 20
@@ -38,8 +49,10 @@ MISTAKEN_CROWD_SHARE = 0.02
 # A scene vouches for none of its density at even odds of a crowd, and for all at these log odds.
 SURE_CROWD_LOGIT = 4.0
 
-# The inverse strength of the penalty on the classifiers of poor cameras and of crowds.
+# The inverse strength of the penalty on the classifiers of poor cameras and of crowds, and on that
+# of distant views, which finds fewer of them with more.
 CLASSIFIER_C = 0.02
+DISTANT_C = 0.1
 
 # The strength of the penalty on the weights of standardised features. With more, the ranges must
 # all be wider to hold dense crowds that are left out.
@@ -73,6 +86,14 @@ class Trial(NamedTuple):
     truth: int
     source: str
     is_poor: bool
+
+
+class DistantView(NamedTuple):
+    """Holds how a picture of tiny people looks, how many they are, and the video that it is of."""
+
+    appearance: Floats
+    truth: int
+    video: str
 
 
 def source_weight(photos: int) -> float:
@@ -117,10 +138,29 @@ def fit_familiarity(trials: Sequence[Trial], are_familiar: Booleans) -> Doubt:
     )
 
 
-def _fit_classifier(looks: Floats, labels: Booleans, sources: ArrayLike) -> tuple[Floats, Floats]:
+def fit_distance(
+    doubt: Doubt, trials: Sequence[Trial], are_familiar: Booleans, views: Sequence[DistantView]
+) -> Doubt:
+    """Returns a model that tells these views from the trials, and knows how many they may hide."""
+    looks = [each.evidence.appearance for each in trials] + [each.appearance for each in views]
+    # Few sources have open landscapes. With those left out, the limit would miss most such views.
+    folds = [f"fold {i // TRIALS_IN_A_RUN % DISTANT_FOLDS}" for i in range(len(trials))]
+    groups = folds + [each.video for each in views]
+    are_distant = np.arange(len(looks)) >= len(trials)
+    distant_view, left_out = _fit_classifier(np.array(looks), are_distant, groups, DISTANT_C)
+    distant_view[-1] -= np.quantile(left_out[~are_distant][are_familiar], 1 - DISTANT_SHARE)
+    hidden_people = np.array(np.quantile([each.truth for each in views], COVERAGE))
+    return doubt._replace(
+        distant_view=distant_view / SURE_DISTANT_LOGIT, hidden_people=hidden_people
+    )
+
+
+def _fit_classifier(
+    looks: Floats, labels: Booleans, sources: ArrayLike, c: float = CLASSIFIER_C
+) -> tuple[Floats, Floats]:
     """Returns weights that end with a bias, and each look's sum when its source was left out."""
     mean, spread = looks.mean(axis=0), looks.std(axis=0) + 1e-3
-    standard, classifier = (looks - mean) / spread, LogisticRegression(C=CLASSIFIER_C, max_iter=500)
+    standard, classifier = (looks - mean) / spread, LogisticRegression(C=c, max_iter=500)
     folds = LeaveOneGroupOut().split(looks, groups=sources)
     left_out = cross_val_predict(classifier, standard, labels, cv=folds, method="decision_function")
     slopes = classifier.fit(standard, labels).coef_[0] / spread
