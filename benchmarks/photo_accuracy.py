@@ -58,7 +58,6 @@ def head_row(name: str, outcomes: list[Outcome]) -> list[object]:
         *(name, len(outcomes), people, found.mae, percent(found.mae / people if people else None)),
         *(bias, percent(found.coverage), found.mean_width, percent(unfamiliar)),
         percent(fmean(sure_of_nobody) if sure_of_nobody else None),
-        percent(fmean("poor_view" in o.reading.flags for o in outcomes)),
         sum(not o.reading.flags for o in missed),
     ]
 
@@ -116,7 +115,7 @@ if __name__ == "__main__":
     for each in load_splits(folder, SAMPLES).test:
         by_scene.setdefault(each.scene, []).append(each)
     header = ["set", "photos", "mean count", "MAE", "as a share", "bias", "coverage", "width"]
-    header += ["`unfamiliar`", "people read 0 to 0", "`poor_view`", "ranges that miss with no flag"]
+    header += ["`unfamiliar`", "people read 0 to 0", "ranges that miss with no flag"]
     print_table("`heads` on other cameras", header, other_rows())
     print_table("`heads`", header, familiar_rows(by_scene, folder))
     print_table("`heads` on distant views", header, [distant_row(folder)])

@@ -27,8 +27,8 @@ def test_a_distant_view_is_flagged_and_the_top_of_its_range_rises(
     always = {DISTANT_VIEW: np.r_[np.zeros(APPEARANCE), sureness], HIDDEN_PEOPLE: np.array(400.0)}
     [near] = headcount.count(portrait)
     distant = reading_with(arrays_of(METHOD.default_model()) | always, portrait, tmp_path)
-    assert (distant.count, distant.low, distant.high) == (near.count, near.low, high)
-    assert ("poor_view" in near.flags, "poor_view" in distant.flags) == (False, True)
+    assert (distant.count, distant.high) == (near.count, high)
+    assert ("unfamiliar" in near.flags, "unfamiliar" in distant.flags) == (False, True)
 
 
 def test_a_model_that_was_stored_without_it_takes_no_view_for_distant(portrait, tmp_path):
@@ -50,7 +50,7 @@ def test_the_fit_knows_new_distant_views_and_how_many_they_may_hide():
     shipped = doubt_of(under(DOUBT_PREFIX, arrays_of(METHOD.default_model())))
     doubt = fit_distance(shipped, trials, np.ones(len(trials), bool), views)
     near, far = (np.mean([doubt.out_of_sight(evidence(d)) > 0 for _ in range(500)]) for d in (0, 1))
-    assert (near < 0.04, far > 0.95) == (True, True)
+    assert (near < 0.02, far > 0.95) == (True, True)
     assert doubt.hidden_people == pytest.approx(90)
 
 

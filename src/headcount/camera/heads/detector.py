@@ -251,7 +251,6 @@ class HeadDetector(PhotoDetector):
         bounds, is_unfamiliar = None, tally.has_views
         if self._doubt:
             is_unfamiliar |= self._doubt.is_unfamiliar(evidence)
-            are_small |= self._doubt.out_of_sight(evidence) > 0
             bounds = self._doubt.bounds(evidence, is_unfamiliar=is_unfamiliar)
         if tally.has_views:
             least, most = (share * evidence.people for share in UNMEASURED_RANGE)

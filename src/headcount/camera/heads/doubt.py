@@ -198,7 +198,9 @@ class Doubt(NamedTuple):
         return float(self.hidden_people) ** min(sureness, 1) if sureness > 0 else 0
 
     def is_unfamiliar(self, evidence: Evidence) -> bool:
-        """Tells whether the picture is novel or poor, or the networks disagree on it."""
+        """Tells whether the picture is novel, poor or distant, or the networks disagree on it."""
+        if self.out_of_sight(evidence):
+            return True
         return self.novelty(evidence) > 1 or self.looks_poor(evidence) or evidence.is_disputed
 
     def bounds(self, evidence: Evidence, *, is_unfamiliar: bool) -> tuple[float, float]:

@@ -30,7 +30,7 @@ NOVEL_SHARE = 0.005
 POOR_SHARE = 0.015
 
 # This share of them may be taken for a distant view.
-DISTANT_SHARE = 0.015
+DISTANT_SHARE = 0.005
 
 # That share is measured in this many folds. Each takes runs of this many trials, since neighbours
 # may be copies of one photo.
