@@ -20,7 +20,7 @@ from headcount.core.labels import read_labels
 from headcount.core.scores import Evaluation, Outcome, evaluation
 from recipes import people_sets
 from recipes.common import SAMPLES
-from recipes.heads_ranges import as_marked
+from recipes.people_sets import as_marked
 from recipes.photo_sets import SOURCES, load_splits
 
 NAMES = {scene: source.name for scene, source in SOURCES.items()} | {"meeting": "Meetings"}

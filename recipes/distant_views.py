@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 import cv2
 import numpy as np
 
-from headcount.camera.heads.doubt import appearance_of, picture_quality
+from headcount.camera.heads.evidence import appearance_of, picture_quality
 from headcount.camera.heads.maps import NetworkRunner
+from headcount.camera.heads.training.familiarity import DistantView
 from headcount.camera.heads.training.postprocessing import MOST_SHRINKING
-from headcount.camera.heads.training.ranges import DistantView
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.poor_cameras import as_another_camera
 from headcount.core.arrays import Bytes

@@ -173,7 +173,8 @@ if __name__ == "__main__":
         *heads_ranges.jobs_for(mined, is_held_out=False),
     ]
     examples = heads_ranges.examples_of(jobs, *graphs)
-    arrays, figures = heads_ranges.fitted(jobs, examples, distant, *graphs)
+    parts = heads_ranges.examples_of([*heads_ranges.parts_of(jobs)], *graphs)
+    arrays, figures = heads_ranges.fitted(jobs, examples, parts, distant, *graphs)
     with_its_card(arrays, figures, training, saw_every_set=not arguments.without).save(
         METHOD.shipped_path
     )

@@ -6,7 +6,7 @@ Every count that sets a range comes from a rescorer that saw nothing of that pho
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import compress
+from itertools import compress, product
 from os import cpu_count
 from typing import Any, NamedTuple
 
@@ -14,19 +14,24 @@ import numpy as np
 
 from headcount.camera.counting import fit_margins
 from headcount.camera.heads import POOR_BLEND, as_arrays, looker
+from headcount.camera.heads.doubt import Doubt
 from headcount.camera.heads.maps import Blend
+from headcount.camera.heads.rescoring import Rescorer
+from headcount.camera.heads.training.familiarity import fit_distance, fit_familiarity
 from headcount.camera.heads.training.postprocessing import (
     Example,
     best_blend,
     example_of,
     fit_rescorer,
 )
-from headcount.camera.heads.training.ranges import Trial, fit_distance, fit_familiarity, fit_ranges
+from headcount.camera.heads.training.ranges import Trial, fit_ranges
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays, Booleans, Floats
+from headcount.core.sources import InMemory
 from recipes.decoys import DECOYS
 from recipes.distant_views import distant_views
+from recipes.people_sets import as_marked
 
 # These are listed as empty, and model-checked to show people.
 NOT_EMPTY = {
@@ -90,6 +95,10 @@ POOR = ("thermal bodies", "dim bodies")
 # people who are marked from the air cannot be seen.
 MISCOUNTED = ("groups", "web bodies", "crowds bodies", "aerial bodies")
 
+# Few crowds are held out, so four parts of each also set ranges. A part has this share of a side.
+CROWDS = ("dense", "street")
+PART_SHARE = 0.6
+
 
 class Job(NamedTuple):
     """Names one look at one photo."""
@@ -97,14 +106,6 @@ class Job(NamedTuple):
     photo: MarkedPhoto
     is_held_out: bool
     poorer_seed: int | None = None
-
-
-def as_marked(photo: BoxedPhoto) -> MarkedPhoto:
-    """Returns a photo whose marks are the centres and sizes of whole people, in pixels."""
-    assert photo.path
-    starts, ends = np.hsplit(photo.corners_px(photo.read()), 2)
-    marks = np.hstack([(starts + ends) / 2, np.maximum(ends - starts, 1)])
-    return MarkedPhoto(photo.path, marks, f"{photo.source} bodies")
 
 
 def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -> Iterator[Job]:
@@ -120,6 +121,19 @@ def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -
             if photo.path.name not in NOT_EMPTY:
                 yield Job(photo, is_held_out)
                 yield Job(photo, is_held_out, poorer_seed=index)
+
+
+def parts_of(jobs: Iterable[Job]) -> Iterator[Job]:
+    """Yields a look at each corner of the held-out crowds."""
+    for photo, is_held_out, poorer_seed in jobs:
+        if is_held_out and poorer_seed is None and photo.scene in CROWDS:
+            rgb = photo.read().rgb
+            size = (PART_SHARE * np.array(rgb.shape[1::-1])).astype(int)
+            for left, top in product(*((0, spare) for spare in rgb.shape[1::-1] - size)):
+                marks = photo.marks - [left, top, 0, 0]
+                inside = ((marks[:, :2] >= 0) & (marks[:, :2] < size)).all(axis=1)
+                part = InMemory("part", "photo", rgb[top : top + size[1], left : left + size[0]])
+                yield Job(MarkedPhoto(photo.path, marks[inside], photo.scene, part), is_held_out)
 
 
 def examples_of(jobs: Sequence[Job], network: bytes, bodies: bytes) -> list[Example]:
@@ -138,6 +152,7 @@ def examples_of(jobs: Sequence[Job], network: bytes, bodies: bytes) -> list[Exam
 def fitted(
     jobs: Sequence[Job],
     examples: Sequence[Example],
+    parts: Iterable[Example],
     distant: Iterable[BoxedPhoto],
     network: bytes,
     bodies: bytes,
@@ -170,7 +185,10 @@ def fitted(
     for i in measured:
         evidence = examples[i].look.evidence(maps[i], poor_blend if i in look_poor else blend)
         trials[i] = trials[i]._replace(evidence=evidence)
-    doubt, ranges = fit_ranges(doubt, [trials[i] for i in measured])
+    in_parts = (_of_part(each, without, doubt, blend) for each in parts)
+    # Enlarging makes some parts look poor, but they tell nothing of poor cameras.
+    familiar_parts = [each for each in in_parts if not doubt.is_unfamiliar(each.evidence)]
+    doubt, ranges = fit_ranges(doubt, [*(trials[i] for i in measured), *familiar_parts])
     are_near = sources != "aerial bodies"
     near, views = [*compress(trials, are_near)], [*distant_views(distant, network)]
     doubt = fit_distance(doubt, near, are_familiar[are_near], views)
@@ -180,8 +198,14 @@ def fitted(
     names = [f"{sources[i]}{'' if are_plain[i] else POORER}" for i in measured]
     return (
         arrays | {"margins": fit_margins(counts, truths, np.ones(len(counts)))},
-        _figures(names, counts, truths, ranges),
+        _figures(names, counts, truths, ranges[: len(measured)]),
     )
+
+
+def _of_part(example: Example, without: Sequence[Rescorer], doubt: Doubt, blend: Blend) -> Trial:
+    """Counts a part by the rescorer that was fitted without the example's source."""
+    _, evidence = example.look.believed(without[USES[example.source].fold], doubt, blend)
+    return Trial(evidence, example.truth, example.source, is_poor=False, is_part=True)
 
 
 def _figures(

@@ -12,9 +12,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.photos import read_rgb
-from headcount.core.arrays import Floats
+from headcount.core.arrays import Bytes, Floats
 from recipes.photo_sets import Source
 
 VALIDATION_EVERY = 12
@@ -45,6 +46,12 @@ UNSEEN_SOURCES = {
 # a frame of each of the videos that are named here, so those are not.
 DISTANT_TEST_EVERY = 3
 RESCORED_VIDEOS = {"bb_V0030", "bb_V0031"}
+
+# One in this many of the other videos is held out.
+DISTANT_VALIDATION_EVERY = 4
+
+# Across a seam, the three colours typically jump by this many levels more than beside it.
+LEAST_SEAM_LEVELS = 15
 
 # Nothing trains on this source, so that ranges are also measured on a camera never seen.
 LEFT_OUT = "classroom"
@@ -92,24 +99,57 @@ def unseen_photos(sets: Path) -> list[BoxedPhoto]:
 
 
 def distant_splits(sets: Path) -> Splits:
-    """Returns the whole aerial set, with polygons as boxes. Each video's frames are one group."""
+    """Returns the aerial set without its mosaics. Each video's frames are one group."""
     splits = Splits([], [], [])
-    for labels in sorted((sets / "human_rpi").glob("valid/labels/*.txt")):
-        corners = [_yolo_corners(line.split()[1:]) for line in labels.read_text().splitlines()]
-        photo = _photo(labels.parents[1] / f"images/{labels.stem}.jpg", corners, "aerial")
-        video = re.sub(r"_I\d+_jpg$", "", photo.group)
-        is_drawn = zlib.crc32(video.encode()) % DISTANT_TEST_EVERY == 0
-        split = splits.test if is_drawn and video not in RESCORED_VIDEOS else splits.training
-        split.append(replace(photo, group=video))
+    for split in ("train", "valid"):
+        for photo in _yolo(sets / "human_rpi", "aerial", split, with_polygons=True):
+            if not _is_mosaic(photo.read()):
+                video = re.sub(r"_I\d+_jpg$", "", photo.group)
+                _split_of(video, splits).append(replace(photo, group=video))
     if not splits.training:
         raise SystemExit(f"{sets} lacks human_rpi. recipes/README.md says where to get it.")
     return splits
 
 
+def _split_of(video: str, splits: Splits) -> list[BoxedPhoto]:
+    rest, for_test = divmod(zlib.crc32(video.encode()), DISTANT_TEST_EVERY)
+    if for_test == 0 and video not in RESCORED_VIDEOS:
+        return splits.test
+    return splits.validation if rest % DISTANT_VALIDATION_EVERY == 0 else splits.training
+
+
+def _is_mosaic(rgb: Bytes) -> bool:
+    """Tells whether seams cross a picture both ways. Its parts may then be of any video."""
+    seams = []
+    for pixels in (rgb, rgb.transpose(1, 0, 2)):
+        steps = np.median(np.abs(np.diff(pixels.astype(np.int16), axis=1)).sum(axis=2), axis=0)
+        sudden, rim = steps[1:-1] - np.maximum(steps[:-2], steps[2:]), len(steps) // 10
+        seams.append(sudden[rim:-rim].max())
+    return bool(min(seams) >= LEAST_SEAM_LEVELS)
+
+
 def things(sets: Path, training: Iterable[BoxedPhoto]) -> list[BoxedPhoto]:
     """Returns VOC's training photos of nobody, with boxes on their animals, vehicles and such."""
-    of_nobody = {photo.path for photo in training if len(photo.corners) == 0}
-    return [p for p in _pascal(sets / "voc", "voc", None, VOC_DATABASE) if p.path in of_nobody]
+    empty = {photo.path for photo in training if len(photo.corners) == 0}
+    return [p for p in _pascal(sets / "voc", "voc", None, VOC_DATABASE) if p.path in empty]
+
+
+def as_marked(photo: BoxedPhoto, scene: str = "") -> MarkedPhoto:
+    """Returns a photo with marks on whole people. By default its scene is named for its source."""
+    assert photo.path
+    marks = marks_of(photo.corners_px(photo.read()))
+    return MarkedPhoto(photo.path, marks, scene or f"{photo.source} bodies")
+
+
+def marks_of(corners_px: Floats) -> Floats:
+    """Returns the centre and the size of each box."""
+    starts, ends = np.hsplit(corners_px, 2)
+    return np.hstack([(starts + ends) / 2, np.maximum(ends - starts, 1)])
+
+
+def of_nobody(photo: MarkedPhoto) -> BoxedPhoto:
+    """Returns an empty scene as a photo with no boxes."""
+    return _photo(photo.path, [], photo.scene)
 
 
 def _is_held_out(photo: BoxedPhoto) -> bool:
@@ -141,17 +181,22 @@ def _pascal(
         yield _photo(folder / f"JPEGImages/{labels.stem}.jpg", shares, source, difficult)
 
 
-def _yolo(folder: Path, source: str, split: str = "*") -> Iterator[BoxedPhoto]:
+def _yolo(
+    folder: Path, source: str, split: str = "*", *, with_polygons: bool = False
+) -> Iterator[BoxedPhoto]:
     paths = sorted(folder.glob(f"{split}/images/*.jpg"))
-    return _yolo_photos(((p, p.parents[1] / f"labels/{p.stem}.txt") for p in paths), source)
+    files = ((path, path.parents[1] / f"labels/{path.stem}.txt") for path in paths)
+    return _yolo_photos(files, source, with_polygons=with_polygons)
 
 
-def _yolo_photos(files: Iterable[tuple[Path, Path]], source: str) -> Iterator[BoxedPhoto]:
+def _yolo_photos(
+    files: Iterable[tuple[Path, Path]], source: str, *, with_polygons: bool = False
+) -> Iterator[BoxedPhoto]:
     for path, labels in files:
         lines = labels.read_text().splitlines() if labels.exists() else []
         rows = [line.split()[1:] for line in lines if line.strip()]
         # These sets are all of people, so a photo with no box was most likely never labelled.
-        if rows and all(len(row) == 4 for row in rows):
+        if rows and (with_polygons or all(len(row) == 4 for row in rows)):
             yield _photo(path, [_yolo_corners(row) for row in rows], source)
 
 

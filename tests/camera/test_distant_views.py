@@ -5,9 +5,11 @@ import pytest
 
 import headcount
 from headcount.camera.heads import DOUBT_PREFIX, METHOD
-from headcount.camera.heads.doubt import APPEARANCE, Evidence, doubt_of, picture_quality
+from headcount.camera.heads.doubt import doubt_of
+from headcount.camera.heads.evidence import APPEARANCE, Evidence, picture_quality
 from headcount.camera.heads.maps import NetworkRunner
-from headcount.camera.heads.training.ranges import DistantView, Trial, fit_distance
+from headcount.camera.heads.training.familiarity import DistantView, fit_distance
+from headcount.camera.heads.training.ranges import Trial
 from headcount.camera.photos import read_rgb
 from headcount.core.model import arrays_of, new_model, under
 

@@ -6,12 +6,12 @@ import pytest
 
 import headcount
 from headcount.camera.heads import DOUBT_PREFIX, views
-from headcount.camera.heads.doubt import (
+from headcount.camera.heads.doubt import Doubt, doubt_of
+from headcount.camera.heads.evidence import (
     APPEARANCE,
     DOUBT_FEATURES,
-    Doubt,
+    TERMS,
     Evidence,
-    doubt_of,
     picture_quality,
 )
 from headcount.camera.heads.maps import NetworkRunner
@@ -113,7 +113,7 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
 
     def trial(source):
         people, spread = rng.uniform(20, 80), rng.choice([0.03, 0.3])
-        sums = people, people * spread, 0, 0, 0, people, 0, people
+        sums = people, (people * spread) ** 2, 0, 0, 0, people, 0, people
         evidence = Evidence(*sums, 3, 100, 1, np.ones(256))
         return Trial(evidence, round(people * rng.lognormal(0, spread)), source, is_poor=False)
 
@@ -123,7 +123,7 @@ def test_ranges_hold_on_a_new_source_and_are_tight_where_peaks_are_clear():
     new = [trial("e") for _ in range(600)]
     low, high = np.rint([doubt.bounds(each.evidence, is_unfamiliar=False) for each in new]).T
     truths = np.array([each.truth for each in new])
-    is_clear = np.array([each.evidence.variance < each.evidence.people / 10 for each in new])
+    is_clear = np.array([each.evidence.variance**0.5 < each.evidence.people / 10 for each in new])
     assert 0.87 < np.mean((low <= truths) & (truths <= high)) < 0.97
     assert (high - low)[is_clear].mean() < (high - low)[~is_clear].mean() / 3
 
@@ -170,7 +170,7 @@ def test_a_source_that_is_undercounted_raises_the_top_of_a_range_and_not_its_bot
     assert biased_low == pytest.approx(low, rel=0.04)
 
 
-def test_a_few_crowds_that_were_counted_well_do_not_make_larger_ones_sure():
+def test_a_few_crowds_that_were_counted_well_do_not_make_unfamiliar_ones_sure():
     rng = np.random.default_rng(0)
     trials = [
         crowd_trial(200, 200 * rng.lognormal(0, spread), source, in_crowds=dense, light=light)
@@ -180,12 +180,46 @@ def test_a_few_crowds_that_were_counted_well_do_not_make_larger_ones_sure():
     ]
     doubt, _ = fit_ranges(unfitted_doubt(), trials)
     by_peaks, by_density = (
-        np.ptp(
-            doubt.bounds(crowd_trial(200, 0, "d", in_crowds=dense).evidence, is_unfamiliar=False)
-        )
+        np.ptp(doubt.bounds(crowd_trial(200, 0, "d", in_crowds=dense).evidence, is_unfamiliar=True))
         for dense in (0, 200)
     )
     assert by_density > 0.95 * by_peaks
+
+
+@pytest.mark.parametrize(
+    "doubt", [{"unresolved": 20}, {"bodies": 0}, {"faint": 20}, {"variance": 200}]
+)
+def test_each_sign_of_doubt_widens_a_crowd_s_range_at_both_ends(doubt):
+    shipped = doubt_of(under(DOUBT_PREFIX, arrays_of(headcount.load_model("heads"))))
+    clear = Evidence(300, 4, 2, 0, 280, 300, 100, 300, 3, 100, 1, np.ones(256), unresolved=3)
+    (low, high), (lower, higher) = (
+        shipped._replace(hidden_people=0).bounds(each, is_unfamiliar=False)
+        for each in (clear, clear._replace(**doubt))
+    )
+    assert (lower < low - 3, higher > high + 3) == (True, True)
+
+
+def test_parts_of_photos_do_not_hide_the_misses_of_whole_ones():
+    rng = np.random.default_rng(0)
+
+    def trials(source, number, spread):
+        truths = 50 * rng.lognormal(0, spread, (2, number))
+        return [crowd_trial(50, t, source, light=100 / 10**i) for i in (0, 1) for t in truths[i]]
+
+    wholes = trials("a", 40, 0.25)
+    parts = [each._replace(is_part=True) for each in trials("a", 600, 0.05)]
+    others = [each for source in "bcdefgh" for each in trials(source, 200, 0.15)]
+    low, high = fit_ranges(unfitted_doubt(), [*wholes, *parts, *others])[1][:40].T
+    truths = np.array([each.truth for each in wholes[:40]])
+    assert np.mean((low <= truths) & (truths <= high)) >= 0.9
+
+
+def test_an_unfamiliar_picture_s_range_is_never_the_narrower():
+    doubt = unfitted_doubt()._replace(term_weights=np.ones((TERMS, 2)))
+    doubt.weights[:, 0] = -9
+    evidence = crowd_trial(50, 0, "a").evidence
+    familiar, other = (doubt.bounds(evidence, is_unfamiliar=each) for each in (False, True))
+    assert familiar == other != pytest.approx((50, 50), abs=5)
 
 
 @pytest.mark.parametrize(("doubted", "high"), [(8, 11), (400, 402)])

@@ -9,7 +9,8 @@ from headcount import HeadcountError
 from headcount.camera.heads import DOUBT_PREFIX, METHOD
 from headcount.camera.heads.bodies import Bodies, body_features, with_bodies
 from headcount.camera.heads.detector import Look
-from headcount.camera.heads.doubt import APPEARANCE, doubt_of
+from headcount.camera.heads.doubt import doubt_of
+from headcount.camera.heads.evidence import APPEARANCE
 from headcount.camera.heads.heads_alone import HeadsAloneDetector
 from headcount.camera.heads.maps import Blend, Map, decode_maps
 from headcount.camera.heads.rescoring import (
@@ -166,6 +167,7 @@ def test_in_a_stored_model_density_counts_only_if_the_rescorer_accepts_one_head(
         "judge/hidden",
         "judge/weights",
         "doubt/weights",
+        "doubt/term_weights",
         "doubt/sure_crowd",
         "doubt/distant_view",
         "bodies",

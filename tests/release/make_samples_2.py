@@ -16,7 +16,7 @@ import torch
 from torch.nn import functional
 
 from headcount.camera import heads, people
-from headcount.camera.heads.doubt import APPEARANCE
+from headcount.camera.heads.evidence import APPEARANCE
 from headcount.camera.heads.maps import Blend
 from headcount.camera.heads.rescoring import Rescorer
 from headcount.jobs.converting import convert

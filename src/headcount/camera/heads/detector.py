@@ -22,7 +22,8 @@ from headcount.camera.heads.bodies import (
     with_bodies,
 )
 from headcount.camera.heads.changes import FixedCamera
-from headcount.camera.heads.doubt import Doubt, Evidence, appearance_of, picture_quality
+from headcount.camera.heads.doubt import Doubt
+from headcount.camera.heads.evidence import Evidence, appearance_of, picture_quality
 from headcount.camera.heads.maps import (
     CELL_PX,
     CONFIDENT_PROBABILITY,
@@ -49,6 +50,10 @@ CLOSE_BODY_ZOOMS = (0.75, 2.2)
 # cells between these shares of their probability.
 BELIEF_CELLS = 8.0
 BELIEVED_SHARES = (0.35, 0.8)
+
+# The higher this is, the fainter a peak that still resolves the density beside it. Powers from 4 to
+# 6 tell hard crowds from easy ones equally well on sources that are left out.
+BLUR_POWER = 5
 
 # A small copy may hide people if it shows no head, or the typical one is under this many cells.
 HIDDEN_HEAD_CELLS = 1.25
@@ -119,7 +124,13 @@ class Look(NamedTuple):
             *self.quality,
             self.summary,
             float((crowding * maps.vouched).sum()),
+            float((crowding * maps.density * self._blur()).sum()),
         )
+
+    def _blur(self) -> Floats:
+        """Returns a map that is 1 where no head stands out, and near 0 beside a clear one."""
+        nearby = cv2.dilate(self.maps.probability, np.ones((3, 3), np.uint8))
+        return np.asarray(1 - nearby, np.float32) ** BLUR_POWER
 
     def _confident_bodies(self, peaks: Booleans) -> int:
         """Returns how many of these peaks have a body that would be counted by itself."""
