@@ -6,7 +6,7 @@ so that a pasted edge is no sign of anyone. The ranges of the random draws only 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +52,11 @@ LEAST_HEIGHT_PX = 48
 # A standing person is between these multiples of their width tall.
 ASPECTS = (STANDING_ASPECT, 3.6)
 
+# From afar, people are typically between these heights, and the view from above shortens them to
+# no less than this share.
+DISTANT_HEIGHTS_PX = (10, 36)
+MOST_FORESHORTENING = 0.45
+
 
 class Props(NamedTuple):
     """Holds what scenes are made of."""
@@ -96,6 +101,9 @@ class _Figure(NamedTuple):
         return left, top, left + width, top + height
 
 
+_Arrangement = Callable[[Props, int, int, np.random.Generator], Iterator[_Figure]]
+
+
 def load_props(
     photos: Sequence[BoxedPhoto], things: Sequence[BoxedPhoto], cache: Path, device: str
 ) -> Props:
@@ -113,19 +121,30 @@ def _of(photos: Sequence[BoxedPhoto], source: str) -> list[BoxedPhoto]:
     return [photo for photo in photos if photo.source == source]
 
 
-def staged(props: Props, cache: Path, number: int, side_px: int, most_people: int) -> list[Scene]:
+def staged(
+    props: Props,
+    cache: Path,
+    number: int,
+    side_px: int,
+    most_people: int,
+    *,
+    from_afar: bool = False,
+) -> list[Scene]:
     """Returns so many square scenes, whose pictures are stored under `cache`."""
     (folder := cache / "staged").mkdir(exist_ok=True)
     seeds = progress(range(number), "Staging")
-    return [_scene(props, folder, side_px, most_people, seed) for seed in seeds]
+    arrange = _scattering if from_afar else _gathering
+    return [_scene(props, folder, side_px, most_people, seed, arrange) for seed in seeds]
 
 
-def _scene(props: Props, folder: Path, side_px: int, most_people: int, seed: int) -> Scene:
+def _scene(
+    props: Props, folder: Path, side_px: int, most_people: int, seed: int, arrange: _Arrangement
+) -> Scene:
     rng = np.random.default_rng([side_px, seed])
     if rng.random() < PRINT_SHARE:
         figures = list(_print(props.things, side_px, rng))
     else:
-        figures = sorted(_gathering(props, side_px, most_people, rng), key=lambda f: f.foot[1])
+        figures = sorted(arrange(props, side_px, most_people, rng), key=lambda f: f.foot[1])
     photo = props.grounds[rng.integers(len(props.grounds))].read()
     ground = _resized(random_square(photo, 0.6, rng), side_px, side_px)
     rgb, owners = _painted(ground, figures, rng)
@@ -172,6 +191,24 @@ def _gathering(
         rgba = _resized(cut_out, height_px / aspect, height_px)
         foot = np.array([x % side_px, lowest_px - away * depth_px])
         yield _Figure(rgba[:, :: 1 if rng.random() < 0.5 else -1], foot, is_person)
+
+
+def _scattering(
+    props: Props, side_px: int, most_people: int, rng: np.random.Generator
+) -> Iterator[_Figure]:
+    """Yields tiny people and things, alone and in knots, for a camera that is high up."""
+    people = round(_between(most_people / 20, most_people, rng))
+    typical_px, shortening = _between(*DISTANT_HEIGHTS_PX, rng), rng.uniform(MOST_FORESHORTENING, 1)
+    foot = rng.uniform(0, side_px, 2)
+    for index in range(people + rng.poisson(people / 2)):
+        is_in_company = rng.random() < IN_COMPANY_SHARE
+        foot = rng.normal(foot, 0.6 * typical_px) if is_in_company else rng.uniform(0, side_px, 2)
+        choice = props.people if (is_person := index < people) else props.things
+        cut_out = choice[rng.integers(len(choice))]
+        size_px = typical_px * rng.lognormal(0, 0.12 if is_person else 0.5)
+        height_px, width_px = np.multiply(cut_out.shape[:2], size_px / max(cut_out.shape[:2]))
+        rgba = _resized(cut_out, width_px, height_px * shortening)
+        yield _Figure(rgba[:, :: 1 if rng.random() < 0.5 else -1], foot % side_px, is_person)
 
 
 def _print(things: Sequence[Bytes], side_px: int, rng: np.random.Generator) -> Iterator[_Figure]:

@@ -1,0 +1,118 @@
+"""Teaches a copy of the head network to find whole people who are a few pixels tall.
+
+The real views are nearly all of coasts, so most crops are of other ground, shrunk or staged.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from headcount.camera.frame import scaled
+from headcount.camera.heads.training.batches import Batches, Mix
+from headcount.camera.heads.training.export import from_onnx, to_onnx
+from headcount.camera.heads.training.losses import MOST_GRADIENT_NORM, Objective
+from headcount.camera.learning import Machine, Pace, learn
+from headcount.camera.marked import MarkedPhoto
+from headcount.camera.people.training.crops import BoxedPhoto
+from headcount.core.progress import progress
+from recipes import people_sets
+from recipes.cut_outs import cut_outs, standing_people
+from recipes.people_sets import as_marked
+from recipes.staged import DISTANT_HEIGHTS_PX, Props, staged
+
+MIX = Mix(
+    shares={
+        **{"aerial bodies": 0.36, "shrunk": 0.22, "staged": 0.14, "prints": 0.02},
+        **{"voc bodies": 0.12, "empty": 0.08, "scenes": 0.06},
+    },
+    clutter_share=0.1,
+    rubble_share=0.5,
+    low_resolution_share=0.25,
+    other_camera_share=0.15,
+    crops_per_step=16,
+)
+PACE = Pace(steps=8000, decay_steps=6000, peak_rate=2e-4, most_gradient_norm=MOST_GRADIENT_NORM)
+
+# Scenes and sheets are squares of about the fine pass's area.
+SIDE_PX = 896
+STAGED_SCENES = 1200
+MOST_STAGED_PEOPLE = 200
+SHEETS = 900
+
+# A photo is shrunk onto a sheet if its typical person is under this share of its longer side.
+MOST_PERSON_SHARE = 0.2
+
+# One in this many photos of things is enough for cut-outs that end up so small.
+THINGS_EVERY = 5
+
+
+def shown(
+    distant: Sequence[BoxedPhoto],
+    whole: Sequence[BoxedPhoto],
+    empty: Sequence[MarkedPhoto],
+    sets: Path,
+    cache: Path,
+    device: str,
+) -> list[MarkedPhoto]:
+    """Returns all that it trains on, given distant views and photos of whole people and nobody."""
+    cache.mkdir(parents=True, exist_ok=True)
+    voc = [photo for photo in whole if photo.source == "voc"]
+    of_nobody = [photo for photo in voc if len(photo.corners) == 0]
+    things = people_sets.things(sets, whole)[::THINGS_EVERY]
+    props = Props(
+        [*of_nobody, *(people_sets.of_nobody(p) for p in empty if p.scene == "empty")],
+        standing_people(voc, cache / "cut-out-people.npz", device),
+        cut_outs(things, cache / "cut-out-things.npz", device),
+    )
+    scenes = staged(props, cache, STAGED_SCENES, SIDE_PX, MOST_STAGED_PEOPLE, from_afar=True)
+    return [
+        *map(as_marked, [*distant, *of_nobody]),
+        *empty,
+        *(as_marked(scene.boxed(), scene.source) for scene in scenes),
+        *sheets(whole, cache / "shrunk"),
+    ]
+
+
+def sheets(photos: Sequence[BoxedPhoto], folder: Path) -> Iterator[MarkedPhoto]:
+    """Yields sheets that are covered with photos of one source, shrunk until people are tiny."""
+    folder.mkdir(exist_ok=True)
+    suits = [p for p in photos if len(p.corners) and _person_share(p) < MOST_PERSON_SHARE]
+    by_source = [[p for p in suits if p.source == s] for s in ("web", "web", "thermal", "voc")]
+    for seed in progress(range(SHEETS), "Shrinking"):
+        rng = np.random.default_rng(seed)
+        yield _sheet(by_source[seed % len(by_source)], folder / f"{seed}.jpg", rng)
+
+
+def _person_share(photo: BoxedPhoto) -> float:
+    return float(np.median((photo.corners[:, 2:] - photo.corners[:, :2]).max(axis=1)))
+
+
+def _sheet(photos: Sequence[BoxedPhoto], path: Path, rng: np.random.Generator) -> MarkedPhoto:
+    """Lays photos in rows, each of which is as tall as the least of its photos."""
+    sheet, marks = np.zeros((SIDE_PX, SIDE_PX, 3), np.uint8), []
+    person_px, top = np.exp(rng.uniform(*np.log(DISTANT_HEIGHTS_PX))), 0
+    while top < SIDE_PX:
+        left, bottom, row = 0, SIDE_PX, []
+        while left < SIDE_PX:
+            rgb = (photo := photos[rng.integers(len(photos))]).read()
+            rgb = scaled(rgb, min(person_px / _person_share(photo) / max(rgb.shape), 2))
+            window = sheet[top : top + len(rgb), left : left + rgb.shape[1]]
+            window[:] = rgb[: len(window), : window.shape[1]]
+            row.append(people_sets.marks_of(photo.corners_px(rgb)) + np.array([left, top, 0, 0]))
+            left, bottom = left + rgb.shape[1], min(bottom, top + len(rgb))
+        placed, top = np.concatenate(row), bottom
+        marks.append(placed[(placed[:, :2] < (SIDE_PX, bottom)).all(axis=1)])
+    Image.fromarray(sheet).save(path, quality=90)
+    return MarkedPhoto(path, np.concatenate(marks), "shrunk")
+
+
+def trained_graph(
+    heads: bytes, photos: Sequence[MarkedPhoto], checkpoint: Path, machine: Machine
+) -> bytes:
+    """Returns the ONNX graph of the head network, after it has learnt from the photos."""
+    # Its first layers learn too, since such small people are little more than edges.
+    network = from_onnx(heads).requires_grad_(True)
+    learn(Objective(network), Batches(photos, MIX).at, PACE, checkpoint, machine)
+    return to_onnx(network, photos)
