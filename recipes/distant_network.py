@@ -4,6 +4,7 @@ The real views are nearly all of coasts, so most crops are of other ground, shru
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,20 @@ from headcount.core.progress import progress
 from recipes import people_sets
 from recipes.cut_outs import cut_outs, standing_people
 from recipes.people_sets import as_marked
+from recipes.photo_sets import NOT_EMPTY
+from recipes.specks import SPECKS, specked
 from recipes.staged import DISTANT_HEIGHTS_PX, Props, staged
+
+# The model's card says this.
+CARD = (
+    "a copy of the head network, tuned on projectaeroaiml/human_rpi, on the empty scenes, on "
+    "shrunk photos of whole people, on staged scenes and on drawn specks"
+)
 
 MIX = Mix(
     shares={
         **{"aerial bodies": 0.36, "shrunk": 0.22, "staged": 0.14, "prints": 0.02},
-        **{"voc bodies": 0.12, "empty": 0.08, "scenes": 0.06},
+        **{"voc bodies": 0.12, "empty": 0.08, "scenes": 0.06, "thermal bodies": 0, SPECKS: 0},
     },
     clutter_share=0.1,
     rubble_share=0.5,
@@ -35,11 +44,25 @@ MIX = Mix(
 )
 PACE = Pace(steps=8000, decay_steps=6000, peak_rate=2e-4, most_gradient_norm=MOST_GRADIENT_NORM)
 
+# The second cycle adds whole thermal pictures and specked ground, in which the first sees people.
+LATER_SHARES = {
+    **{"aerial bodies": 0.28, "shrunk": 0.15, "staged": 0.09, "empty": 0.06, "scenes": 0.04},
+    **{"thermal bodies": 0.07, SPECKS: 0.17},
+}
+CYCLES = [
+    (MIX, PACE),
+    (
+        replace(MIX, shares={**MIX.shares, **LATER_SHARES}, seed=1),
+        replace(PACE, steps=4000, decay_steps=3500, peak_rate=1.2e-4),
+    ),
+]
+
 # Scenes and sheets are squares of about the fine pass's area.
 SIDE_PX = 896
 STAGED_SCENES = 1200
 MOST_STAGED_PEOPLE = 200
 SHEETS = 900
+SPECKED_GROUNDS = 1500
 
 # A photo is shrunk onto a sheet if its typical person is under this share of its longer side.
 MOST_PERSON_SHARE = 0.2
@@ -51,13 +74,15 @@ THINGS_EVERY = 5
 def shown(
     distant: Sequence[BoxedPhoto],
     whole: Sequence[BoxedPhoto],
-    empty: Sequence[MarkedPhoto],
+    marked: Sequence[MarkedPhoto],
     sets: Path,
     cache: Path,
     device: str,
 ) -> list[MarkedPhoto]:
-    """Returns all that it trains on, given distant views and photos of whole people and nobody."""
+    """Returns all that it trains on, given distant views and the other training photos."""
     cache.mkdir(parents=True, exist_ok=True)
+    empty = [p for p in marked if p.scene in ("empty", "scenes") and p.path.name not in NOT_EMPTY]
+    whole = [photo for photo in whole if photo.path and photo.path.name not in NOT_EMPTY]
     voc = [photo for photo in whole if photo.source == "voc"]
     of_nobody = [photo for photo in voc if len(photo.corners) == 0]
     things = people_sets.things(sets, whole)[::THINGS_EVERY]
@@ -68,10 +93,11 @@ def shown(
     )
     scenes = staged(props, cache, STAGED_SCENES, SIDE_PX, MOST_STAGED_PEOPLE, from_afar=True)
     return [
-        *map(as_marked, [*distant, *of_nobody]),
+        *map(as_marked, [*distant, *of_nobody, *(p for p in whole if p.source == "thermal")]),
         *empty,
         *(as_marked(scene.boxed(), scene.source) for scene in scenes),
         *sheets(whole, cache / "shrunk"),
+        *specked(props.grounds, cache / "specks", SPECKED_GROUNDS),
     ]
 
 
@@ -109,10 +135,12 @@ def _sheet(photos: Sequence[BoxedPhoto], path: Path, rng: np.random.Generator) -
 
 
 def trained_graph(
-    heads: bytes, photos: Sequence[MarkedPhoto], checkpoint: Path, machine: Machine
+    heads: bytes, photos: Sequence[MarkedPhoto], checkpoints: Path, machine: Machine
 ) -> bytes:
     """Returns the ONNX graph of the head network, after it has learnt from the photos."""
     # Its first layers learn too, since such small people are little more than edges.
     network = from_onnx(heads).requires_grad_(True)
-    learn(Objective(network), Batches(photos, MIX).at, PACE, checkpoint, machine)
+    for number, (mix, pace) in enumerate(CYCLES, 1):
+        checkpoint = checkpoints / f"network-{number}.safetensors"
+        learn(Objective(network), Batches(photos, mix).at, pace, checkpoint, machine)
     return to_onnx(network, photos)

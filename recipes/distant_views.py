@@ -1,20 +1,30 @@
-"""Distant views show people too small for the networks to find, such as a beach from a drone.
+"""Teaches the shipped `heads` to count distant views. Run it again to carry on from checkpoints."""
 
-Enlarging them finds few more, so `heads` learns to know such a view, and to say so.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
 
+from headcount.camera.frame import ENOUGH_PIXELS
+from headcount.camera.heads import DISTANT_PREFIX, METHOD
+from headcount.camera.heads.detector import HeadDetector
+from headcount.camera.heads.distant import Distance, distant_pass
 from headcount.camera.heads.evidence import appearance_of, picture_quality
 from headcount.camera.heads.maps import NetworkRunner
-from headcount.camera.heads.training.familiarity import DistantView
+from headcount.camera.heads.training.distance import Sighting, fit_distance, fit_scene
 from headcount.camera.heads.training.postprocessing import MOST_SHRINKING
+from headcount.camera.health import checked_photo
+from headcount.camera.learning import Machine
+from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.poor_cameras import as_another_camera
-from headcount.core.arrays import Bytes
+from headcount.core.arrays import Arrays, Bytes, Floats
+from headcount.core.model import arrays_of, new_model
+from recipes import distant_network, people_sets
+from recipes.common import SAMPLES, add_training, add_without, parser
+from recipes.photo_sets import NOT_EMPTY, load_splits
+from recipes.specks import SPECKS
 
 # The set's photos were squeezed into squares. Copies of these widths and this height have the usual
 # shapes of a video and a photo, so that the classifier does not learn the squeezing.
@@ -22,19 +32,109 @@ VIDEO_WIDTH_PX = 854
 PHOTO_WIDTH_PX = 640
 HEIGHT_PX = 480
 
+# The classifier learns what is near from this many photos of each source.
+NEAR_PHOTOS = 250
 
-def distant_views(photos: Iterable[BoxedPhoto], network: bytes) -> Iterator[DistantView]:
-    """Yields how several copies of each photo look to the head network."""
-    runner = NetworkRunner(network)
+# These sets hold distant views among their photos, so they teach nothing of what is near.
+MIXED = ("thermal", "web")
+
+# A picture, and the number of people in it.
+Picture = tuple[Bytes, int]
+
+
+def distant_pictures(photos: Iterable[BoxedPhoto], *, with_altered: bool) -> Iterator[Picture]:
+    """Yields each photo in two shapes, and perhaps altered copies, which may hide its people."""
     for seed, photo in enumerate(photos):
-        for rgb in map(np.ascontiguousarray, _copies(photo.read(), np.random.default_rng(seed))):
-            appearance = appearance_of(runner.coarse_pass(rgb)[1], *picture_quality(rgb))
-            yield DistantView(appearance, len(photo.corners), photo.group)
+        rgb, size = photo.read(), (VIDEO_WIDTH_PX, HEIGHT_PX)
+        wide = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
+        copies = [rgb, wide]
+        if with_altered:
+            copies += [as_another_camera(wide, MOST_SHRINKING, np.random.default_rng(seed))]
+            copies += [wide[:, :PHOTO_WIDTH_PX], wide[:, ::-1][:, :PHOTO_WIDTH_PX]]
+        yield from ((np.ascontiguousarray(each), len(photo.corners)) for each in copies)
 
 
-def _copies(rgb: Bytes, rng: np.random.Generator) -> list[Bytes]:
-    size = VIDEO_WIDTH_PX, HEIGHT_PX
-    wide = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
-    both_ways = [wide, wide[:, ::-1]]
-    cropped = [each[:, :PHOTO_WIDTH_PX] for each in both_ways]
-    return [rgb, *both_ways, *cropped, as_another_camera(wide, MOST_SHRINKING, rng)]
+def near_pictures(photos: Iterable[MarkedPhoto], *, with_poorer: bool) -> Iterator[Picture]:
+    """Yields each photo as counting sees it, and perhaps as a poorer camera would take it."""
+    for seed, photo in enumerate(photos):
+        yield (rgb := checked_photo(photo.read(ENOUGH_PIXELS)).brightened_rgb()), len(photo.marks)
+        if with_poorer:
+            camera = np.random.default_rng(seed)
+            yield as_another_camera(rgb, MOST_SHRINKING, camera), len(photo.marks)
+
+
+def near_choice(photos: Sequence[MarkedPhoto], whole: Sequence[BoxedPhoto]) -> list[MarkedPhoto]:
+    """Returns a seeded choice of each source's photos."""
+    by_source = defaultdict[str, list[MarkedPhoto | BoxedPhoto]](list)
+    for photo in photos:
+        by_source[photo.scene].append(photo)
+    for boxed in whole:
+        if boxed.source not in MIXED:
+            by_source[f"{boxed.source} bodies"].append(boxed)
+    chosen = (
+        listed[index]
+        for listed in by_source.values()
+        for index in np.random.default_rng(0).permutation(len(listed))[:NEAR_PHOTOS].tolist()
+    )
+    marked = (people_sets.as_marked(p) if isinstance(p, BoxedPhoto) else p for p in chosen)
+    return [photo for photo in marked if photo.path.name not in NOT_EMPTY]
+
+
+def fitted(
+    arrays: Arrays,
+    graph: bytes,
+    distant: people_sets.Splits,
+    near: Sequence[MarkedPhoto],
+    held_out: Sequence[MarkedPhoto],
+) -> Distance:
+    """Returns what a model with these arrays should make of the third network's `graph`."""
+    heads, runner = NetworkRunner(arrays["network"].tobytes()), NetworkRunner(graph)
+    detector = METHOD.load(arrays)
+    assert isinstance(detector, HeadDetector)
+
+    def appearance(rgb: Bytes) -> Floats:
+        return appearance_of(heads.coarse_pass(rgb)[1], *picture_quality(rgb))
+
+    pictures = (
+        distant_pictures(distant.training, with_altered=True),
+        near_pictures(near, with_poorer=True),
+        near_pictures(held_out, with_poorer=False),
+    )
+    distance = fit_scene(*(np.array([appearance(rgb) for rgb, _ in each]) for each in pictures))
+
+    def sightings(pictures: Iterable[Picture]) -> Iterator[Sighting]:
+        for rgb, truth in pictures:
+            looks_distant = distance.scene_sum(appearance(rgb)) > 0
+            if looks_distant and distance.is_worth_a_look(evidence := detector.evidence(rgb)):
+                yield Sighting(evidence, distant_pass(runner, rgb), truth)
+
+    far_off = [*sightings(distant_pictures(distant.validation, with_altered=False))]
+    close_by = [*sightings(near_pictures(held_out, with_poorer=False))]
+    return fit_distance(distance, far_off, close_by, len(held_out))
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    add_training(options)
+    add_without(options)
+    arguments = options.parse_args()
+    training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
+    whole, views = (
+        people_sets.load_splits(arguments.sets),
+        people_sets.distant_splits(arguments.sets),
+    )
+    stored = arrays_of(model := METHOD.default_model())
+    machine = Machine(arguments.device, arguments.workers)
+    cache = arguments.checkpoints.joinpath(*sorted(arguments.without), "distant")
+    shown = distant_network.shown(
+        views.training, whole.training, training, arguments.sets, cache, machine.device
+    )
+    third = distant_network.trained_graph(stored["network"].tobytes(), shown, cache, machine)
+    training += [photo for photo in shown if photo.scene == SPECKS]
+    choices = near_choice(training, whole.training), near_choice(validation, whole.validation)
+    added = fitted(stored, third, views, *choices)._asdict()
+    added["network"] = np.frombuffer(third, np.uint8)
+    arrays = {**stored, **{DISTANT_PREFIX + name: array for name, array in added.items()}}
+    card = {key: model.card[key] for key in ("data", "also_shown", "started_from", "held_out")}
+    card["distant_views"] = distant_network.CARD
+    new_model(METHOD.name, arrays, **card).save(METHOD.shipped_path)

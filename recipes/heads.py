@@ -9,7 +9,7 @@ import torch
 from huggingface_hub import hf_hub_download
 
 from headcount.camera import people
-from headcount.camera.heads import METHOD
+from headcount.camera.heads import DISTANT_PREFIX, METHOD
 from headcount.camera.heads.training.batches import Batches, Mix
 from headcount.camera.heads.training.export import to_onnx
 from headcount.camera.heads.training.losses import MOST_GRADIENT_NORM, Objective
@@ -19,7 +19,7 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays
 from headcount.core.model import Model, arrays_of, new_model
-from recipes import heads_ranges, people_sets
+from recipes import distant_network, heads_ranges, people_sets
 from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_training, add_without, data_card, parser
 from recipes.cycles import trained
@@ -136,6 +136,7 @@ def with_its_card(
         f"other boxes of bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also "
         f"learnt to give the features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
+        distant_views=distant_network.CARD,
         held_out={"split": "source", **figures},
     )
 
@@ -149,8 +150,7 @@ if __name__ == "__main__":
     arguments = options.parse_args()
     training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
     whole = people_sets.load_splits(arguments.sets)
-    distant = people_sets.distant_splits(arguments.sets).training
-    graph = arrays_of(METHOD.default_model())["network"].tobytes()
+    graph = (shipped := arrays_of(METHOD.default_model()))["network"].tobytes()
     if not arguments.keep_network:
         machine, marked = Machine(arguments.device, arguments.workers), list[MarkedPhoto]()
         # The shipped network marks heads and has seen every set, and scenes are made of several.
@@ -174,7 +174,9 @@ if __name__ == "__main__":
     ]
     examples = heads_ranges.examples_of(jobs, *graphs)
     parts = heads_ranges.examples_of([*heads_ranges.parts_of(jobs)], *graphs)
-    arrays, figures = heads_ranges.fitted(jobs, examples, parts, distant, *graphs)
+    arrays, figures = heads_ranges.fitted(jobs, examples, parts, *graphs)
+    if arguments.keep_network:
+        arrays = {**arrays, **{k: v for k, v in shipped.items() if k.startswith(DISTANT_PREFIX)}}
     with_its_card(arrays, figures, training, saw_every_set=not arguments.without).save(
         METHOD.shipped_path
     )

@@ -6,7 +6,7 @@ Every count that sets a range comes from a rescorer that saw nothing of that pho
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import compress, product
+from itertools import product
 from os import cpu_count
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from headcount.camera.heads import POOR_BLEND, as_arrays, looker
 from headcount.camera.heads.doubt import Doubt
 from headcount.camera.heads.maps import Blend
 from headcount.camera.heads.rescoring import Rescorer
-from headcount.camera.heads.training.familiarity import fit_distance, fit_familiarity
+from headcount.camera.heads.training.familiarity import fit_familiarity
 from headcount.camera.heads.training.postprocessing import (
     Example,
     best_blend,
@@ -30,17 +30,8 @@ from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.core.sources import InMemory
 from recipes.decoys import DECOYS
-from recipes.distant_views import distant_views
 from recipes.people_sets import as_marked
-
-# These are listed as empty, and model-checked to show people.
-NOT_EMPTY = {
-    "apse_indoor_sun_btyikdiooedkvend.jpg",
-    "bullring_sun_amoyglwvwppnboht.jpg",
-    "stadium_football_sun_bzdvbhfueegligps.jpg",
-    "003916.jpg",
-    "006308.jpg",
-}
+from recipes.photo_sets import NOT_EMPTY
 
 
 class Use(NamedTuple):
@@ -153,7 +144,6 @@ def fitted(
     jobs: Sequence[Job],
     examples: Sequence[Example],
     parts: Iterable[Example],
-    distant: Iterable[BoxedPhoto],
     network: bytes,
     bodies: bytes,
 ) -> tuple[Arrays, dict[str, Any]]:
@@ -189,9 +179,6 @@ def fitted(
     # Enlarging makes some parts look poor, but they tell nothing of poor cameras.
     familiar_parts = [each for each in in_parts if not doubt.is_unfamiliar(each.evidence)]
     doubt, ranges = fit_ranges(doubt, [*(trials[i] for i in measured), *familiar_parts])
-    are_near = sources != "aerial bodies"
-    near, views = [*compress(trials, are_near)], [*distant_views(distant, network)]
-    doubt = fit_distance(doubt, near, are_familiar[are_near], views)
     counts, truths = np.rint([(trials[i].evidence.people, trials[i].truth) for i in measured]).T
     arrays = as_arrays(network, bodies, blend, fit_rescorer(examples, shares), doubt)
     arrays[POOR_BLEND] = np.array(poor_blend)

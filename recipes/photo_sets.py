@@ -19,6 +19,15 @@ SCENES_WITH_FEW_PEOPLE = (
     *("Mountain", "Office", "OpenCountry", "Suburb", "TallBuilding"),
 )
 
+# These are listed as empty, and model-checked to show people.
+NOT_EMPTY = {
+    "apse_indoor_sun_btyikdiooedkvend.jpg",
+    "bullring_sun_amoyglwvwppnboht.jpg",
+    "stadium_football_sun_bzdvbhfueegligps.jpg",
+    "003916.jpg",
+    "006308.jpg",
+}
+
 
 class Source(NamedTuple):
     name: str

@@ -276,7 +276,8 @@ def test_frames_that_are_seconds_apart_are_still_counted():
 
 def test_a_dark_view_is_flagged_and_widens_a_tracked_count(trio):
     first = next(headcount.watch([trio // 8], rate_hz=1, detector="heads", alarms=False))
-    assert (first.count, first.low, first.high, first.flags) == (3, 1, 9, ("poor_view",))
+    # In a clear view it would be 2 to 5: one either way, and one whom the detector may have missed.
+    assert (first.count, first.low, first.high, first.flags) == (3, 1, 11, ("poor_view",))
 
 
 def test_a_video_that_a_line_does_not_fit_fails_alone_and_is_named(run, door, tmp_path):

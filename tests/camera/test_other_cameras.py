@@ -193,8 +193,7 @@ def test_each_sign_of_doubt_widens_a_crowd_s_range_at_both_ends(doubt):
     shipped = doubt_of(under(DOUBT_PREFIX, arrays_of(headcount.load_model("heads"))))
     clear = Evidence(300, 4, 2, 0, 280, 300, 100, 300, 3, 100, 1, np.ones(256), unresolved=3)
     (low, high), (lower, higher) = (
-        shipped._replace(hidden_people=0).bounds(each, is_unfamiliar=False)
-        for each in (clear, clear._replace(**doubt))
+        shipped.bounds(each, is_unfamiliar=False) for each in (clear, clear._replace(**doubt))
     )
     assert (lower < low - 3, higher > high + 3) == (True, True)
 

@@ -169,7 +169,10 @@ def test_in_a_stored_model_density_counts_only_if_the_rescorer_accepts_one_head(
         "doubt/weights",
         "doubt/term_weights",
         "doubt/sure_crowd",
-        "doubt/distant_view",
+        "distant/scene",
+        "distant/sureness",
+        "distant/margins",
+        "distant/network",
         "bodies",
     ],
 )

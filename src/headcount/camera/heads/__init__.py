@@ -12,6 +12,7 @@ import numpy as np
 from headcount.camera.detector import DetectFunction
 from headcount.camera.heads.bodies import BODY_FEATURES
 from headcount.camera.heads.detector import HeadDetector, Looker
+from headcount.camera.heads.distant import DistantCounter
 from headcount.camera.heads.doubt import Doubt, doubt_of
 from headcount.camera.heads.heads_alone import HeadsAloneDetector
 from headcount.camera.heads.maps import Blend, NetworkRunner
@@ -33,6 +34,9 @@ FEWEST_TO_SET_BLEND = 20
 # Model files store the arrays of the rescorer and of the ranges under these, so neither can change.
 RESCORER_PREFIX = "judge/"
 DOUBT_PREFIX = "doubt/"
+
+# A model may store what counts distant views under this.
+DISTANT_PREFIX = "distant/"
 
 # A model may store a second blend under this name, for poor cameras, tiles and sectors.
 POOR_BLEND = "poor_blend"
@@ -114,7 +118,8 @@ class Heads(DetectorMethod):
         look = looker(network, arrays["bodies"].tobytes(), _scaling_of(arrays))
         doubt = under(DOUBT_PREFIX, arrays)
         poor_blend = _blend_of(arrays, POOR_BLEND) if POOR_BLEND in arrays else blend
-        return HeadDetector(look, _rescorer_of(layers), doubt_of(doubt), blend, poor_blend)
+        distant = DistantCounter(far) if (far := under(DISTANT_PREFIX, arrays)) else None
+        return HeadDetector(look, _rescorer_of(layers), doubt_of(doubt), blend, poor_blend, distant)
 
     def fit(self, training: Sequence[MarkedPhoto], held_out: Sequence[MarkedPhoto]) -> Arrays:
         if not all(map(find_spec, ("torch", "onnx", "safetensors"))):

@@ -22,6 +22,7 @@ from headcount.camera.heads.bodies import (
     with_bodies,
 )
 from headcount.camera.heads.changes import FixedCamera
+from headcount.camera.heads.distant import DistantCounter
 from headcount.camera.heads.doubt import Doubt
 from headcount.camera.heads.evidence import Evidence, appearance_of, picture_quality
 from headcount.camera.heads.maps import (
@@ -187,18 +188,28 @@ class HeadDetector(PhotoDetector):
     """Counts the people in one picture at a time. Without `doubt`, it gives no range of its own.
 
     People show more faintly to a poor camera, and in tiles and sectors, where they are tiny or seen
-    from above. Those are counted by `poor_blend`.
+    from above. Those are counted by `poor_blend`. With `distant`, it also counts distant views.
     """
 
     def __init__(
-        self, look: Looker, rescorer: Rescorer, doubt: Doubt | None, blend: Blend, poor_blend: Blend
+        self,
+        look: Looker,
+        rescorer: Rescorer,
+        doubt: Doubt | None,
+        blend: Blend,
+        poor_blend: Blend,
+        distant: DistantCounter | None = None,
     ) -> None:
         self._look, self._rescorer, self._doubt = look, rescorer, doubt
-        self._blend, self._poor_blend = blend, poor_blend
+        self._blend, self._poor_blend, self._distant = blend, poor_blend, distant
 
     def __call__(self, rgb: Bytes) -> Detections:
         """Returns the heads in an RGB picture, the most probable first, in its pixels."""
         return self._detections(self._whole(rgb, at_most(rgb, FINE_PIXELS)), rgb)
+
+    def evidence(self, rgb: Bytes) -> Evidence:
+        """Returns what the networks for heads and bodies make of a picture."""
+        return self._whole(rgb, at_most(rgb, FINE_PIXELS)).evidence
 
     def for_one_camera(self) -> DetectFunction:
         camera, found, shape = FixedCamera(self._look.runner.maps), NOBODY, (0,)
@@ -266,11 +277,15 @@ class HeadDetector(PhotoDetector):
         if tally.has_views:
             least, most = (share * evidence.people for share in UNMEASURED_RANGE)
             bounds = (min(bounds[0], least), max(bounds[1], most)) if bounds else (least, most)
-        return Detections(
+        found = Detections(
             from_centres(tally.centre_boxes[order]),
             tally.ranks[order],
             people=evidence.people,
             too_small=are_small or min(rgb.shape[:2]) < SMALLEST_SIDE_PX,
             bounds=bounds,
             unfamiliar=is_unfamiliar,
+        )
+        # Tiles and sectors have already looked closer than the network for distant views can.
+        return (
+            self._distant(rgb, evidence, found) if self._distant and not tally.has_views else found
         )

@@ -31,8 +31,7 @@ class Doubt(NamedTuple):
     1 if it is novel. `poor_camera` weighs its appearance, and ends with a bias, to a sum that is
     over 0 if it seems taken in the dark, in infrared or coarsely. `crowd_scene` likewise gives a
     sum over 0 if the scene may be of a crowd, and `sure_crowd` one that passes from 0 to 1 as that
-    becomes certain. `distant_view` gives a sum that passes from 0 to 1 as it becomes certain that
-    up to `hidden_people` are too far off to show. By default none are.
+    becomes certain.
 
     `term_weights` is (TERMS, 2), for the margins below and above. `weights` is
     (2, DOUBT_FEATURES, 2), for their logarithms. Its second half is for unfamiliar pictures, and
@@ -45,8 +44,6 @@ class Doubt(NamedTuple):
     crowd_scene: Floats
     sure_crowd: Floats
     weights: Floats
-    distant_view: Floats = np.zeros(APPEARANCE + 1)
-    hidden_people: Floats = np.zeros(())
     term_weights: Floats = np.zeros((TERMS, 2))
 
     def novelty(self, evidence: Evidence) -> float:
@@ -82,18 +79,8 @@ class Doubt(NamedTuple):
             return False
         return bool(np.r_[evidence.appearance, 1] @ self.crowd_scene < 0)
 
-    def out_of_sight(self, evidence: Evidence) -> float:
-        """Returns how many people may be too far off to be found, or 0 if the view is not distant.
-
-        A room can look a little like such a view, so the number starts from one.
-        """
-        sureness = float(np.r_[evidence.appearance, 1] @ self.distant_view)
-        return float(self.hidden_people) ** min(sureness, 1) if sureness > 0 else 0
-
     def is_unfamiliar(self, evidence: Evidence) -> bool:
-        """Tells whether the picture is novel, poor or distant, or the networks disagree on it."""
-        if self.out_of_sight(evidence):
-            return True
+        """Tells whether the picture is novel or poor, or the networks disagree on it."""
         return self.novelty(evidence) > 1 or self.looks_poor(evidence) or evidence.is_disputed
 
     def bounds(self, evidence: Evidence, *, is_unfamiliar: bool) -> tuple[float, float]:
@@ -106,8 +93,7 @@ class Doubt(NamedTuple):
         if is_unfamiliar or not self.term_weights.any():
             by_features = np.exp(self.features(evidence) @ self.weights[int(is_unfamiliar)])
             margins = np.maximum(margins, by_features)
-        low, high = evidence.widened(*range_ends(np.array(evidence.people), margins).tolist())
-        return low, max(high, evidence.people + self.out_of_sight(evidence))
+        return evidence.widened(*range_ends(np.array(evidence.people), margins).tolist())
 
 
 def range_ends(people: Floats, margins: Floats) -> Floats:
@@ -124,12 +110,15 @@ def doubt_of(arrays: Arrays) -> Doubt | None:
         arrays = _with_no_doubt_of_density(arrays)
     # In a model that does not store it, no scene vouches for density.
     arrays = {"sure_crowd": np.zeros(APPEARANCE + 1), **Doubt._field_defaults, **arrays}
-    shapes = {"usual": "n", "whitening": "n n", "weights": "two features two", "hidden_people": ""}
-    shapes |= dict.fromkeys(("poor_camera", "crowd_scene", "sure_crowd", "distant_view"), "biased")
+    shapes = {
+        "usual": "n",
+        "whitening": "n n",
+        "weights": "two features two",
+        "term_weights": "terms two",
+    }
+    shapes |= dict.fromkeys(("poor_camera", "crowd_scene", "sure_crowd"), "biased")
     sizes = {"n": APPEARANCE, "biased": APPEARANCE + 1, "features": DOUBT_FEATURES, "terms": TERMS}
-    check_shapes(arrays, shapes | {"term_weights": "terms two"}, two=2, **sizes)
-    if arrays["hidden_people"] < 0:
-        raise ValueError("its number of hidden people is below 0")
+    check_shapes(arrays, shapes, two=2, **sizes)
     if arrays["term_weights"].min() < 0:
         raise ValueError("its ranges have a margin below 0")
     return Doubt(*(arrays[name] for name in Doubt._fields))

@@ -81,12 +81,13 @@ class _Form(NamedTuple):
     """Says how margins follow from inputs, and the share that an end may miss at one source.
 
     `fit` gives weights of shape (inputs, 2), from each trial's inputs, error and share. `margins`
-    is applied to the weighted sums.
+    is applied to the weighted sums. With `may_be_blurred`, a picture may have lost its crowd.
     """
 
     fit: Callable[[Floats, Floats, Floats], Floats]
     margins: Callable[[Floats], Floats]
     source_tail: float
+    may_be_blurred: bool
 
 
 def _calibrated(
@@ -105,10 +106,10 @@ def _calibrated(
         margins[~rest] = form.margins(inputs[~rest] @ fitted)
     ranges = np.rint(range_ends(people, GAINS[:, None, None] * margins))
     lows, highs = ranges[..., 0], ranges[..., 1]
-    groups = np.array([each.source + " parts" * each.is_part for each in trials])
+    are_parts = np.array([each.is_part for each in trials])
     # A new source is far more often undercounted than overcounted, so each end has its own gain.
     low, high = (
-        _least_gain(misses, groups, shares, form.source_tail)
+        _least_gain(misses, sources, are_parts, shares, form)
         for misses in (truths < lows, truths > highs)
     )
     left_out = np.column_stack([lows[low], highs[high]])
@@ -116,18 +117,20 @@ def _calibrated(
 
 
 def _least_gain(
-    misses: Booleans, sources: NDArray[np.str_], shares: Floats, source_tail: float
+    misses: Booleans, sources: NDArray[np.str_], are_parts: Booleans, shares: Floats, form: _Form
 ) -> int:
     """Returns the index of the least gain that serves, given one end's misses as (gains, photos).
 
-    A crowd that is blurred out of sight is beyond every range, so it counts in the average alone.
+    A crowd that a poor camera or an enlarged part blurs out of sight is beyond every range, so it
+    counts in the average alone.
     """
     is_enough = misses @ shares <= MEAN_TAIL * shares.sum()
-    for source, photos in Counter(sources.tolist()).items():
+    for (source, is_part), photos in Counter(zip(sources, are_parts, strict=True)).items():
         if photos >= FEW_PHOTOS:
-            missed = misses[:, sources == source].sum(axis=1)
+            missed = misses[:, (sources == source) & (are_parts == is_part)].sum(axis=1)
+            lost = missed[-1] if is_part or form.may_be_blurred else 0
             # Without rounding, 5% of twenty photos is a hair under one.
-            is_enough &= missed - missed[-1] <= round(source_tail * photos, 6)
+            is_enough &= missed - lost <= round(form.source_tail * photos, 6)
     return int(is_enough.argmax()) if is_enough.any() else -1
 
 
@@ -179,5 +182,5 @@ def _pinball(margins: Floats, errors: Floats, shares: Floats) -> tuple[float, Fl
     return float(shares @ losses), shares * (WIDEST_TAIL - expit(excess))
 
 
-_BY_TERMS = _Form(_fit_terms, np.asarray, FAMILIAR_TAIL)
-_BY_FEATURES = _Form(_fit_features, np.exp, UNFAMILIAR_TAIL)
+_BY_TERMS = _Form(_fit_terms, np.asarray, FAMILIAR_TAIL, may_be_blurred=False)
+_BY_FEATURES = _Form(_fit_features, np.exp, UNFAMILIAR_TAIL, may_be_blurred=True)
