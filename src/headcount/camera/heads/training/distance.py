@@ -18,8 +18,8 @@ LOOKED_AT_SHARE = 0.1
 FLAGGED_SHARE = 0.005
 
 # The third network's count stands only at these log odds beyond the worst of those photos, since a
-# new camera can do worse than any.
-SPARE_LOGIT = 1.0
+# new camera can do worse than any. With more, the error on held-out distant views rises fast.
+SPARE_LOGIT = 3.0
 
 # The inverse strength of the penalty on the classifier of scenes. A stronger one finds fewer.
 SCENE_C = 0.1
