@@ -93,7 +93,7 @@ def unseen_photos(sets: Path) -> list[BoxedPhoto]:
     """Returns the sets that no network trains on, which the rescorer of `heads` is fitted to."""
     crowds = sorted((sets / "crowdhuman").glob("images/*/*.jpg"))
     labels = (path.parents[2] / f"labels/{path.parent.name}/{path.stem}.txt" for path in crowds)
-    # Its other split is mosaics with noise added.
+    # Its other split is mostly mosaics with noise added.
     aerial = _yolo(sets / "human_rpi", "aerial", split="valid")
     return [*_yolo_photos(zip(crowds, labels, strict=True), "crowds"), *aerial]
 

@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 
 import headcount
+from headcount.camera.frame import at_most
 from headcount.camera.heads import DISTANT_PREFIX, METHOD, distant
 from headcount.camera.heads.distant import Distance
 from headcount.camera.heads.evidence import APPEARANCE, Evidence
 from headcount.camera.heads.maps import Map, decode_maps
 from headcount.camera.heads.training.distance import Sighting, fit_distance, fit_scene
+from headcount.camera.photos import read_rgb
 from headcount.core.model import arrays_of, new_model
 
-BEACH = np.full((640, 640, 3), (200, 180, 140), np.uint8) + np.indices((640, 640, 3))[0] % 40
-BEACH = BEACH.astype(np.uint8)
+# This is ribbed sand, since a plain picture is taken for a covered lens.
+BEACH = (np.indices((640, 640, 3))[0] % 40 + (200, 180, 140)).astype(np.uint8)
 
 
 def maps_of(people, probability=0.9):
@@ -108,6 +110,11 @@ def test_the_fit_flags_new_distant_views_and_hardly_any_others():
     assert (flagged_share(far_off=False) < 0.03, flagged_share(far_off=True) > 0.9) == (True, True)
     # The network above finds as few as half of the people, and seldom many more than there are.
     assert np.exp(distance.margins) == pytest.approx([1.25, 1.85], abs=0.15)
+
+
+def test_a_small_copy_of_a_drone_photo_is_flagged_and_its_range_holds_its_81_people(shared):
+    [reading] = headcount.count(at_most(read_rgb(shared / "data/photos/aerial/lawn-1.jpg"), 1e6))
+    assert (reading.low <= 81 <= reading.high, "unfamiliar" in reading.flags) == (True, True)
 
 
 @pytest.mark.parametrize("name", ["classroom", "meeting", "street"])

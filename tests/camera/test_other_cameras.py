@@ -213,6 +213,20 @@ def test_parts_of_photos_do_not_hide_the_misses_of_whole_ones():
     assert np.mean((low <= truths) & (truths <= high)) >= 0.9
 
 
+@pytest.mark.parametrize(("missed", "are_covered"), [(1, False), (2, True)])
+def test_an_end_may_miss_one_photo_of_a_source_s_twenty_but_not_two(missed, are_covered):
+    rng = np.random.default_rng(0)
+    hard = [crowd_trial(50, 70 if i < missed else 50, "a") for i in range(20)]
+    others = [
+        crowd_trial(50, 50 * rng.lognormal(0, 0.1), source, light=light)
+        for light in (100, 10)
+        for source in "bcdefgh"
+        for _ in range(200)
+    ]
+    [(_, high), *_] = fit_ranges(unfitted_doubt(), hard + others)[1]
+    assert (high >= 70) == are_covered
+
+
 def test_an_unfamiliar_picture_s_range_is_never_the_narrower():
     doubt = unfitted_doubt()._replace(term_weights=np.ones((TERMS, 2)))
     doubt.weights[:, 0] = -9

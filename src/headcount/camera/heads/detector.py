@@ -1,7 +1,8 @@
 """This is the path from a picture to its count of people, by their heads and their bodies.
 
 A coarse pass of the head network chooses the scale of a fine pass. `people` adds whole bodies. Each
-peak is rescored from all three, and the peaks are blended with the density.
+peak is rescored from all three, and the peaks are blended with the density. A view that looks
+distant is then passed to `distant`.
 """
 
 from collections.abc import Iterable

@@ -65,13 +65,13 @@ def source_weight(photos: int) -> float:
 
 def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
     """Returns the whole model, and each trial's (low, high) when its source was left out."""
-    are_odd = np.array([doubt.is_unfamiliar(each.evidence) for each in trials])
-    familiar, unfamiliar = [*compress(trials, ~are_odd)], [*compress(trials, are_odd)]
+    flagged = np.array([doubt.is_unfamiliar(each.evidence) for each in trials])
+    familiar, unfamiliar = [*compress(trials, ~flagged)], [*compress(trials, flagged)]
     terms = np.array([each.evidence.terms() for each in familiar])
     features = np.array([doubt.features(each.evidence) for each in unfamiliar])
     weights, ranges = np.zeros_like(doubt.weights), np.empty((len(trials), 2))
-    term_weights, term_gains, ranges[~are_odd] = _calibrated(_BY_TERMS, terms, familiar)
-    weights[1], gains, ranges[are_odd] = _calibrated(_BY_FEATURES, features, unfamiliar)
+    term_weights, term_gains, ranges[~flagged] = _calibrated(_BY_TERMS, terms, familiar)
+    weights[1], gains, ranges[flagged] = _calibrated(_BY_FEATURES, features, unfamiliar)
     weights[1, 0] += np.log(gains)
     widened = [each.evidence.widened(*ends) for each, ends in zip(trials, ranges, strict=True)]
     return doubt._replace(weights=weights, term_weights=term_gains * term_weights), np.rint(widened)
