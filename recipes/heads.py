@@ -18,7 +18,7 @@ from headcount.camera.learning import Machine, Pace
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays
-from headcount.core.model import Model, arrays_of, new_model
+from headcount.core.model import Model, arrays_of, new_model, under
 from recipes import distant_network, heads_ranges, people_sets
 from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_training, add_without, data_card, parser
@@ -136,8 +136,8 @@ def with_its_card(
         f"other boxes of bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also "
         f"learnt to give the features of {GUIDE} (Apache-2.0)",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
-        distant_views=distant_network.CARD,
         held_out={"split": "source", **figures},
+        **({"distant_views": distant_network.CARD} if under(DISTANT_PREFIX, arrays) else {}),
     )
 
 

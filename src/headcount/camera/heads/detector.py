@@ -287,6 +287,6 @@ class HeadDetector(PhotoDetector):
             unfamiliar=is_unfamiliar,
         )
         # Tiles and sectors have already looked closer than the network for distant views can.
-        return (
-            self._distant(rgb, evidence, found) if self._distant and not tally.has_views else found
-        )
+        if tally.has_views or not self._distant:
+            return found
+        return self._distant(rgb, evidence, found)
