@@ -1,6 +1,5 @@
 """Teaches the shipped `heads` to count distant views. Run it again to carry on from checkpoints."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
@@ -23,7 +22,7 @@ from headcount.core.arrays import Arrays, Bytes, Floats
 from headcount.core.model import arrays_of, new_model
 from recipes import distant_network, people_sets
 from recipes.common import SAMPLES, add_training, add_without, parser
-from recipes.photo_sets import NOT_EMPTY, load_splits
+from recipes.photo_sets import load_splits
 from recipes.specks import SPECKS
 
 # The set's photos were squeezed into squares. Copies of these widths and this height have the usual
@@ -65,19 +64,8 @@ def near_pictures(photos: Iterable[MarkedPhoto], *, with_poorer: bool) -> Iterat
 
 def near_choice(photos: Sequence[MarkedPhoto], whole: Sequence[BoxedPhoto]) -> list[MarkedPhoto]:
     """Returns a seeded choice of each source's photos."""
-    by_source = defaultdict[str, list[MarkedPhoto | BoxedPhoto]](list)
-    for photo in photos:
-        by_source[photo.scene].append(photo)
-    for boxed in whole:
-        if boxed.source not in MIXED:
-            by_source[f"{boxed.source} bodies"].append(boxed)
-    chosen = (
-        listed[index]
-        for listed in by_source.values()
-        for index in np.random.default_rng(0).permutation(len(listed))[:NEAR_PHOTOS].tolist()
-    )
-    marked = (people_sets.as_marked(p) if isinstance(p, BoxedPhoto) else p for p in chosen)
-    return [photo for photo in marked if photo.path.name not in NOT_EMPTY]
+    near = [*photos, *(photo for photo in whole if photo.source not in MIXED)]
+    return [photo for _, photo in people_sets.seeded_choice(near, lambda _: NEAR_PHOTOS)]
 
 
 def fitted(

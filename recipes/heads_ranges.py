@@ -3,7 +3,6 @@
 Every count that sets a range comes from a rescorer that saw nothing of that photo's source.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -30,8 +29,7 @@ from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.core.sources import InMemory
 from recipes.decoys import DECOYS
-from recipes.people_sets import as_marked
-from recipes.photo_sets import NOT_EMPTY
+from recipes.people_sets import seeded_choice
 
 
 class Use(NamedTuple):
@@ -101,17 +99,13 @@ class Job(NamedTuple):
 
 def jobs_for(photos: Iterable[MarkedPhoto | BoxedPhoto], *, is_held_out: bool) -> Iterator[Job]:
     """Yields a seeded choice of each source's photos."""
-    by_source = defaultdict(list)
-    for photo in photos:
-        is_boxed = isinstance(photo, BoxedPhoto)
-        by_source[f"{photo.source} bodies" if is_boxed else photo.scene].append(photo)
-    for source, listed in by_source.items():
-        number = USES[source].held_out if is_held_out else USES[source].seen
-        for index in np.random.default_rng(0).permutation(len(listed))[:number].tolist():
-            photo = as_marked(p) if isinstance(p := listed[index], BoxedPhoto) else p
-            if photo.path.name not in NOT_EMPTY:
-                yield Job(photo, is_held_out)
-                yield Job(photo, is_held_out, poorer_seed=index)
+
+    def number_from(source: str) -> int:
+        return USES[source].held_out if is_held_out else USES[source].seen
+
+    for index, photo in seeded_choice(photos, number_from):
+        yield Job(photo, is_held_out)
+        yield Job(photo, is_held_out, poorer_seed=index)
 
 
 def parts_of(jobs: Iterable[Job]) -> Iterator[Job]:

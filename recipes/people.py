@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,6 @@ from headcount.camera.people.training.export import to_onnx
 from headcount.camera.people.training.losses import Objective
 from headcount.camera.people.training.network import Network
 from headcount.camera.people.training.scores import ranking
-from headcount.camera.photos import read_rgb
 from headcount.core.model import Model
 from headcount.core.sources import InMemory
 from recipes import photo_sets
@@ -31,7 +29,7 @@ from recipes.cycles import trained
 from recipes.guidance import GUIDE, Guided, load_guide
 from recipes.mended_boxes import with_mended_boxes
 from recipes.overhead import simulated_photos
-from recipes.people_sets import LEFT_OUT, SOURCES, load_splits, things
+from recipes.people_sets import LEFT_OUT, SOURCES, load_splits, of_nobody, things
 from recipes.staged import STAGING, load_props, staged
 from recipes.street_boxes import street_photos
 from recipes.teacher import TEACHER
@@ -101,7 +99,7 @@ def model_labelled(
     real: Sequence[BoxedPhoto], sets: Path, cache: Path, device: str
 ) -> list[BoxedPhoto]:
     """Returns the sets of whole people with their boxes mended, and the scenes and streets."""
-    scenes = [_of_nobody(photo.path, photo.scene) for photo in photo_sets.scenes(sets)]
+    scenes = [of_nobody(photo) for photo in photo_sets.scenes(sets)]
     return [
         *with_mended_boxes([*real, *scenes], cache / "mended-boxes.npy", device),
         *street_photos(photo_sets.training_streets(sets), cache / "street-boxes.npy", device),
@@ -130,11 +128,6 @@ def _cluttered(photos: Sequence[BoxedPhoto]) -> Iterator[BoxedPhoto]:
     for index, photo in enumerate(empty[:CLUTTER_PHOTOS]):
         rgb = clutter(photo.read(), CLUTTER_SIDE_PX, np.random.default_rng(index))
         yield replace(photo, read=rgb.copy, source="clutter", path=None)
-
-
-def _of_nobody(path: Path, source: str) -> BoxedPhoto:
-    read, group = partial(read_rgb, path), f"{path.parent.name} {path.stem}"
-    return BoxedPhoto(read, np.empty((0, 4)), np.empty(0, bool), source, group, path)
 
 
 def guided_network(device: str) -> tuple[Network, Guided]:

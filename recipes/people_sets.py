@@ -3,7 +3,8 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.photos import read_rgb
 from headcount.core.arrays import Bytes, Floats
-from recipes.photo_sets import Source
+from recipes.photo_sets import NOT_EMPTY, Source
 
 VALIDATION_EVERY = 12
 CLAIMED = "CC BY 4.0, as its uploader claims; the photos are third parties'"
@@ -148,8 +149,25 @@ def marks_of(corners_px: Floats) -> Floats:
 
 
 def of_nobody(photo: MarkedPhoto) -> BoxedPhoto:
-    """Returns an empty scene as a photo with no boxes."""
-    return _photo(photo.path, [], photo.scene)
+    """Returns an empty scene as a photo with no boxes. Its folder tells it from its namesakes."""
+    path = photo.path
+    return replace(_photo(path, [], photo.scene), group=f"{path.parent.name} {path.stem}")
+
+
+def seeded_choice(
+    photos: Iterable[MarkedPhoto | BoxedPhoto], number_from: Callable[[str], int]
+) -> Iterator[tuple[int, MarkedPhoto]]:
+    """Yields so many photos from each source, each after its index there. None is in NOT_EMPTY."""
+    by_source = defaultdict(list)
+    for photo in photos:
+        is_boxed = isinstance(photo, BoxedPhoto)
+        by_source[f"{photo.source} bodies" if is_boxed else photo.scene].append(photo)
+    for source, listed in by_source.items():
+        order = np.random.default_rng(0).permutation(len(listed))
+        for index in order[: number_from(source)].tolist():
+            photo = as_marked(p) if isinstance(p := listed[index], BoxedPhoto) else p
+            if photo.path.name not in NOT_EMPTY:
+                yield index, photo
 
 
 def _is_held_out(photo: BoxedPhoto) -> bool:

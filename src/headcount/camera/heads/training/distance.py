@@ -51,7 +51,7 @@ def fit_distance(
     counts = np.array([[each.maps.people(Blend(t)) for each in distant] for t in THRESHOLDS])
     truths = np.array([each.truth for each in distant])
     errors = np.log((truths + ADDED_PEOPLE) / (counts + ADDED_PEOPLE))
-    blend = Blend(THRESHOLDS[best := np.abs(errors).mean(axis=1).argmin()])
+    best = np.abs(errors).mean(axis=1).argmin()
     margins = np.quantile([-errors[best], errors[best]], 1 - MEAN_TAIL, axis=1).clip(0)
 
     signs = np.array([distance.signs(s.evidence, s.maps) for s in (*near, *distant)])
@@ -63,4 +63,4 @@ def fit_distance(
     flagged = np.quantile(logits, 1 - FLAGGED_SHARE * near_photos / len(near))
     counted = logits.max() + SPARE_LOGIT
     sureness = np.r_[slopes, -flagged] / (counted - flagged)
-    return Distance(distance.scene, sureness, np.array(blend.threshold), margins)
+    return Distance(distance.scene, sureness, np.array(THRESHOLDS[best]), margins)
