@@ -6,6 +6,7 @@ import pytest
 import headcount
 from headcount.camera.frame import at_most
 from headcount.camera.heads import DISTANT_PREFIX, METHOD, distant
+from headcount.camera.heads.changes import FixedCamera
 from headcount.camera.heads.distant import Distance
 from headcount.camera.heads.evidence import APPEARANCE, Evidence
 from headcount.camera.heads.maps import Map, decode_maps
@@ -66,6 +67,22 @@ def test_a_view_of_large_heads_never_pays_for_the_third_network(read, portrait, 
     assert (reading.count, reading.flags) == (1, ())
 
 
+def test_on_video_the_third_network_runs_again_only_where_the_picture_changed():
+    pixels = []
+
+    class Runner:
+        def maps(self, rgb):
+            pixels.append(rgb.size / 3)
+            return np.zeros((len(Map), -(-len(rgb) // 8), -(-rgb.shape[1] // 8)), np.float32) - 20
+
+    runner, camera, later = Runner(), FixedCamera(run=None), BEACH.copy()
+    later[300:312, 300:305] = 0
+    for rgb in (BEACH, later):
+        distant.distant_pass(runner, rgb, camera)
+    whole, changed = pixels
+    assert changed < 0.02 * whole
+
+
 def test_a_model_that_was_stored_without_it_counts_a_near_view_the_same(portrait, tmp_path):
     shipped = arrays_of(METHOD.default_model())
     arrays = {name: array for name, array in shipped.items() if DISTANT_PREFIX not in name}
@@ -121,7 +138,7 @@ def test_a_small_copy_of_a_drone_photo_is_flagged_and_its_range_holds_its_81_peo
 def test_no_photo_of_these_sets_is_taken_for_a_distant_view(shared, name, monkeypatch):
     mend, are_distant = distant.DistantCounter.__call__, []
 
-    def noting(counter, rgb, evidence, found):
+    def noting(counter, rgb, evidence, found, _camera):
         are_distant.append(mend(counter, rgb, evidence, found).unfamiliar > found.unfamiliar)
         return found
 

@@ -1,7 +1,6 @@
-"""A fixed camera shows mostly the same again, so the network runs only where that changed."""
+"""A fixed camera shows mostly the same again, so a network runs only where that changed."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -12,6 +11,9 @@ from headcount.camera.frame import resized
 from headcount.camera.heads.maps import CELL_PX, STRIDE_PX, HeadMaps, cell_px_of, decode_maps
 from headcount.camera.heads.scaling import fine_scale
 from headcount.core.arrays import Booleans, Bytes, Floats
+
+# This gives a network's raw maps of any picture.
+Run = Callable[[Bytes], Floats]
 
 # A block of this side has changed if its mean differs by this many levels in any colour. Blocks
 # are smaller than any head that the network finds, and even out a sensor's noise.
@@ -49,10 +51,14 @@ class _Window(NamedTuple):
 
 
 class FixedCamera:
-    """Remembers one camera's pictures, which are all of one size, and their maps at each scale."""
+    """Remembers one camera's pictures, which are all of one size, and their maps at each scale.
 
-    def __init__(self, run: Callable[[Bytes], Floats]) -> None:
-        self._by_step = defaultdict[int, RememberedMaps](lambda: RememberedMaps(run))
+    `run` is the head network's.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._remembered: dict[tuple[Run, float], RememberedMaps] = {}
         self._pictures = 0
         self._blocks: Bytes | None = None
 
@@ -60,7 +66,7 @@ class FixedCamera:
         """Tells whether a picture is like the last that needed a look, and so needs none."""
         if self._pictures % WHOLE_EVERY == 0:
             self._blocks = None
-            self._by_step.clear()
+            self._remembered.clear()
         blocks, self._pictures = _blocks_of(rgb), self._pictures + 1
         if self._blocks is not None and not _changed_squares(blocks, self._blocks).any():
             return True
@@ -73,14 +79,18 @@ class FixedCamera:
         step = round(math.log(zoomed / full, SCALE_STEP))
         if head_px:
             step = max(step, math.floor(math.log(WANTED_HEAD_PX / head_px / full, SCALE_STEP)))
-        seen = resized(rgb, full * SCALE_STEP**step)
-        return decode_maps(self._by_step[step](seen), cell_px_of(rgb, seen))
+        return self.pass_at(self._run, rgb, full * SCALE_STEP**step)
+
+    def pass_at(self, run: Run, rgb: Bytes, scale: float) -> HeadMaps:
+        """Returns any network's maps of the next picture, scaled by this factor."""
+        remembered = self._remembered.setdefault((run, scale), RememberedMaps(run))
+        return decode_maps(remembered(seen := resized(rgb, scale)), cell_px_of(rgb, seen))
 
 
 class RememberedMaps:
-    """Gives the raw maps of one camera's pictures in turn. `run` gives those of any picture."""
+    """Gives the raw maps of one camera's pictures in turn."""
 
-    def __init__(self, run: Callable[[Bytes], Floats]) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
         self._blocks, self._maps = np.empty(0, np.uint8), np.empty(0, np.float32)
         self._shape: tuple[int, ...] = ()

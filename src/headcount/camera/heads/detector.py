@@ -221,7 +221,7 @@ class HeadDetector(PhotoDetector):
                 camera, shape = FixedCamera(self._look.runner.maps), rgb.shape
             # Video is too soft to need a photo's averaging.
             if not camera.repeats(small := roughly_at_most(rgb, FINE_PIXELS)):
-                found = self._detections(self._whole(rgb, small, camera), rgb)
+                found = self._detections(self._whole(rgb, small, camera), rgb, camera)
             return found
 
         return detect
@@ -267,7 +267,9 @@ class HeadDetector(PhotoDetector):
         centre_boxes, ranks = maps.ranked(self._poor_blend)
         return _Tally(view.placed(centre_boxes), ranks, look.evidence(maps, self._poor_blend))
 
-    def _detections(self, tally: _Tally, rgb: Bytes) -> Detections:
+    def _detections(
+        self, tally: _Tally, rgb: Bytes, camera: FixedCamera | None = None
+    ) -> Detections:
         order, evidence = np.argsort(-tally.ranks, kind="stable"), tally.evidence
         counted_px = tally.centre_boxes[order[: round(evidence.people)], 2]
         are_small = bool(len(counted_px) and np.median(counted_px) < SMALLEST_HEAD_PX)
@@ -289,4 +291,4 @@ class HeadDetector(PhotoDetector):
         # Tiles and sectors have already looked closer than the network for distant views can.
         if tally.has_views or not self._distant:
             return found
-        return self._distant(rgb, evidence, found)
+        return self._distant(rgb, evidence, found, camera)

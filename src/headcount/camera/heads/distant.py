@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from headcount.camera.heads.changes import FixedCamera
 from headcount.camera.heads.doubt import range_ends
 from headcount.camera.heads.evidence import APPEARANCE, Evidence
 from headcount.camera.heads.maps import Blend, HeadMaps, NetworkRunner
@@ -64,9 +65,10 @@ class Distance(NamedTuple):
         return np.array([self.scene_sum(evidence.appearance), math.log1p(found_anew), 1])
 
 
-def distant_pass(runner: NetworkRunner, rgb: Bytes) -> HeadMaps:
+def distant_pass(runner: NetworkRunner, rgb: Bytes, camera: FixedCamera | None = None) -> HeadMaps:
     """Returns the third network's maps, whose peaks are the middles of whole people."""
-    return runner.pass_at(rgb, fine_scale(rgb.shape[1], len(rgb), None))
+    scale = fine_scale(rgb.shape[1], len(rgb), None)
+    return camera.pass_at(runner.maps, rgb, scale) if camera else runner.pass_at(rgb, scale)
 
 
 class DistantCounter:
@@ -80,11 +82,13 @@ class DistantCounter:
         self._distance = Distance(*(arrays[name] for name in Distance._fields))
         self._runner = NetworkRunner(arrays["network"].tobytes())
 
-    def __call__(self, rgb: Bytes, evidence: Evidence, found: Detections) -> Detections:
+    def __call__(
+        self, rgb: Bytes, evidence: Evidence, found: Detections, camera: FixedCamera | None = None
+    ) -> Detections:
         distance, blend = self._distance, Blend(float(self._distance.threshold))
         if not distance.is_worth_a_look(evidence):
             return found
-        people = (maps := distant_pass(self._runner, rgb)).people(blend)
+        people = (maps := distant_pass(self._runner, rgb, camera)).people(blend)
         least, most = found.bounds or (evidence.people, evidence.people)
         if (sureness := distance.signs(evidence, maps) @ distance.sureness) <= 0:
             # What it found may still be people, and such a view is never a clear one of nobody.
