@@ -1,6 +1,7 @@
 """Teaches the shipped `heads` to count distant views. Run it again to carry on from checkpoints."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, product
 
 import cv2
 import numpy as np
@@ -31,6 +32,11 @@ VIDEO_WIDTH_PX = 854
 PHOTO_WIDTH_PX = 640
 HEIGHT_PX = 480
 
+# A part of a distant view has these shares of its width and height. It may lie at so many places
+# each way.
+PART_SHARES = np.array([0.6, 0.5])
+PART_PLACES = 3
+
 # The classifier learns what is near from this many photos of each source.
 NEAR_PHOTOS = 250
 
@@ -51,6 +57,23 @@ def distant_pictures(photos: Iterable[BoxedPhoto], *, with_altered: bool) -> Ite
             copies += [as_another_camera(wide, MOST_SHRINKING, np.random.default_rng(seed))]
             copies += [wide[:, :PHOTO_WIDTH_PX], wide[:, ::-1][:, :PHOTO_WIDTH_PX]]
         yield from ((np.ascontiguousarray(each), len(photo.corners)) for each in copies)
+
+
+def empty_parts(photos: Iterable[BoxedPhoto]) -> Iterator[Picture]:
+    """Yields the highest and the lowest part of each distant view that shows nobody.
+
+    No other set has many empty landscapes in colour, so without these a sky would pass for people.
+    """
+    places = np.linspace(0, 1, PART_PLACES)
+    starts = [(x, y) for y, x in product(places, places)] * (1 - PART_SHARES)
+    parts = np.hstack([starts, starts + PART_SHARES])
+    for photo in photos:
+        lows, highs = np.dsplit(photo.corners[:, None], 2)
+        meets = ((lows < parts[:, 2:]) & (highs > parts[:, :2])).all(axis=2)
+        empty, rgb = parts[~meets.any(axis=0)], photo.read()
+        for part in empty[:: max(len(empty) - 1, 1)]:
+            left, top, right, bottom = (part * np.tile(rgb.shape[1::-1], 2)).astype(int)
+            yield np.ascontiguousarray(rgb[top:bottom, left:right]), 0
 
 
 def near_pictures(photos: Iterable[MarkedPhoto], *, with_poorer: bool) -> Iterator[Picture]:
@@ -85,7 +108,7 @@ def fitted(
 
     pictures = (
         distant_pictures(distant.training, with_altered=True),
-        near_pictures(near, with_poorer=True),
+        chain(near_pictures(near, with_poorer=True), empty_parts(distant.training)),
         near_pictures(held_out, with_poorer=False),
     )
     distance = fit_scene(*(np.array([appearance(rgb) for rgb, _ in each]) for each in pictures))
@@ -97,8 +120,9 @@ def fitted(
                 yield Sighting(evidence, distant_pass(runner, rgb), truth)
 
     far_off = [*sightings(distant_pictures(distant.validation, with_altered=False))]
-    close_by = [*sightings(near_pictures(held_out, with_poorer=False))]
-    return fit_distance(distance, far_off, close_by, len(held_out))
+    parts = [*empty_parts(distant.validation)]
+    close_by = [*sightings(chain(near_pictures(held_out, with_poorer=False), parts))]
+    return fit_distance(distance, far_off, close_by, len(held_out) + len(parts))
 
 
 if __name__ == "__main__":
