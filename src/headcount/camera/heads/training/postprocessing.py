@@ -53,8 +53,8 @@ MOST_SHRINKING = 2.5
 RESCORER_CROWDED = 0.03
 CROWD_PEAK_WEIGHT = 0.05
 
-# The values of `Blend.threshold` that the grid search tries.
-THRESHOLDS = np.arange(0.3, 0.61, 0.02)
+# The values of `Blend.threshold` that are tried. For poor cameras, many resamples choose under 0.3.
+THRESHOLDS = np.arange(0.2, 0.61, 0.02)
 
 # The values of `Blend.crowded`. Any lower, and even a lone head would be counted by its density.
 CROWDED = (0.02, 0.03, 0.05, 0.07, 0.1)
