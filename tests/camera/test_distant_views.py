@@ -1,5 +1,7 @@
 """A view whose people are too small to show a head must say so, and its range must reach them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -124,7 +126,8 @@ def test_the_fit_flags_new_distant_views_and_hardly_any_others():
         signs = [distance.signs(s.evidence, s.maps) for s in worth_a_look(scene, seen)]
         return np.sum(signs @ distance.sureness > 0) / 400
 
-    assert (flagged_share(far_off=False) < 0.03, flagged_share(far_off=True) > 0.9) == (True, True)
+    assert flagged_share(far_off=False) < 0.02
+    assert flagged_share(far_off=True) > 0.95
     # The network above finds as few as half of the people, and seldom many more than there are.
     assert np.exp(distance.margins) == pytest.approx([1.25, 1.85], abs=0.15)
 
@@ -139,7 +142,9 @@ def test_no_photo_of_these_sets_is_taken_for_a_distant_view(shared, name, monkey
     mend, are_distant = distant.DistantCounter.__call__, []
 
     def noting(counter, rgb, evidence, found, _camera):
-        are_distant.append(mend(counter, rgb, evidence, found).unfamiliar > found.unfamiliar)
+        # A flag that the photo has for another reason must not hide this one.
+        unflagged = replace(found, unfamiliar=False)
+        are_distant.append(mend(counter, rgb, evidence, unflagged).unfamiliar)
         return found
 
     monkeypatch.setattr(distant.DistantCounter, "__call__", noting)
