@@ -20,6 +20,7 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.camera.poor_cameras import as_another_camera
 from headcount.core.arrays import Arrays, Bytes, Floats
+from headcount.core.boxes import from_centres, intersections
 from headcount.core.model import arrays_of, new_model
 from recipes import distant_network, people_sets
 from recipes.common import SAMPLES, add_training, add_without, parser
@@ -65,15 +66,14 @@ def empty_parts(photos: Iterable[BoxedPhoto]) -> Iterator[Picture]:
     No other set has many empty landscapes in colour, so without these a sky would pass for people.
     """
     places = np.linspace(0, 1, PART_PLACES)
-    starts = [(x, y) for y, x in product(places, places)] * (1 - PART_SHARES)
-    parts = np.hstack([starts, starts + PART_SHARES])
+    shares = [[*(x, y) * (1 - PART_SHARES), *PART_SHARES] for y, x in product(places, places)]
     for photo in photos:
-        lows, highs = np.dsplit(photo.corners[:, None], 2)
-        meets = ((lows < parts[:, 2:]) & (highs > parts[:, :2])).all(axis=2)
-        empty, rgb = parts[~meets.any(axis=0)], photo.read()
-        for part in empty[:: max(len(empty) - 1, 1)]:
-            left, top, right, bottom = (part * np.tile(rgb.shape[1::-1], 2)).astype(int)
-            yield np.ascontiguousarray(rgb[top:bottom, left:right]), 0
+        rgb = photo.read()
+        parts = shares * np.tile(rgb.shape[1::-1], 2)
+        people = from_centres(people_sets.marks_of(photo.corners_px(rgb)))
+        empty = parts[~intersections(parts, people).any(axis=1)].astype(int)
+        for left, top, width, height in empty[:: max(len(empty) - 1, 1)]:
+            yield np.ascontiguousarray(rgb[top : top + height, left : left + width]), 0
 
 
 def near_pictures(photos: Iterable[MarkedPhoto], *, with_poorer: bool) -> Iterator[Picture]:
