@@ -25,19 +25,29 @@ HIDDEN_CHANNELS = 512
 Guide = Callable[[Tensor], Tensor]
 
 
-def load_guide(device: str) -> Guide:
-    """Returns what maps crops to features, less their mean over the batch, at `STRIDE_PX`."""
+def load_features(device: str) -> Guide:
+    """Returns what maps square crops to the guide's features, at `STRIDE_PX`."""
     precision = torch.float32 if device == "cpu" else torch.bfloat16
     model = Dinov2Model.from_pretrained(GUIDE).to(device, precision).eval()
     mean, spread = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=device)[..., None, None]
 
     @torch.no_grad()
-    def guide(rgb: Tensor) -> Tensor:
+    def features(rgb: Tensor) -> Tensor:
         cells = rgb.shape[-1] // STRIDE_PX
         seen = functional.interpolate((rgb - mean) / spread, cells * PATCH_PX, mode="bilinear")
         with torch.autocast(rgb.device.type, enabled=False):
             patches = model(seen.to(precision)).last_hidden_state[:, 1:]
-        return (patches - patches.mean(dim=(0, 1))).unflatten(1, (cells, cells)).permute(0, 3, 1, 2)
+        return patches.unflatten(1, (cells, cells)).permute(0, 3, 1, 2)
+
+    return features
+
+
+def load_guide(device: str) -> Guide:
+    """Returns what maps crops to those features, less their mean over the batch."""
+    features = load_features(device)
+
+    def guide(rgb: Tensor) -> Tensor:
+        return (found := features(rgb)) - found.mean(dim=(0, 2, 3), keepdim=True)
 
     return guide
 
@@ -77,5 +87,6 @@ class Guided(nn.Module):
             hook.remove()
         wanted = self._guide(rgb)
         features = torch.cat([functional.interpolate(o, wanted.shape[2:]) for o in outputs], dim=1)
-        likeness = functional.cosine_similarity(self.predictor(features), wanted)
+        # On a CPU, the objective may have run in bfloat16 by itself.
+        likeness = functional.cosine_similarity(self.predictor(features.float()), wanted)
         return loss + self._weight * (1 - likeness.mean())
