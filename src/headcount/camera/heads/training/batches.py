@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headcount.camera.heads.training.crops import random_crop
+from headcount.camera.heads.training.crops import Crop, random_crop
 from headcount.camera.marked import MarkedPhoto
 
 # A fuller photo has more to teach: it is drawn in proportion to its heads plus the first value, to
@@ -53,4 +53,9 @@ class Batches:
         chosen = np.searchsorted(self._bounds[:-1], draws / len(draws))
         shares = mix.clutter_share, mix.low_resolution_share, mix.other_camera_share
         crops = [random_crop(self._photos[i], rng, *shares, mix.rubble_share) for i in chosen]
-        return tuple(torch.from_numpy(np.stack(field)) for field in zip(*crops, strict=True))
+        return stacked(crops)
+
+
+def stacked(crops: Sequence[Crop]) -> tuple[Tensor, ...]:
+    """Returns the crops as one batch."""
+    return tuple(torch.from_numpy(np.stack(field)) for field in zip(*crops, strict=True))

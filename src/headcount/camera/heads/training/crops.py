@@ -63,6 +63,13 @@ GREY_SHARE = 0.12
 BLURRED_SHARE = 0.1
 NOISY_SHARE = 0.1
 
+# A crop of a square that shows nobody is enlarged by up to this factor. These shares of such crops
+# are turned by quarters, and shown as a poor camera's. That camera is up to this much coarser.
+MOST_SQUARE_ENLARGEMENT = 1.23
+QUARTER_TURNED_SHARE = 0.4
+POOR_SQUARE_SHARE = 0.25
+MOST_SQUARE_SHRINKING = 2
+
 # A head's target is a Gaussian. The head is this many standard deviations wide, unless that would
 # make one smaller than this many cells.
 SPREADS_PER_HEAD = 5
@@ -141,6 +148,18 @@ def random_crop(
     weight = np.float32(math.sqrt(HALF_WEIGHT_HEADS / (HALF_WEIGHT_HEADS + heads_per_crop)))
     targets = _targets(points / CELL_PX, sizes, 1.0 if measured else ESTIMATED_SIZE_WEIGHT)
     return Crop(_colour_jittered(pixels, rng), *targets, weight)
+
+
+def crop_of_nobody(square: Bytes, weight: float, rng: np.random.Generator) -> Crop:
+    """Returns an augmented crop of a square that shows nobody, at about the square's own scale."""
+    side = round(rng.uniform(CROP_PX / MOST_SQUARE_ENLARGEMENT, len(square)))
+    pixels = _cut(square, np.rint(rng.uniform(0, len(square) - side, 2)), side, CROP_PX)
+    turns = int(rng.integers(4)) if rng.random() < QUARTER_TURNED_SHARE else 0
+    pixels = np.ascontiguousarray(np.rot90(pixels, turns)[:, :: rng.choice([-1, 1])])
+    if rng.random() < POOR_SQUARE_SHARE:
+        pixels = as_another_camera(pixels, MOST_SQUARE_SHRINKING, rng)
+    targets = _targets(np.empty((0, 2)), np.empty(0), 1)
+    return Crop(_colour_jittered(pixels, rng), *targets, np.float32(weight))
 
 
 def _shows_in_coarse_pass(sizes: Floats, width: int, height: int) -> bool:
