@@ -18,17 +18,19 @@ from headcount.camera.learning import Machine, Pace, learn
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.progress import progress
-from recipes import people_sets
+from recipes import false_alarms, people_sets
 from recipes.cut_outs import cut_outs, standing_people
 from recipes.people_sets import as_marked
 from recipes.photo_sets import NOT_EMPTY
+from recipes.probe import fit_probe
 from recipes.specks import SPECKS, specked
 from recipes.staged import DISTANT_HEIGHTS_PX, Props, staged
 
 # The model's card says this.
 CARD = (
     "a copy of the head network, tuned on projectaeroaiml/human_rpi, on the empty scenes, on "
-    "shrunk photos of whole people, on staged scenes and on drawn specks"
+    "shrunk photos of whole people, on staged scenes, on drawn specks, and on parts of photos that "
+    "fooled it, model-labelled as empty"
 )
 
 MIX = Mix(
@@ -56,6 +58,10 @@ CYCLES = [
         replace(PACE, steps=4000, decay_steps=3500, peak_rate=1.2e-4),
     ),
 ]
+
+# Last, crops of its own false alarms fill a quarter of each step.
+LAST_MIX = replace(CYCLES[-1][0], crops_per_step=12, seed=2)
+LAST_PACE = replace(PACE, steps=4500, decay_steps=4050, peak_rate=1e-4)
 
 # Scenes and sheets are squares of about the fine pass's area.
 SIDE_PX = 896
@@ -135,12 +141,23 @@ def _sheet(photos: Sequence[BoxedPhoto], path: Path, rng: np.random.Generator) -
 
 
 def trained_graph(
-    heads: bytes, photos: Sequence[MarkedPhoto], checkpoints: Path, machine: Machine
+    heads: bytes,
+    photos: Sequence[MarkedPhoto],
+    searched: Sequence[MarkedPhoto],
+    checkpoints: Path,
+    machine: Machine,
 ) -> bytes:
-    """Returns the ONNX graph of the head network, after it has learnt from the photos."""
+    """Returns the ONNX graph of the head network, after it has learnt from the photos.
+
+    Its false alarms are looked for in the `searched` ones.
+    """
     # Its first layers learn too, since such small people are little more than edges.
     network = from_onnx(heads).requires_grad_(True)
     for number, (mix, pace) in enumerate(CYCLES, 1):
         checkpoint = checkpoints / f"network-{number}.safetensors"
         learn(Objective(network), Batches(photos, mix).at, pace, checkpoint, machine)
+    probe = fit_probe(photos, MIX, machine.device)
+    parts = false_alarms.search(to_onnx(network, photos), searched, probe)
+    batch_at = false_alarms.added_to(Batches(photos, LAST_MIX).at, parts)
+    learn(Objective(network), batch_at, LAST_PACE, checkpoints / "network-3.safetensors", machine)
     return to_onnx(network, photos)

@@ -22,7 +22,7 @@ from headcount.camera.poor_cameras import as_another_camera
 from headcount.core.arrays import Arrays, Bytes, Floats
 from headcount.core.boxes import from_centres, intersections
 from headcount.core.model import arrays_of, new_model
-from recipes import distant_network, people_sets
+from recipes import distant_network, false_alarms, people_sets
 from recipes.common import SAMPLES, add_training, add_without, parser
 from recipes.photo_sets import load_splits
 from recipes.specks import SPECKS
@@ -141,7 +141,9 @@ if __name__ == "__main__":
     shown = distant_network.shown(
         views.training, whole.training, training, arguments.sets, cache, machine.device
     )
-    third = distant_network.trained_graph(stored["network"].tobytes(), shown, cache, machine)
+    searched = false_alarms.to_be_searched(training, [*whole.training, *views.training])
+    first = stored["network"].tobytes()
+    third = distant_network.trained_graph(first, shown, searched, cache, machine)
     training += [photo for photo in shown if photo.scene == SPECKS]
     choices = near_choice(training, whole.training), near_choice(validation, whole.validation)
     added = fitted(stored, third, views, *choices)._asdict()
