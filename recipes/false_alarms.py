@@ -21,7 +21,8 @@ from headcount.camera.health import checked_photo
 from headcount.camera.learning import Batch
 from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
-from headcount.core.arrays import Bytes
+from headcount.core.arrays import Bytes, Floats
+from headcount.core.boxes import from_centres, intersections
 from headcount.core.progress import progress
 from recipes.people_sets import seeded_choice
 
@@ -68,36 +69,32 @@ def search(
     graph: bytes, photos: Sequence[MarkedPhoto], probe: Callable[[Bytes], float]
 ) -> list[Part]:
     """Returns the parts that fool the graph. `probe` gives the log odds that one shows somebody."""
-    runner, rng = NetworkRunner(graph), np.random.default_rng(0)
-    return [
-        part
-        for photo in progress(photos, "Searching")
-        for zoom in np.exp(rng.uniform(*np.log(SCALES), SEARCHES[photo.scene]))
-        for part in _fullest_parts(runner, photo, zoom)
-        if probe(part.rgb) < NOBODY_LOGIT
-    ]
+    runner, rng, parts = NetworkRunner(graph), np.random.default_rng(0), list[Part]()
+    for photo in progress(photos, "Searching"):
+        rgb = checked_photo(photo.read()).brightened_rgb()
+        zooms = np.exp(rng.uniform(*np.log(SCALES), SEARCHES[photo.scene]))
+        for scale in zooms * fine_scale(rgb.shape[1], len(rgb), None):
+            fullest = _fullest_parts(runner, scaled(rgb, scale), scale * photo.marks)
+            parts += (part for part in fullest if probe(part.rgb) < NOBODY_LOGIT)
+    return parts
 
 
-def _fullest_parts(runner: NetworkRunner, photo: MarkedPhoto, zoom: float) -> Iterator[Part]:
+def _fullest_parts(runner: NetworkRunner, rgb: Bytes, marks: Floats) -> Iterator[Part]:
     """Yields the squares with the most density, of those that meet no marked person."""
-    rgb = checked_photo(photo.read()).brightened_rgb()
-    scale = zoom * fine_scale(rgb.shape[1], len(rgb), None)
-    rgb = scaled(rgb, scale)
     rows, columns = np.array(rgb.shape[:2]) // CELL_PX
     if min(rows, columns) < PART_CELLS:
         return
     density = np.exp(runner.maps(rgb)[Map.LOG_DENSITY, :rows, :columns])
     people = sliding_window_view(density, (PART_CELLS, PART_CELLS)).sum(axis=(2, 3))
-    corners = np.dstack(np.indices(people.shape)[::-1])
-    for mark in photo.marks * scale / CELL_PX:
-        gaps = np.abs(corners + PART_CELLS / 2 - mark[:2])
-        people[(gaps < (PART_CELLS + mark[2:]) / 2).all(axis=2)] = 0
+    corners, people = np.dstack(np.indices(people.shape)[::-1]).reshape(-1, 2), people.ravel()
+    squares = np.hstack([corners, np.full_like(corners, PART_CELLS)])
+    people[intersections(squares, from_centres(marks / CELL_PX)).any(axis=1)] = 0
     for _ in range(PARTS_PER_SEARCH):
         if people.max() < FEWEST_PEOPLE:
             return
-        left, top = CELL_PX * (corner := corners.reshape(-1, 2)[people.argmax()])
+        left, top = CELL_PX * (corner := corners[people.argmax()])
         yield Part(rgb[top : top + PART_PX, left : left + PART_PX].copy(), float(people.max()))
-        people[(np.abs(corners - corner) < LEAST_GAP_CELLS).all(axis=2)] = 0
+        people[(np.abs(corners - corner) < LEAST_GAP_CELLS).all(axis=1)] = 0
 
 
 def added_to(batch_at: Callable[[int], Batch], parts: Sequence[Part]) -> Callable[[int], Batch]:

@@ -1,6 +1,6 @@
-"""A linear probe on DINOv2's patches tells whether a picture shows anybody, however small.
+"""A linear probe on DINOv2's patches tells whether a picture shows anybody.
 
-It is too slow to count with, but it tells specks from people far better than `heads` does.
+It is too slow to count with, so it only checks the parts in which `heads` sees unmarked people.
 """
 
 from collections.abc import Callable, Sequence
