@@ -14,9 +14,6 @@ from headcount.core.arrays import Bytes, Floats
 # The number of values that `Evidence.terms` gives.
 TERMS = 10
 
-# These two of them are 0 unless the density counts a crowd.
-CROWD_TERMS = (8, 9)
-
 # Each body that shows bears out this many people of a crowd, and the second number need none. The
 # rest are too hidden or too far off for `people`, and are counted far less surely.
 PEOPLE_PER_BODY = 4
