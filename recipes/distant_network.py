@@ -63,6 +63,9 @@ CYCLES = [
 LAST_MIX = replace(CYCLES[-1][0], crops_per_step=12, seed=2)
 LAST_PACE = replace(PACE, steps=4500, decay_steps=4050, peak_rate=1e-4)
 
+# A false peak's loss is small, so those crops need this weight.
+PART_WEIGHT = 3
+
 # Scenes and sheets are squares of about the fine pass's area.
 SIDE_PX = 896
 STAGED_SCENES = 1200
@@ -157,7 +160,7 @@ def trained_graph(
         checkpoint = checkpoints / f"network-{number}.safetensors"
         learn(Objective(network), Batches(photos, mix).at, pace, checkpoint, machine)
     probe = fit_probe(photos, MIX, machine.device)
-    parts = false_alarms.search(to_onnx(network, photos), searched, probe)
-    batch_at = false_alarms.added_to(Batches(photos, LAST_MIX).at, parts)
+    parts = false_alarms.search(to_onnx(network, photos), searched, probe).parts
+    batch_at = false_alarms.added_to([Batches(photos, LAST_MIX)], parts, PART_WEIGHT)
     learn(Objective(network), batch_at, LAST_PACE, checkpoints / "network-3.safetensors", machine)
     return to_onnx(network, photos)

@@ -6,6 +6,7 @@ tells the two apart, so the parts are model-labelled.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from headcount.camera.frame import scaled
 from headcount.camera.heads.maps import CELL_PX, Map, NetworkRunner
 from headcount.camera.heads.scaling import fine_scale
-from headcount.camera.heads.training.batches import stacked
+from headcount.camera.heads.training.batches import Batches, stacked
 from headcount.camera.heads.training.crops import crop_of_nobody
 from headcount.camera.health import checked_photo
 from headcount.camera.learning import Batch
@@ -41,15 +42,16 @@ PARTS_PER_SEARCH = 2
 LEAST_GAP_CELLS = 24
 FEWEST_PEOPLE = 1.5
 
-# A part shows nobody if the probe's log odds are under this. It was set by viewing training photos.
+# A part shows nobody if the probe's log odds are under the first, and somebody if they are over the
+# second. Both were set by viewing parts of training photos.
 NOBODY_LOGIT = 2
+SOMEBODY_LOGIT = 6
 
 # A part is drawn in proportion to the root of the people who are seen in it, up to this many.
 MOST_PEOPLE_WEIGHED = 30
 
-# Each step has so many crops of parts. A false peak's loss is small, so they need this weight.
+# Each step has so many crops of parts.
 PARTS_PER_STEP = 4
-PART_WEIGHT = 3
 
 
 class Part(NamedTuple):
@@ -59,24 +61,32 @@ class Part(NamedTuple):
     people: float
 
 
+class Found(NamedTuple):
+    """Holds the parts that show nobody, and the paths of the photos that show unmarked people."""
+
+    parts: list[Part]
+    mislabelled: set[Path]
+
+
 def to_be_searched(marked: Iterable[MarkedPhoto], boxed: Iterable[BoxedPhoto]) -> list[MarkedPhoto]:
     """Returns a seeded choice of the photos of nobody and of whole people."""
     chosen = seeded_choice([*marked, *boxed], lambda source: MOST_PHOTOS * (source in SEARCHES))
     return [photo for _, photo in chosen]
 
 
-def search(
-    graph: bytes, photos: Sequence[MarkedPhoto], probe: Callable[[Bytes], float]
-) -> list[Part]:
-    """Returns the parts that fool the graph. `probe` gives the log odds that one shows somebody."""
-    runner, rng, parts = NetworkRunner(graph), np.random.default_rng(0), list[Part]()
+def search(graph: bytes, photos: Sequence[MarkedPhoto], probe: Callable[[Bytes], float]) -> Found:
+    """Finds where the graph sees unmarked people. `probe` gives the log odds that it is right."""
+    runner, rng, found = NetworkRunner(graph), np.random.default_rng(0), Found([], set())
     for photo in progress(photos, "Searching"):
         rgb = checked_photo(photo.read()).brightened_rgb()
         zooms = np.exp(rng.uniform(*np.log(SCALES), SEARCHES[photo.scene]))
         for scale in zooms * fine_scale(rgb.shape[1], len(rgb), None):
-            fullest = _fullest_parts(runner, scaled(rgb, scale), scale * photo.marks)
-            parts += (part for part in fullest if probe(part.rgb) < NOBODY_LOGIT)
-    return parts
+            for part in _fullest_parts(runner, scaled(rgb, scale), scale * photo.marks):
+                if (logit := probe(part.rgb)) < NOBODY_LOGIT:
+                    found.parts.append(part)
+                elif logit > SOMEBODY_LOGIT:
+                    found.mislabelled.add(photo.path)
+    return found
 
 
 def _fullest_parts(runner: NetworkRunner, rgb: Bytes, marks: Floats) -> Iterator[Part]:
@@ -97,14 +107,16 @@ def _fullest_parts(runner: NetworkRunner, rgb: Bytes, marks: Floats) -> Iterator
         people[(np.abs(corners - corner) < LEAST_GAP_CELLS).all(axis=1)] = 0
 
 
-def added_to(batch_at: Callable[[int], Batch], parts: Sequence[Part]) -> Callable[[int], Batch]:
-    """Returns what gives each step's batch, with crops of the parts at its end."""
+def added_to(
+    known: Sequence[Batches], parts: Sequence[Part], weight: float
+) -> Callable[[int], Batch]:
+    """Returns what gives each step's known crops, and then crops of the parts at this weight."""
     odds = np.sqrt(np.minimum([part.people for part in parts], MOST_PEOPLE_WEIGHED))
 
     def with_parts(step: int) -> Batch:
         rng = np.random.default_rng([PART_PX, step])
         chosen = rng.choice(len(parts), PARTS_PER_STEP, p=odds / odds.sum())
-        crops = stacked([crop_of_nobody(parts[i].rgb, PART_WEIGHT, rng) for i in chosen])
-        return tuple(map(torch.cat, zip(batch_at(step), crops, strict=True)))
+        crops = stacked([crop_of_nobody(parts[i].rgb, weight, rng) for i in chosen])
+        return tuple(map(torch.cat, zip(*(each.at(step) for each in known), crops, strict=True)))
 
     return with_parts

@@ -19,14 +19,15 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays
 from headcount.core.model import Model, arrays_of, new_model, under
-from recipes import distant_network, heads_ranges, people_sets
+from recipes import distant_network, false_alarms, heads_ranges, heads_tuning, people_sets
 from recipes.body_marks import with_heads_marked
 from recipes.common import SAMPLES, add_training, add_without, data_card, parser
 from recipes.cycles import trained
-from recipes.decoys import DECOYS, decoys
+from recipes.decoys import decoys
 from recipes.guidance import GUIDE, Guided, load_guide
 from recipes.people import model_labelled
-from recipes.photo_sets import load_splits
+from recipes.photo_sets import NOT_EMPTY, load_splits
+from recipes.probe import fit_probe
 from recipes.staged import STAGING, load_props, staged
 from recipes.teacher import TEACHER
 
@@ -104,15 +105,24 @@ def guided_network(device: str) -> tuple[Network, Guided]:
     return network, Guided(Objective(network), guide, [network.layer3], 256, GUIDANCE_WEIGHT)
 
 
-def trained_graph(photos: Sequence[MarkedPhoto], checkpoints: Path, machine: Machine) -> bytes:
-    """Returns the ONNX graph of a network that is trained from the start, or from a checkpoint."""
+def trained_graph(
+    photos: Sequence[MarkedPhoto],
+    searched: Sequence[MarkedPhoto],
+    checkpoints: Path,
+    machine: Machine,
+) -> bytes:
+    """Returns the ONNX graph of a network that is trained from the start, or from a checkpoint.
+
+    Its false alarms are looked for in the `searched` photos.
+    """
     checkpoints.mkdir(parents=True, exist_ok=True)
     cycles = [(Batches(photos, mix).at, pace) for mix, pace in CYCLES]
     # With the first cycle in the mean, it finds more heads in validation photos of nobody.
     network = trained(
         *guided_network(machine.device), cycles, checkpoints / "heads", machine, first_averaged=2
     )
-    return to_onnx(network, photos)
+    graph, probe = to_onnx(network, photos), fit_probe(photos, MIX, machine.device)
+    return heads_tuning.tuned_graph(graph, photos, searched, probe, checkpoints, machine)
 
 
 def with_its_card(
@@ -134,7 +144,8 @@ def with_its_card(
         also_shown="drawn heaps and tilings, with nobody or with one person pasted on; simulated "
         f"views from a ceiling; {STAGING}; {marked}and the bodies in ShanghaiTech B and many "
         f"other boxes of bodies, model-labelled by {TEACHER} (Apache-2.0). Both networks also "
-        f"learnt to give the features of {GUIDE} (Apache-2.0)",
+        f"learnt to give the features of {GUIDE} (Apache-2.0). The head network was then tuned on "
+        "parts of the photos that fooled it, model-labelled as empty by a probe on those features",
         started_from=f"{TRUNK} (Apache-2.0; trained on ImageNet-1k), and for bodies `people`",
         held_out={"split": "source", **figures},
         **({"distant_views": distant_network.CARD} if under(DISTANT_PREFIX, arrays) else {}),
@@ -161,12 +172,15 @@ if __name__ == "__main__":
             )
         # A run without some sets must not resume from one that saw them.
         checkpoints = arguments.checkpoints.joinpath(*sorted(arguments.without))
-        graph = trained_graph([*training, *marked], checkpoints, machine)
+        photos = [photo for photo in (*training, *marked) if photo.path.name not in NOT_EMPTY]
+        views = people_sets.distant_splits(arguments.sets).training
+        searched = false_alarms.to_be_searched(training, [*whole.training, *views])
+        graph = trained_graph(photos, searched, checkpoints, machine)
     graphs = graph, arrays_of(people.METHOD.default_model())["network"].tobytes()
 
     # CrowdHuman is non-commercial too.
     unseen = [] if arguments.without else people_sets.unseen_photos(arguments.sets)
-    mined = decoys(training, whole.training, graph, heads_ranges.USES[DECOYS].seen)
+    mined = decoys(training, whole.training, graph, lambda source: heads_ranges.USES[source].seen)
     jobs = [
         *heads_ranges.jobs_for([*validation, *whole.validation, *unseen], is_held_out=True),
         *heads_ranges.jobs_for([*training, *whole.training], is_held_out=False),

@@ -28,7 +28,7 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Arrays, Booleans, Floats
 from headcount.core.sources import InMemory
-from recipes.decoys import DECOYS
+from recipes.decoys import DECOYS, PATCHES
 from recipes.people_sets import seeded_choice
 
 
@@ -56,6 +56,7 @@ USES = {
     "scenes": Use(100, 100, 1, 2),
     # With more weight, more of the dense crowds that a poor camera blurs are taken for gravel.
     DECOYS: Use(0, 300, 0.5, 1),
+    PATCHES: Use(0, 150, 1, 1),
     "voc bodies": Use(250, 200, 4, 2),
     "web bodies": Use(200, 0, 1.5, 3),
     "thermal bodies": Use(100, 0, 1, 0),

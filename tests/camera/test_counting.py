@@ -15,6 +15,7 @@ from headcount.camera.counting import (
     fit_margins,
 )
 from headcount.camera.heads import METHOD, maps
+from headcount.camera.photos import read_rgb
 from headcount.core.model import arrays_of
 from tests.videos import write_video
 
@@ -171,8 +172,11 @@ def test_shipped_models_on_real_photos(shared, method, name, most_mae):
 
 def test_gravel_counts_as_nobody_but_not_surely(shared):
     [gravel] = (shared / "data/photos/empty/test").glob("railroad_track_sun_agf*")
+    rejected = METHOD.load(arrays_of(METHOD.default_model())).evidence(read_rgb(gravel)).doubted
     [reading] = headcount.count(gravel)
-    assert (reading.count, reading.flags, reading.high > 100) == (0, ("unfamiliar",), True)
+    assert (reading.count, reading.flags, reading.high) == (0, ("unfamiliar",), round(rejected))
+    [twice] = headcount.count(np.tile(read_rgb(gravel), (1, 2, 1)))
+    assert (twice.count, twice.flags, twice.high > 100) == (0, ("unfamiliar",), True)
 
 
 def test_a_flagged_picture_is_never_surely_empty():

@@ -198,6 +198,31 @@ def test_each_sign_of_doubt_widens_a_crowd_s_range_at_both_ends(doubt):
     assert (lower < low - 3, higher > high + 3) == (True, True)
 
 
+def test_undercounted_crowds_widen_both_ends_of_a_crowd_s_range_and_no_other():
+    rng = np.random.default_rng(0)
+
+    def trials(source, errors, in_crowds=0):
+        made = (
+            crowd_trial(300, 300 * np.exp(error), source, in_crowds=in_crowds, light=light)
+            for light in (100, 10)
+            for error in errors
+        )
+        return [each._replace(is_part=bool(in_crowds)) for each in made]
+
+    def margins(worst):
+        sparse = [each for source in "abcd" for each in trials(source, rng.normal(0, 0.05, 100))]
+        crowds = trials("e", np.linspace(0, 0.3, 50), 300)
+        crowds += trials("f", [*np.linspace(0, 0.3, 46), 0.45, 0.45, worst, worst], 300)
+        doubt, _ = fit_ranges(unfitted_doubt(), sparse + crowds)
+        return [each.evidence.terms() @ doubt.term_weights for each in (sparse[0], crowds[0])]
+
+    # No gain reaches the two worst, so the next two must be covered.
+    (sparse, crowd), (sparse_beside_worse, worse_crowd) = margins(0.3), margins(1.5)
+    assert worse_crowd[1] > 0.44 > crowd[1]
+    assert worse_crowd[0] == pytest.approx(worse_crowd[1], rel=0.1)
+    assert sparse_beside_worse == pytest.approx(sparse, rel=0.2)
+
+
 def test_parts_of_photos_do_not_hide_the_misses_of_whole_ones():
     rng = np.random.default_rng(0)
 
@@ -239,6 +264,12 @@ def test_an_unfamiliar_picture_s_range_is_never_the_narrower():
 def test_a_range_reaches_a_crowd_that_the_rescorer_rejected(doubted, high):
     evidence = Evidence(2, 1, 0, doubted, 0, 2, 0, 2 + doubted, 3, 100, 1, np.ones(256))
     assert round(unfitted_doubt().bounds(evidence, is_unfamiliar=True)[1]) == high
+
+
+@pytest.mark.parametrize(("doubted", "low"), [(20, 32), (200, 2)])
+def test_a_range_reaches_down_to_no_crowd_if_most_of_it_was_rejected(doubted, low):
+    evidence = Evidence(32, 1, 0, doubted, 30, 32, 1, 32 + doubted, 3, 100, 1, np.ones(256))
+    assert evidence.widened(32, 32)[0] == low
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def test_a_zone_keeps_the_doubt_of_a_faint_scene(shared, portrait):
         for zone in (None, whole(width, height), whole(width / 2, height))
     )
     assert all_of_it == plain
+    assert plain.count == 1
     assert (15 < half.high < plain.high, half.flags) == (True, ("unfamiliar",))
 
 

@@ -20,7 +20,7 @@ from headcount.camera.heads.rescoring import (
     with_large_heads,
 )
 from headcount.camera.heads.rivals import RIVAL_FEATURES, rival_features
-from headcount.camera.heads.training.postprocessing import _matched
+from headcount.camera.heads.training.postprocessing import Example, _matched, _peak_weights
 from headcount.core.model import arrays_of, new_model, under
 
 SIDE_PX = 640
@@ -233,3 +233,14 @@ def test_a_crowd_whose_peaks_are_believed_gains_nothing_from_its_scene():
     count, (low, _), is_unfamiliar = reading_of_a_crowd(2, trust=1)
     assert count == pytest.approx(reading_of_a_crowd(2, trust=0)[0])
     assert (low > 700, is_unfamiliar) == (True, False)
+
+
+def test_a_peak_in_a_crowd_weighs_by_the_people_whom_it_stands_for():
+    def weight(heads_per_cell):
+        maps = one_pass(8, *[(x, y, 4, 0.5) for x in range(0, 640, 16) for y in range(0, 640, 16)])
+        maps = maps._replace(nearby_density=np.full_like(maps.density, heads_per_cell))
+        return np.median(_peak_weights(Example(Look(maps, *[None] * 5), None, 0, "decoy")))
+
+    # One cell in four is a peak.
+    assert weight(1) / weight(0.25) == pytest.approx(4, rel=0.05)
+    assert weight(0.001) > weight(1)

@@ -10,6 +10,8 @@ from PIL import Image
 import headcount
 from headcount import HeadcountError
 from headcount.camera.heads.training import clutter
+from headcount.camera.heads.training.crops import Changes, _targets, random_crop
+from headcount.camera.marked import MarkedPhoto
 
 
 @pytest.fixture
@@ -108,8 +110,6 @@ def test_a_resumed_run_equals_an_unbroken_one(torch, labels, tmp_path, monkeypat
 
 
 def test_each_head_has_one_centre_and_adds_one_to_the_density():
-    from headcount.camera.heads.training.crops import _targets
-
     cells = np.array([[4.25, 9.5], [20.5, 0.75], [40, 3]])
     density, centres, shapes, weights = _targets(cells, np.array([16, 48, 16]), size_weight=1)
     assert density.sum() == pytest.approx(2)
@@ -117,6 +117,32 @@ def test_each_head_has_one_centre_and_adds_one_to_the_density():
     np.testing.assert_allclose(shapes[:, 9, 4], [np.log(16), -0.25, 0], atol=1e-6)
     np.testing.assert_allclose(shapes[:, 0, 20], [np.log(48), 0, 0.25], atol=1e-6)
     assert weights[0].sum() == pytest.approx(2)
+
+
+@pytest.fixture
+def chessboard(tmp_path):
+    """Returns a photo of squares of 6 pixels, which is marked all over with heads of 12."""
+    squares = np.indices((768, 1024)) // 6
+    Image.fromarray(np.uint8(squares.sum(axis=0) % 2 * 255)).save(path := tmp_path / "board.png")
+    marks = [(x, y, 12, 12) for x in range(8, 1024, 32) for y in range(8, 768, 32)]
+    return MarkedPhoto(path, np.array(marks, float), "dense")
+
+
+def crops_of(photo, **changes):
+    return [random_crop(photo, np.random.default_rng(s), Changes(**changes)) for s in range(12)]
+
+
+def test_zooming_out_puts_more_heads_in_a_crop(chessboard):
+    usual, far = (sum(c.density.sum() for c in crops_of(chessboard, zoom=z)) for z in (1, 0.6))
+    assert far / usual == pytest.approx(0.6**-2, rel=0.15)
+
+
+def test_a_crop_is_only_as_coarse_as_its_heads_allow(chessboard):
+    def contrast(least_head_px):
+        coarse = {"low_resolution_share": 1, "most_shrinking": 8, "least_head_px": least_head_px}
+        return np.mean([crop.rgb.std() for crop in crops_of(chessboard, **coarse)])
+
+    assert contrast(2) < 0.6 * contrast(8)
 
 
 def test_without_the_train_extra_the_message_names_it(labels, monkeypatch):

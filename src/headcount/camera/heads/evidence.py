@@ -14,6 +14,9 @@ from headcount.core.arrays import Bytes, Floats
 # The number of values that `Evidence.terms` gives.
 TERMS = 10
 
+# These two of them are 0 unless the density counts a crowd.
+CROWD_TERMS = (8, 9)
+
 # Each body that shows bears out this many people of a crowd, and the second number need none. The
 # rest are too hidden or too far off for `people`, and are counted far less surely.
 PEOPLE_PER_BODY = 4
@@ -127,9 +130,9 @@ class Evidence(NamedTuple):
     def widened(self, low: float, high: float) -> tuple[float, float]:
         """Returns a range that holds the count both with a doubted crowd and without it.
 
-        What is rejected as gravel may be a blurred crowd, and what is vouched for may be gravel.
+        What is rejected as gravel may be a blurred crowd, and what is still counted may be gravel.
         """
-        without = max(self.people - self.is_mostly_doubted * self.vouched, 0)
+        without = max(self.people - self.is_mostly_doubted * self.in_crowds, 0)
         return min(low, without), max(high, self.people + self.is_mostly_doubted * self.doubted)
 
 

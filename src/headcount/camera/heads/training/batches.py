@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from headcount.camera.heads.training.crops import Crop, random_crop
+from headcount.camera.heads.training.crops import Changes, Crop, random_crop
 from headcount.camera.marked import MarkedPhoto
 
 # A fuller photo has more to teach: it is drawn in proportion to its heads plus the first value, to
@@ -17,20 +17,11 @@ SAMPLING_POWER = 0.35
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mix:
-    """Describes what to train on. `shares` gives each scene's share of the crops.
-
-    Of the empty crops, `clutter_share` are replaced by synthetic clutter, and `rubble_share` of its
-    heaps are of stones. Of all crops, `low_resolution_share` are degraded like small video frames,
-    and `other_camera_share` are shown as a poor or tilted camera would show them.
-    """
+class Mix(Changes):
+    """Describes what to train on. `shares` gives each scene's share of the crops."""
 
     shares: Mapping[str, float]
     crops_per_step: int
-    clutter_share: float = 0
-    rubble_share: float = 0
-    low_resolution_share: float = 0
-    other_camera_share: float = 0
     seed: int = 0
 
 
@@ -51,9 +42,7 @@ class Batches:
         # Evenly spaced draws give every step the same mix of scenes, which steadies batch norm.
         draws = np.arange(mix.crops_per_step) + rng.random(mix.crops_per_step)
         chosen = np.searchsorted(self._bounds[:-1], draws / len(draws))
-        shares = mix.clutter_share, mix.low_resolution_share, mix.other_camera_share
-        crops = [random_crop(self._photos[i], rng, *shares, mix.rubble_share) for i in chosen]
-        return stacked(crops)
+        return stacked([random_crop(self._photos[i], rng, mix) for i in chosen])
 
 
 def stacked(crops: Sequence[Crop]) -> tuple[Tensor, ...]:

@@ -1,6 +1,7 @@
 """The network trains on augmented random crops of photos, each with its target maps."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -46,10 +47,9 @@ ESTIMATED_SIZE_WEIGHT = 0.2
 # A crop's squared weight in the loss is a half when its photo has this many heads to a crop.
 HALF_WEIGHT_HEADS = 8
 
-# A crop shown as low-resolution video is shrunk by this factor or more, unless its heads would fall
-# below this size. It is then compressed at a JPEG quality in this range.
+# A crop shown as low-resolution video is shrunk by this factor or more, if its heads allow. It is
+# then compressed at a JPEG quality in this range.
 LEAST_SHRINKING = 1.3
-SMALLEST_LOW_RESOLUTION_HEAD_PX = 4.0
 JPEG_QUALITIES = (45, 95)
 
 # Of the crops that are shown as another camera's, this share are turned by any angle, as under a
@@ -95,21 +95,30 @@ class Crop(NamedTuple):
     weight: np.float32
 
 
-def random_crop(
-    photo: MarkedPhoto,
-    rng: np.random.Generator,
-    clutter_share: float = 0,
-    low_resolution_share: float = 0,
-    other_camera_share: float = 0,
-    rubble_share: float = 0,
-) -> Crop:
-    """Returns an augmented crop of a photo, at about the scale at which it would be counted.
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """Describes how crops differ from their photos. `zoom` multiplies their scale.
 
-    `clutter_share` is the probability that an empty photo is replaced by synthetic clutter,
-    `low_resolution_share` that the crop is degraded like a small video frame, and
-    `other_camera_share` that it is turned, squeezed and taken in poor light. `rubble_share` is
-    passed to `clutter`.
+    Of the empty crops, `clutter_share` are replaced by synthetic clutter, and `rubble_share` of its
+    heaps are of stones. Of all crops, `low_resolution_share` are degraded like small video frames,
+    and `other_camera_share` are turned, squeezed and taken in poor light. Both kinds lose at most
+    `most_shrinking` times their resolution, and their typical head keeps `least_head_px`.
     """
+
+    zoom: float = 1
+    clutter_share: float = 0
+    rubble_share: float = 0
+    low_resolution_share: float = 0
+    other_camera_share: float = 0
+    most_shrinking: float = MOST_ENLARGEMENT
+    least_head_px: float = 4.0
+
+
+PLAIN = Changes()
+
+
+def random_crop(photo: MarkedPhoto, rng: np.random.Generator, changes: Changes = PLAIN) -> Crop:
+    """Returns an augmented crop of a photo, at about the scale at which it would be counted."""
     rgb = photo.read().rgb
     height, width = rgb.shape[:2]
     points, sizes = photo.marks[:, :2], np.sqrt(photo.marks[:, 2] * photo.marks[:, 3])
@@ -123,23 +132,23 @@ def random_crop(
         and _shows_in_coarse_pass(sizes, width, height)
     ):
         scale = coarse_scale(width, height)
-    scale *= SCALE_JITTER ** rng.uniform(-1, 1)
+    scale *= changes.zoom * SCALE_JITTER ** rng.uniform(-1, 1)
 
     side = round(CROP_PX / scale)
     corner = _random_corner(np.array([width, height]), side, points, rng)
     points, sizes = (points - corner) * CROP_PX / side, sizes * CROP_PX / side
-    if is_other_camera := bool(other_camera_share and rng.random() < other_camera_share):
+    if is_other_camera := _happens(changes.other_camera_share, rng):
         pixels, points = _turned(_cut(rgb, corner - side // 2, 2 * side, 2 * CROP_PX), points, rng)
     else:
         pixels = _cut(rgb, corner, side, CROP_PX)
-    if clutter_share and len(points) == 0 and rng.random() < clutter_share:
-        pixels = clutter(rgb, CROP_PX, rng, rubble_share)
-    most = float(np.median(sizes)) / SMALLEST_LOW_RESOLUTION_HEAD_PX if len(sizes) else math.inf
+    if len(points) == 0 and _happens(changes.clutter_share, rng):
+        pixels = clutter(rgb, CROP_PX, rng, changes.rubble_share)
+    most = float(np.median(sizes)) / changes.least_head_px if len(sizes) else math.inf
     if is_other_camera:
-        pixels = as_another_camera(pixels, min(MOST_ENLARGEMENT, most), rng)
-    elif low_resolution_share and rng.random() < low_resolution_share:
+        pixels = as_another_camera(pixels, min(changes.most_shrinking, most), rng)
+    elif _happens(changes.low_resolution_share, rng):
         pixels = _as_low_resolution_video(
-            pixels, min(rng.uniform(LEAST_SHRINKING, MOST_ENLARGEMENT), most), rng
+            pixels, min(rng.uniform(LEAST_SHRINKING, changes.most_shrinking), most), rng
         )
     if rng.random() < 0.5:
         pixels, points[:, 0] = np.asarray(cv2.flip(pixels, 1), np.uint8), CROP_PX - points[:, 0]
@@ -160,6 +169,11 @@ def crop_of_nobody(square: Bytes, weight: float, rng: np.random.Generator) -> Cr
         pixels = as_another_camera(pixels, MOST_SQUARE_SHRINKING, rng)
     targets = _targets(np.empty((0, 2)), np.empty(0), 1)
     return Crop(_colour_jittered(pixels, rng), *targets, np.float32(weight))
+
+
+def _happens(share: float, rng: np.random.Generator) -> bool:
+    """Tells whether a change is made. One that never is leaves the other draws as they are."""
+    return bool(share and rng.random() < share)
 
 
 def _shows_in_coarse_pass(sizes: Floats, width: int, height: int) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -14,7 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from headcount.camera.frame import ENOUGH_PIXELS
 from headcount.camera.heads.bodies import fit_to_bodies, sureness_of
 from headcount.camera.heads.detector import Look, Looker
-from headcount.camera.heads.maps import Blend, HeadMaps
+from headcount.camera.heads.maps import NEIGHBOURHOOD_CELLS, Blend, HeadMaps
 from headcount.camera.heads.rescoring import Rescorer
 from headcount.camera.heads.training.ranges import source_weight
 from headcount.camera.health import checked_photo
@@ -49,7 +50,7 @@ MATCHING_IOU = 0.4
 MOST_SHRINKING = 2.5
 
 # From about this many heads per cell, a peak's weight as an example falls from 1 to the second
-# value, since in a crowd the density gives the count.
+# value for each person whom it stands for, since in a crowd the density gives the count.
 RESCORER_CROWDED = 0.03
 CROWD_PEAK_WEIGHT = 0.05
 
@@ -146,10 +147,15 @@ def fit_rescorer(examples: Sequence[Example], shares: Mapping[str, float]) -> Re
 
 
 def _peak_weights(example: Example) -> Floats:
-    """Returns what each peak matters: less in a full photo, and little where density counts."""
+    """Returns what each peak matters: less in a full photo, and little where density counts.
+
+    In the tightest crowds, true or false, a few peaks decide whether many people are believed.
+    """
     maps = example.look.maps
     sparse = 1 - maps.crowding(Blend(crowded=RESCORER_CROWDED))[maps.peaks]
-    return (CROWD_PEAK_WEIGHT + sparse) / np.sqrt(_error_scale(example.truth))
+    nearby_peaks = cv2.GaussianBlur(maps.peaks.astype(np.float32), (0, 0), NEIGHBOURHOOD_CELLS)
+    people_each = np.maximum(maps.nearby_density[maps.peaks] / nearby_peaks[maps.peaks], 1)
+    return (CROWD_PEAK_WEIGHT * people_each + sparse) / np.sqrt(_error_scale(example.truth))
 
 
 def _error_scale(truth: int) -> float:

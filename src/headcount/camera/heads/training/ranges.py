@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from headcount.camera.heads.doubt import Doubt, range_ends
-from headcount.camera.heads.evidence import ADDED_PEOPLE, CROWD_FEATURES, Evidence
+from headcount.camera.heads.doubt import WIDEST_MARGIN, Doubt, range_ends
+from headcount.camera.heads.evidence import ADDED_PEOPLE, CROWD_FEATURES, CROWD_TERMS, Evidence
 from headcount.core.arrays import Booleans, Floats
 from headcount.core.ranges import COVERAGE, WIDEST_TAIL
 
@@ -28,6 +28,9 @@ CORNER_WIDTH = 0.01
 
 # The factors on the margins that are tried.
 GAINS = np.geomspace(0.7, 3, 60)
+
+# The further factors on the terms of crowds that are tried.
+CROWD_GAINS = np.geomspace(1, 2, 30)
 
 # A source with this many photos weighs half as much as a large one.
 FEW_PHOTOS = 20
@@ -69,10 +72,16 @@ def fit_ranges(doubt: Doubt, trials: Sequence[Trial]) -> tuple[Doubt, Floats]:
     familiar, unfamiliar = [*compress(trials, ~flagged)], [*compress(trials, flagged)]
     terms = np.array([each.evidence.terms() for each in familiar])
     features = np.array([doubt.features(each.evidence) for each in unfamiliar])
-    weights, ranges = np.zeros_like(doubt.weights), np.empty((len(trials), 2))
-    term_weights, term_gains, ranges[~flagged] = _calibrated(_BY_TERMS, terms, familiar)
-    weights[1], gains, ranges[flagged] = _calibrated(_BY_FEATURES, features, unfamiliar)
+    weights, margins = np.zeros_like(doubt.weights), np.empty((len(trials), 2))
+    term_weights, term_gains, weighed = _calibrated(_BY_TERMS, terms, familiar)
+    term_gains = term_gains * _crowd_gains(term_gains * weighed, familiar)
+    # Too few held-out crowds are overcounted to show that their margin below may be the narrower.
+    term_gains[CROWD_TERMS, 0] = term_gains[CROWD_TERMS, :].max(axis=1)
+    margins[~flagged] = (term_gains * weighed).sum(axis=1)
+    weights[1], gains, weighed = _calibrated(_BY_FEATURES, features, unfamiliar)
     weights[1, 0] += np.log(gains)
+    margins[flagged] = gains * np.exp(weighed.sum(axis=1))
+    ranges = range_ends(np.array([each.evidence.people for each in trials]), margins)
     widened = [each.evidence.widened(*ends) for each, ends in zip(trials, ranges, strict=True)]
     return doubt._replace(weights=weights, term_weights=term_gains * term_weights), np.rint(widened)
 
@@ -93,17 +102,21 @@ class _Form(NamedTuple):
 def _calibrated(
     form: _Form, inputs: Floats, trials: Sequence[Trial]
 ) -> tuple[Floats, Floats, Floats]:
-    """Returns weights, the gain on each margin that covers left-out sources, and their ranges."""
+    """Returns weights, and the gain on each margin that covers left-out sources.
+
+    It also returns the inputs as weighed without their source, of shape (trials, inputs, 2).
+    """
     people = np.array([each.evidence.people for each in trials])
     truths, sources = (np.array([each[field] for each in trials]) for field in (1, 2))
     photos = Counter(sources.tolist())
     shares = np.array([source_weight(photos[source]) / photos[source] for source in sources])
     errors = np.log((truths + ADDED_PEOPLE) / (people + ADDED_PEOPLE))
-    margins = np.empty((len(trials), 2))
+    weighed = np.empty((*inputs.shape, 2))
     for source in photos:
         rest = sources != source
         fitted = form.fit(inputs[rest], errors[rest], shares[rest])
-        margins[~rest] = form.margins(inputs[~rest] @ fitted)
+        weighed[~rest] = inputs[~rest, :, None] * fitted
+    margins = form.margins(weighed.sum(axis=1))
     ranges = np.rint(range_ends(people, GAINS[:, None, None] * margins))
     lows, highs = ranges[..., 0], ranges[..., 1]
     are_parts = np.array([each.is_part for each in trials])
@@ -112,8 +125,7 @@ def _calibrated(
         _least_gain(misses, sources, are_parts, shares, form)
         for misses in (truths < lows, truths > highs)
     )
-    left_out = np.column_stack([lows[low], highs[high]])
-    return form.fit(inputs, errors, shares), GAINS[[low, high]], left_out
+    return form.fit(inputs, errors, shares), GAINS[[low, high]], weighed
 
 
 def _least_gain(
@@ -132,6 +144,27 @@ def _least_gain(
             # Without rounding, 5% of twenty photos is a hair under one.
             is_enough &= missed - lost <= round(form.source_tail * photos, 6)
     return int(is_enough.argmax()) if is_enough.any() else -1
+
+
+def _crowd_gains(weighed: Floats, trials: Sequence[Trial]) -> Floats:
+    """Returns (terms, 2): the least further gains on the terms of crowds that serve every source.
+
+    The gain on all terms excuses each part that it cannot reach, since reaching it would widen the
+    ranges of sparse scenes too. Here a part is excused only if it is beyond WIDEST_MARGIN.
+    """
+    people, truths = np.array([(each.evidence.people, each.truth) for each in trials]).T
+    gains = np.ones((len(CROWD_GAINS), weighed.shape[1]))
+    gains[:, CROWD_TERMS] = CROWD_GAINS[:, None]
+    ranges = np.rint(range_ends(people, np.einsum("gt,nte->gne", gains, weighed)))
+    errors = np.log((truths + ADDED_PEOPLE) / (people + ADDED_PEOPLE))
+    misses = np.stack([truths < ranges[..., 0], truths > ranges[..., 1]], axis=2)
+    misses &= (np.abs(errors) <= WIDEST_MARGIN)[:, None]
+    groups, too_many = [(each.source, each.is_part) for each in trials], np.zeros((len(gains), 2))
+    for group, photos in Counter(groups).items():
+        if photos >= FEW_PHOTOS:
+            missed = misses[:, [each == group for each in groups]].sum(axis=1)
+            too_many += (missed - round(FAMILIAR_TAIL * photos, 6)).clip(0)
+    return gains[too_many.argmin(axis=0)].T
 
 
 def _fit_terms(terms: Floats, errors: Floats, shares: Floats) -> Floats:
