@@ -6,7 +6,6 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -110,39 +109,28 @@ def _calibrated(
     truths, sources = (np.array([each[field] for each in trials]) for field in (1, 2))
     photos = Counter(sources.tolist())
     shares = np.array([source_weight(photos[source]) / photos[source] for source in sources])
-    errors = np.log((truths + ADDED_PEOPLE) / (people + ADDED_PEOPLE))
+    errors = _errors(people, truths)
     weighed = np.empty((*inputs.shape, 2))
     for source in photos:
         rest = sources != source
         fitted = form.fit(inputs[rest], errors[rest], shares[rest])
         weighed[~rest] = inputs[~rest, :, None] * fitted
     margins = form.margins(weighed.sum(axis=1))
-    ranges = np.rint(range_ends(people, GAINS[:, None, None] * margins))
-    lows, highs = ranges[..., 0], ranges[..., 1]
-    are_parts = np.array([each.is_part for each in trials])
+    misses = _misses(people, truths, GAINS[:, None, None] * margins)
     # A new source is far more often undercounted than overcounted, so each end has its own gain.
-    low, high = (
-        _least_gain(misses, sources, are_parts, shares, form)
-        for misses in (truths < lows, truths > highs)
-    )
+    low, high = (_least_gain(misses[..., end], trials, shares, form) for end in (0, 1))
     return form.fit(inputs, errors, shares), GAINS[[low, high]], weighed
 
 
-def _least_gain(
-    misses: Booleans, sources: NDArray[np.str_], are_parts: Booleans, shares: Floats, form: _Form
-) -> int:
+def _least_gain(misses: Booleans, trials: Sequence[Trial], shares: Floats, form: _Form) -> int:
     """Returns the index of the least gain that serves, given one end's misses as (gains, photos).
 
     A crowd that a poor camera or an enlarged part blurs out of sight is beyond every range, so it
     counts in the average alone.
     """
     is_enough = misses @ shares <= MEAN_TAIL * shares.sum()
-    for (source, is_part), photos in Counter(zip(sources, are_parts, strict=True)).items():
-        if photos >= FEW_PHOTOS:
-            missed = misses[:, (sources == source) & (are_parts == is_part)].sum(axis=1)
-            lost = missed[-1] if is_part or form.may_be_blurred else 0
-            # Without rounding, 5% of twenty photos is a hair under one.
-            is_enough &= missed - lost <= round(form.source_tail * photos, 6)
+    are_lost = misses[-1] & [each.is_part or form.may_be_blurred for each in trials]
+    is_enough &= _excess_misses(misses & ~are_lost, trials, form.source_tail) == 0
     return int(is_enough.argmax()) if is_enough.any() else -1
 
 
@@ -155,16 +143,32 @@ def _crowd_gains(weighed: Floats, trials: Sequence[Trial]) -> Floats:
     people, truths = np.array([(each.evidence.people, each.truth) for each in trials]).T
     gains = np.ones((len(CROWD_GAINS), weighed.shape[1]))
     gains[:, CROWD_TERMS] = CROWD_GAINS[:, None]
-    ranges = np.rint(range_ends(people, np.einsum("gt,nte->gne", gains, weighed)))
-    errors = np.log((truths + ADDED_PEOPLE) / (people + ADDED_PEOPLE))
-    misses = np.stack([truths < ranges[..., 0], truths > ranges[..., 1]], axis=2)
-    misses &= (np.abs(errors) <= WIDEST_MARGIN)[:, None]
-    groups, too_many = [(each.source, each.is_part) for each in trials], np.zeros((len(gains), 2))
+    misses = _misses(people, truths, np.einsum("gt,nte->gne", gains, weighed))
+    misses &= (np.abs(_errors(people, truths)) <= WIDEST_MARGIN)[:, None]
+    return gains[_excess_misses(misses, trials, FAMILIAR_TAIL).argmin(axis=0)].T
+
+
+def _errors(people: Floats, truths: Floats) -> Floats:
+    """Returns the logarithm of each truth over its count, which is what a margin must reach."""
+    return np.log((truths + ADDED_PEOPLE) / (people + ADDED_PEOPLE))
+
+
+def _misses(people: Floats, truths: Floats, margins: Floats) -> Booleans:
+    """Tells which ends miss the truth, given margins of shape (gains, photos, 2)."""
+    ranges = np.rint(range_ends(people, margins))
+    return np.stack([truths < ranges[..., 0], truths > ranges[..., 1]], axis=2)
+
+
+def _excess_misses(misses: Booleans, trials: Sequence[Trial], tail: float) -> Floats:
+    """Sums over sources the misses beyond this share of each. `misses` is (gains, photos, ...)."""
+    groups = [(each.source, each.is_part) for each in trials]
+    excess = np.zeros(misses[:, 0].shape)
     for group, photos in Counter(groups).items():
         if photos >= FEW_PHOTOS:
             missed = misses[:, [each == group for each in groups]].sum(axis=1)
-            too_many += (missed - round(FAMILIAR_TAIL * photos, 6)).clip(0)
-    return gains[too_many.argmin(axis=0)].T
+            # Without rounding, 5% of twenty photos is a hair under one.
+            excess += (missed - round(tail * photos, 6)).clip(0)
+    return excess
 
 
 def _fit_terms(terms: Floats, errors: Floats, shares: Floats) -> Floats:
