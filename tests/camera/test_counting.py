@@ -175,6 +175,7 @@ def test_gravel_counts_as_nobody_but_not_surely(shared):
     rejected = METHOD.load(arrays_of(METHOD.default_model())).evidence(read_rgb(gravel)).doubted
     [reading] = headcount.count(gravel)
     assert (reading.count, reading.flags, reading.high) == (0, ("unfamiliar",), round(rejected))
+    assert reading.high > 60
     [twice] = headcount.count(np.tile(read_rgb(gravel), (1, 2, 1)))
     assert (twice.count, twice.flags, twice.high > 100) == (0, ("unfamiliar",), True)
 
