@@ -24,6 +24,7 @@ from headcount.camera.marked import MarkedPhoto
 from headcount.camera.people.training.crops import BoxedPhoto
 from headcount.core.arrays import Bytes, Floats
 from headcount.core.boxes import from_centres, intersections
+from headcount.core.files import replacing
 from headcount.core.progress import progress
 from recipes.people_sets import seeded_choice
 
@@ -87,6 +88,20 @@ def search(graph: bytes, photos: Sequence[MarkedPhoto], probe: Callable[[Bytes],
                 elif logit > SOMEBODY_LOGIT:
                     found.mislabelled.add(photo.path)
     return found
+
+
+def search_once(
+    graph: bytes, photos: Sequence[MarkedPhoto], probe: Callable[[Bytes], float], stored: Path
+) -> Found:
+    """Returns what a search found, which is `stored` so that a resumed run learns the same."""
+    if not stored.exists():
+        parts, mislabelled = search(graph, photos, probe)
+        rgb, people = [part.rgb for part in parts], [part.people for part in parts]
+        with replacing(stored) as file:
+            np.savez(file, rgb=rgb, people=people, mislabelled=sorted(map(str, mislabelled)))
+    with np.load(stored) as arrays:
+        parts = list(map(Part, arrays["rgb"], arrays["people"].tolist()))
+        return Found(parts, set(map(Path, arrays["mislabelled"].tolist())))
 
 
 def _fullest_parts(runner: NetworkRunner, rgb: Bytes, marks: Floats) -> Iterator[Part]:

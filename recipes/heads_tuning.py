@@ -71,7 +71,8 @@ def tuned_graph(
     """
     untuned, parts = from_onnx(graph), list[false_alarms.Part]()
     for number, weight in enumerate(PART_WEIGHTS, 1):
-        found = false_alarms.search(graph, searched, probe)
+        stored = checkpoints / f"false-alarms-{number}.npz"
+        found = false_alarms.search_once(graph, searched, probe, stored)
         parts += found.parts
         photos = [photo for photo in photos if photo.path not in found.mislabelled]
         batch_at = false_alarms.added_to(_known(photos, number), parts, weight)

@@ -51,6 +51,16 @@ def test_no_part_meets_someone_who_is_marked(recipe, graph, poster):
     assert recipe.search(graph, [poster([100, 100, 180, 180])], lambda _: 0).parts
 
 
+@pytest.mark.parametrize("logit", [0, 8])
+def test_a_resumed_run_gets_what_its_search_found(recipe, graph, poster, tmp_path, logit):
+    found, stored = recipe.search(graph, [poster()], lambda _: logit), tmp_path / "found.npz"
+    recipe.search_once(graph, [poster()], lambda _: logit, stored)
+    resumed = recipe.search_once(graph, [poster()], lambda _: pytest.fail("it searched"), stored)
+    np.testing.assert_equal(resumed.parts, found.parts)
+    assert resumed.mislabelled == found.mislabelled
+    assert found.parts or found.mislabelled
+
+
 def test_each_step_gains_its_own_seeded_crops_of_nobody(recipe, graph, poster):
     from headcount.camera.heads.training.batches import Batches, Mix
 
