@@ -96,7 +96,7 @@ def shown(
     of_nobody = [photo for photo in voc if len(photo.corners) == 0]
     things = people_sets.things(sets, whole)[::THINGS_EVERY]
     props = Props(
-        [*of_nobody, *(people_sets.of_nobody(p) for p in empty if p.scene == "empty")],
+        _grounds(whole, marked),
         standing_people(voc, cache / "cut-out-people.npz", device),
         cut_outs(things, cache / "cut-out-things.npz", device),
     )
@@ -106,8 +106,22 @@ def shown(
         *empty,
         *(as_marked(scene.boxed(), scene.source) for scene in scenes),
         *sheets(whole, cache / "shrunk"),
-        *specked(props.grounds, cache / "specks", SPECKED_GROUNDS),
+        *specked_grounds(whole, marked, cache),
     ]
+
+
+def specked_grounds(
+    whole: Sequence[BoxedPhoto], marked: Sequence[MarkedPhoto], cache: Path
+) -> list[MarkedPhoto]:
+    """Returns pictures of nobody with specks drawn on them, given the training photos."""
+    return [*specked(_grounds(whole, marked), cache / "specks", SPECKED_GROUNDS)]
+
+
+def _grounds(whole: Sequence[BoxedPhoto], marked: Sequence[MarkedPhoto]) -> list[BoxedPhoto]:
+    """Returns VOC's photos of nobody, and the empty scenes."""
+    photos = [photo for photo in whole if photo.source == "voc" and len(photo.corners) == 0]
+    photos += [people_sets.of_nobody(photo) for photo in marked if photo.scene == "empty"]
+    return [photo for photo in photos if photo.path and photo.path.name not in NOT_EMPTY]
 
 
 def sheets(photos: Sequence[BoxedPhoto], folder: Path) -> Iterator[MarkedPhoto]:
@@ -160,7 +174,8 @@ def trained_graph(
         checkpoint = checkpoints / f"network-{number}.safetensors"
         learn(Objective(network), Batches(photos, mix).at, pace, checkpoint, machine)
     probe = fit_probe(photos, MIX, machine.device)
-    parts = false_alarms.search(to_onnx(network, photos), searched, probe).parts
+    stored = checkpoints / "false-alarms.npz"
+    parts = false_alarms.search_once(to_onnx(network, photos), searched, probe, stored).parts
     batch_at = false_alarms.added_to([Batches(photos, LAST_MIX)], parts, PART_WEIGHT)
     learn(Objective(network), batch_at, LAST_PACE, checkpoints / "network-3.safetensors", machine)
     return to_onnx(network, photos)
