@@ -25,7 +25,6 @@ from headcount.core.model import arrays_of, new_model
 from recipes import distant_network, false_alarms, people_sets
 from recipes.common import SAMPLES, add_training, add_without, parser
 from recipes.photo_sets import load_splits
-from recipes.specks import SPECKS
 
 # The set's photos were squeezed into squares. Copies of these widths and this height have the usual
 # shapes of a video and a photo, so that the classifier does not learn the squeezing.
@@ -43,6 +42,9 @@ NEAR_PHOTOS = 250
 
 # These sets hold distant views among their photos, so they teach nothing of what is near.
 MIXED = ("thermal", "web")
+
+# These are model-checked to show a distant crowd that their labels leave out, so they are not near.
+UNMARKED_CROWDS = {"001376.jpg"}
 
 # A picture, and the number of people in it.
 Picture = tuple[Bytes, int]
@@ -88,7 +90,8 @@ def near_pictures(photos: Iterable[MarkedPhoto], *, with_poorer: bool) -> Iterat
 def near_choice(photos: Sequence[MarkedPhoto], whole: Sequence[BoxedPhoto]) -> list[MarkedPhoto]:
     """Returns a seeded choice of each source's photos."""
     near = [*photos, *(photo for photo in whole if photo.source not in MIXED)]
-    return [photo for _, photo in people_sets.seeded_choice(near, lambda _: NEAR_PHOTOS)]
+    chosen = people_sets.seeded_choice(near, lambda _: NEAR_PHOTOS)
+    return [photo for _, photo in chosen if photo.path.name not in UNMARKED_CROWDS]
 
 
 def fitted(
@@ -129,6 +132,7 @@ if __name__ == "__main__":
     options = parser(__doc__)
     add_training(options)
     add_without(options)
+    options.add_argument("--keep-network", action="store_true", help="fit only its limits")
     arguments = options.parse_args()
     training, validation, _ = load_splits(arguments.sets, SAMPLES, arguments.without)
     whole, views = (
@@ -138,13 +142,16 @@ if __name__ == "__main__":
     stored = arrays_of(model := METHOD.default_model())
     machine = Machine(arguments.device, arguments.workers)
     cache = arguments.checkpoints.joinpath(*sorted(arguments.without), "distant")
-    shown = distant_network.shown(
-        views.training, whole.training, training, arguments.sets, cache, machine.device
-    )
-    searched = false_alarms.to_be_searched(training, [*whole.training, *views.training])
-    first = stored["network"].tobytes()
-    third = distant_network.trained_graph(first, shown, searched, cache, machine)
-    training += [photo for photo in shown if photo.scene == SPECKS]
+    if arguments.keep_network:
+        third = stored[DISTANT_PREFIX + "network"].tobytes()
+    else:
+        shown = distant_network.shown(
+            views.training, whole.training, training, arguments.sets, cache, machine.device
+        )
+        searched = false_alarms.to_be_searched(training, [*whole.training, *views.training])
+        first = stored["network"].tobytes()
+        third = distant_network.trained_graph(first, shown, searched, cache, machine)
+    training += distant_network.specked_grounds(whole.training, training, cache)
     choices = near_choice(training, whole.training), near_choice(validation, whole.validation)
     added = fitted(stored, third, views, *choices)._asdict()
     added["network"] = np.frombuffer(third, np.uint8)

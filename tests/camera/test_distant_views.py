@@ -63,6 +63,14 @@ def test_specks_alone_only_raise_the_top_of_the_range(read):
     assert (reading.count, reading.low, reading.high) == (0, 0, 48)
 
 
+@pytest.mark.parametrize(("threshold", "clear"), [(0.2, 9), (0.275, 9), (0.4, 0)])
+def test_a_peak_is_clear_by_the_threshold_of_its_own_network(threshold, clear):
+    distance = Distance(np.zeros(APPEARANCE + 1), np.zeros(3), np.array(threshold), np.zeros(2))
+    nobody = Evidence(*[0] * 9, 100, 1, np.ones(256))
+    _, found_anew, _ = distance.signs(nobody, maps_of(9, probability=0.45))
+    assert np.expm1(found_anew) == pytest.approx(clear)
+
+
 def test_a_view_of_large_heads_never_pays_for_the_third_network(read, portrait, monkeypatch):
     monkeypatch.setattr(distant, "distant_pass", lambda *_: pytest.fail("it ran"))
     reading = read(portrait, sureness=1.5)

@@ -23,8 +23,9 @@ from headcount.core.results import Detections
 # A view is not distant if its typical head is wider than this many cells of the fine pass.
 LARGEST_HEAD_CELLS = 2.5
 
-# Specks give many peaks, but few above this.
-CLEAR_PROBABILITY = 0.55
+# Specks give many peaks, but few above this multiple of the threshold. From 1.25 to 1.5 tell
+# held-out views apart equally well, and 2 misses many a beach.
+CLEAR_THRESHOLDS = 1.5
 
 # A view that is barely in doubt gets this share of the margins. With less, they hold too few of the
 # held-out views that are in doubt.
@@ -60,7 +61,7 @@ class Distance(NamedTuple):
 
     def signs(self, evidence: Evidence, maps: HeadMaps) -> Floats:
         """Returns the signs of a distant view, given the third network's maps."""
-        clear = (maps.probability[maps.peaks] > CLEAR_PROBABILITY).sum()
+        clear = (maps.probability[maps.peaks] > CLEAR_THRESHOLDS * self.threshold).sum()
         found_anew = max(clear - evidence.people, 0)
         return np.array([self.scene_sum(evidence.appearance), math.log1p(found_anew), 1])
 

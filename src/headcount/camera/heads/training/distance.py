@@ -53,6 +53,7 @@ def fit_distance(
     errors = np.log((truths + ADDED_PEOPLE) / (counts + ADDED_PEOPLE))
     best = np.abs(errors).mean(axis=1).argmin()
     margins = np.quantile([-errors[best], errors[best]], 1 - MEAN_TAIL, axis=1).clip(0)
+    distance = distance._replace(threshold=np.array(THRESHOLDS[best]), margins=margins)
 
     signs = np.array([distance.signs(s.evidence, s.maps) for s in (*near, *distant)])
     are_distant = np.arange(len(signs)) >= len(near)
@@ -62,5 +63,4 @@ def fit_distance(
     logits = signs[~are_distant, :-1] @ slopes
     flagged = np.quantile(logits, 1 - FLAGGED_SHARE * near_photos / len(near))
     counted = logits.max() + SPARE_LOGIT
-    sureness = np.r_[slopes, -flagged] / (counted - flagged)
-    return Distance(distance.scene, sureness, np.array(THRESHOLDS[best]), margins)
+    return distance._replace(sureness=np.r_[slopes, -flagged] / (counted - flagged))
